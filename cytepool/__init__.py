@@ -12,9 +12,18 @@ from cytepool.interpretation.drivers import driver_genes
 from cytepool.interpretation.explanation import Explanation, explain
 from cytepool.linear_models.design import Design
 from cytepool.linear_models.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
-from cytepool.linear_models.limma import Limma, LimmaResult, limma
+from cytepool.linear_models.limma import Limma, limma
+from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
-from cytepool.linear_models.priors import ConstantPrior, FittedPrior, NoPrior, Prior, TrendPrior
+from cytepool.linear_models.priors import (
+    CappedPrior,
+    ConstantPrior,
+    FittedPrior,
+    NoPrior,
+    Prior,
+    SizePrior,
+    TrendPrior,
+)
 from cytepool.linear_models.results import Result
 from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
 from cytepool.linear_models.voom import LimmaVoom, VoomWeights, limma_voom
@@ -48,6 +57,7 @@ __all__ = [
     "PLAGE",
     "SSGSEA",
     "ULM",
+    "CappedPrior",
     "CombinedZScores",
     "ConstantPrior",
     "ContrastFit",
@@ -74,6 +84,7 @@ __all__ = [
     "Scorer",
     "SimulatedStudy",
     "Singscore",
+    "SizePrior",
     "TrendPrior",
     "UnequalDfPrior",
     "VoomWeights",

@@ -19,7 +19,7 @@ scores = cp.gsva(cube, study.gene_sets, min_size=5)
 
 # Compare the conditions within donors.
 design = cp.Design(cube, "~ donor + condition", contrasts="condition[stim] - condition[ctrl]")
-result = cp.limma(scores, design, trend="n_genes", robust=True)
+result = cp.limma(scores, design)
 
 top = result.table()[["cell_type", "gene_set", "effect", "adjusted_p_value"]].head(10)
 print(top.to_string(index=False, float_format="{:.2g}".format))

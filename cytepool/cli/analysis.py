@@ -20,7 +20,8 @@ from cytepool.data.export import beside_samples
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.spreadsheets import write_table
 from cytepool.linear_models.design import Design
-from cytepool.linear_models.limma import Limma, LimmaResult
+from cytepool.linear_models.limma import Limma
+from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.scoring.scores import PathwayScores
 
 OPTIONS = {
@@ -38,7 +39,6 @@ ALWAYS_WRITTEN = [
     "scores.nc",
     "result.nc",
 ]
-TRENDS = {"n_genes": "n_genes", "mean": True, "none": False}
 
 
 def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | None = None) -> str:
@@ -50,12 +50,13 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
         with naming_options(OPTIONS):
             scorer = build_scorer(settings)
             test = Limma(
-                TRENDS[settings.trend],
+                False if settings.trend == "none" else settings.trend,
                 settings.robust,
                 min_effect=settings.min_effect,
                 adjust=settings.adjust,
                 depth=settings.depth,
                 seed=settings.seed,
+                as_in_r=settings.as_in_r,
             )
         gene_sets = given[1] if given else read_sets(settings)
         inputs = given[0] if given else read_data(settings)

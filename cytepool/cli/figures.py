@@ -11,7 +11,7 @@ from cytepool._common.parallel import run_each
 from cytepool.cli.labels import file_stem
 from cytepool.data.cell_types import CellType
 from cytepool.data.cube import BULK
-from cytepool.linear_models.limma import LimmaResult
+from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior
 from cytepool.plots.heatmaps import plot_pathway_scores
 from cytepool.plots.pathways import plot_pathways

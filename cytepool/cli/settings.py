@@ -184,21 +184,28 @@ class Settings:
     threads: Annotated[int | None, _option(SCORING, "By default, every core.", "N")] = None
 
     trend: Annotated[
-        Literal["n_genes", "mean", "none"], _option(TESTING, "What the prior variance follows.")
-    ] = "n_genes"
-    robust: Annotated[bool, _option(TESTING, "Protect the prior from outlying variances.")] = True
+        Literal["auto", "n_genes", "mean", "none"],
+        _option(TESTING, "What the prior variance follows; `auto` is the sets' sizes."),
+    ] = "auto"
+    robust: Annotated[bool, _option(TESTING, "Protect the prior from outlying variances.")] = False
     min_effect: Annotated[
         float, _option(TESTING, "Test whether an effect's size exceeds this.", "X")
     ] = 0.0
     adjust: Annotated[
-        Literal["cell_type", "all"],
-        _option(TESTING, "Adjust p-values within each cell type and contrast, or over all."),
-    ] = "cell_type"
+        Literal["contrast", "cell_type", "all"],
+        _option(
+            TESTING,
+            "Adjust p-values over a contrast's cell types, within each cell type, or over all.",
+        ),
+    ] = "contrast"
     depth: Annotated[
         Literal["auto", "ignore", "adjust"],
         _option(TESTING, "What to do where sequencing depth differs between the groups."),
     ] = "auto"
     seed: Annotated[int, _option(TESTING, "For the thinning that adjusts for depth.", "N")] = 0
+    as_in_r: Annotated[
+        bool, _flag(TESTING, "--as-in-r", "Give R's numbers, without the safeguards.")
+    ] = False
 
     @property
     def group_column(self) -> str | None:

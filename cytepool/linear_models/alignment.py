@@ -41,6 +41,14 @@ def aligned_covariate(trend: Any, features: pd.Index) -> Floats:
     return covariate
 
 
+def labelled_weights(weights: Any, table: pd.DataFrame) -> Any:
+    """A copy of the weights that no longer needs the sample table, or None."""
+    if isinstance(weights, str):
+        weights = table.iloc[:, locate(weights, table.columns, "sample column")[0]]
+    weights = pd.Series(weights) if isinstance(weights, dict) else weights
+    return None if weights is None else weights.astype(float).copy()
+
+
 def aligned_weights(
     weights: Any, table: pd.DataFrame, features: pd.Index, missing: np.ndarray | None
 ) -> Floats:

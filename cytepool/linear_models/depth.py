@@ -18,6 +18,8 @@ Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
 LARGE_RATIO = 4.0
 MODERATE_RATIO = 2.0
 CHANCE = 0.01
+# The bias that few cells leave is up to about a quarter of a standard error.
+CELL_MARGIN = 1.07
 # Whole numbers are plainly counts if there are this many features, and a value this high.
 COUNTED_FEATURES = 50
 HIGH_COUNT = 100
@@ -76,6 +78,17 @@ def diagnose_depth(
         found.append((contrast.name, depth_ratio, cell_ratio, by_depth or by_cells))
     adjusted = depth == "adjust" or (depth == "auto" and any(row[-1] for row in found))
     return pd.DataFrame([(*row, adjusted, np.nan, np.nan) for row in found], columns=list(COLUMNS))
+
+
+def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:
+    """The factor on a contrast's variance, by a cell type's record from `diagnose_depth`.
+
+    Thinning and weights allow for fewer reads, but not for the skew of a gene that a few cells
+    express in bursts. So a bias stays where the two sides differ in cells.
+    """
+    own = record[record["contrast"] == contrast]
+    differ = np.abs(np.log(own["cell_ratio"])) >= np.log(MODERATE_RATIO) - 1e-9
+    return CELL_MARGIN if (differ & own["adjusted"]).any() else 1.0
 
 
 def side_means(logs: Floats, model: Model, contrast: Contrast) -> tuple[float, float]:

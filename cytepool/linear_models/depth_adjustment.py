@@ -11,22 +11,47 @@ from cytepool._common.arrays import Floats
 from cytepool.data.cell_types import CellType
 from cytepool.data.cohort import Pseudobulks
 from cytepool.linear_models.alignment import aligned_weights
+from cytepool.linear_models.depth import Depth, diagnose_depth
 from cytepool.linear_models.design import Design
-from cytepool.linear_models.fit import LinearFit, fit_linear_model
+from cytepool.linear_models.fit import LinearFit, fit_linear_model, fit_sets
 from cytepool.linear_models.least_squares import LeastSquares
-from cytepool.linear_models.priors import FittedPrior, Prior
+from cytepool.linear_models.thinning import ScoredCellType
 
-MAX_PRIOR_DF = 8.0
 # The candidates for the smallest sample's sampling variance, over the variance that all share.
 SAMPLING_SHARES = np.append(0, 2 ** np.arange(-3, 8, 0.5))
-MAX_FEATURES = 2000  # more than enough to choose one number
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """The fit to test, with the `record` for a result's `depth` and what adjusting added."""
+
+    fit: LinearFit
+    record: pd.DataFrame
+    weights: pd.Series | None = None
+    thinned_scores: pd.DataFrame | None = None
+
+
+def adjust_for_depth(
+    part: ScoredCellType, design: Design, weights: Any, depth: Depth, seed: int
+) -> Adjusted:
+    """Fits one cell type's scores; where depth calls for it, those of thinned counts."""
+    fit = fit_sets(part.scores, part.sets, design, weights=weights)
+    record = diagnose_depth(fit._model, design, part.pseudobulks, depth)
+    if part.pseudobulks is None or not record["adjusted"].any():
+        return Adjusted(fit, record)
+    thinned, record["thinned_to"] = part.thinned_scores(fit, seed)
+    fit = fit_sets(thinned, part.sets, design, weights=weights)
+    fit, own = refit_by_size(
+        fit, thinned.loc[:, part.sets.distinct()[0]], weights, part.pseudobulks
+    )
+    return Adjusted(fit, record, own, thinned)
 
 
 def refit_by_size(
     fit: LinearFit, values: pd.DataFrame, given: Any, part: Pseudobulks
 ) -> tuple[LinearFit, pd.Series]:
     """`fit` again with its `given` weights times the `precision_weights`, and the latter."""
-    own, design = precision_weights(fit, values, part), fit.design
+    own, design = precision_weights(fit, part), fit.design
     table, missing = design.samples.iloc[design.model(values.index).rows], values.isna().to_numpy()
     product = aligned_weights(given, table, values.columns, missing if missing.any() else None)
     product = product * own.reindex(values.index, fill_value=1).to_numpy()[:, None]
@@ -35,16 +60,16 @@ def refit_by_size(
         if product.shape[1] == 1
         else pd.DataFrame(product, index=values.index, columns=values.columns, copy=False)
     )
-    return fit_linear_model(values, design, weights=weights), own
+    return replace(fit_linear_model(values, design, weights=weights), _sets=fit._sets), own
 
 
-def precision_weights(fit: LinearFit, values: pd.DataFrame, part: Pseudobulks) -> pd.Series:
+def precision_weights(fit: LinearFit, part: Pseudobulks) -> pd.Series:
     """Weights by sample, on top of those of `fit`, for variances of the form a + b / size.
 
     Many cells vary less than few, even at one depth. Size is the number of counts or of cells, and
     b / a is common to all features; both are chosen by restricted maximum likelihood.
     """
-    samples, features, solver = fit._model.samples, fit.mean.index, fit._solver
+    samples = fit._model.samples
     rows = part.samples.index.get_indexer(samples)
     sizes = [part.counts.sum(axis=1), *([] if part.n_cells is None else [part.n_cells])]
     candidates = [
@@ -52,12 +77,7 @@ def precision_weights(fit: LinearFit, values: pd.DataFrame, part: Pseudobulks) -
         for size in sizes
         for share in SAMPLING_SHARES
     ]
-    by_name = features.argsort()
-    varying = by_name[fit.residual_variance.to_numpy()[by_name] > 0]
-    used = varying[:: len(varying) // MAX_FEATURES + 1]
-    given = solver.weights if solver.weights.shape[1] == 1 else solver.weights[:, used]
-    solver = replace(solver, weights=given, n_features=len(used))
-    matrix = np.nan_to_num(values.loc[samples, features[used]].to_numpy())
+    solver, matrix = fit._some_features()
     deviances = np.array([_deviances(solver, own, matrix).sum() for own in candidates])
     # Pairs of equal sizes cannot tell the candidates apart; the first of a tie is the mildest.
     best = candidates[np.argmax(deviances <= deviances.min() + 1e-6)]
@@ -76,7 +96,7 @@ def weight_table(
 
 def _deviances(solver: LeastSquares, weights: Floats, values: Floats) -> Floats:
     """-2 times each feature's restricted log-likelihood at its best variance, less a constant."""
-    solver = replace(solver, weights=solver.weights * weights[:, None])
+    solver = solver.weighted(weights)
     deviances = np.empty(solver.n_features)
     for batch in solver.batches():
         observed = batch.roots[:, 0] > 0
@@ -88,19 +108,3 @@ def _deviances(solver: LeastSquares, weights: Floats, values: Floats) -> Floats:
             - np.linalg.slogdet(inverse)[1]
         )
     return deviances
-
-
-@dataclass(repr=False, eq=False)
-class CappedPrior(Prior):
-    """Another prior, with no more than `max_df` degrees of freedom.
-
-    Sets that share genes have like residual variances by that alone, which a prior mistakes for
-    evidence that their true variances are equal.
-    """
-
-    prior: Prior
-    max_df: float = MAX_PRIOR_DF
-
-    def fit(self, variances: Floats, df: Floats, covariate: Floats | None) -> FittedPrior:
-        fitted = self.prior.fit(variances, df, covariate)
-        return FittedPrior(fitted.variance, np.minimum(fitted.df, self.max_df))

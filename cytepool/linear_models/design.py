@@ -1,11 +1,13 @@
 """The design of a study: what explains the samples, and which differences are asked about."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from cytepool._common.arrays import Floats
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool.data.cube import Cube
@@ -20,6 +22,7 @@ from cytepool.linear_models.formulas import (
 )
 from cytepool.linear_models.model import Model
 from cytepool.scoring.scores import PathwayScores
+from cytepool.storage.saveable import Stored
 
 
 class Design(Summarized):
@@ -140,6 +143,11 @@ class Design(Summarized):
         """The model matrix, samples x coefficients."""
         return self._structure.matrix.copy()
 
+    @property
+    def block_name(self) -> str | None:
+        """What the blocks are, such as "donor"."""
+        return None if self.block is None else str(self.block.name)
+
     def model(self, samples: pd.Index) -> Model:
         """The design on some of its samples, in their order."""
         known = self._samples.index
@@ -177,6 +185,25 @@ class Design(Summarized):
             lines.append(f"  contrast {name}: {contrast.words}")
             lines += [f"    {lost[name]}"] if name in lost else []
         return lines
+
+
+@dataclass(frozen=True, eq=False)
+class NumericDesign(Stored):
+    """A design as bare numbers, which a result can keep: it holds no formula, level or column."""
+
+    matrix: pd.DataFrame
+    contrasts: dict[str, Floats]
+    blocks: pd.Series | None
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        matrix = design.matrix.set_axis(list(map(str, range(design.matrix.shape[1]))), axis=1)
+        blocks = None if design.block is None else design.block.cat.codes
+        return cls(matrix, {name: own.rows for name, own in design.contrasts.items()}, blocks)
+
+    def design(self) -> Design:
+        contrasts = {name: list(rows) for name, rows in self.contrasts.items()}
+        return Design.from_matrix(self.matrix, contrasts=contrasts, block=self.blocks)
 
 
 def _as_block(block: str | pd.Series, table: pd.DataFrame) -> pd.Series:

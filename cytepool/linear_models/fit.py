@@ -11,14 +11,17 @@ from cytepool._common.checks import check_number
 from cytepool._common.labels import count
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped, summarize_dropped
+from cytepool.data.matching import MatchedSets
 from cytepool.data.matrices import as_cohort
-from cytepool.linear_models.alignment import aligned_weights
+from cytepool.linear_models.alignment import aligned_weights, of_cell_type
 from cytepool.linear_models.blocks import consensus_correlation
-from cytepool.linear_models.contrasts import build_contrasts
+from cytepool.linear_models.contrasts import Contrast, build_contrasts
 from cytepool.linear_models.design import Design, check_design
 from cytepool.linear_models.least_squares import LeastSquares
 from cytepool.linear_models.model import Model
-from cytepool.scoring.scores import PathwayScores
+from cytepool.scoring.scores import SATURATES, PathwayScores
+
+ENOUGH_FEATURES = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +41,8 @@ class LinearFit(Summarized):
         The correlation within the design's blocks, if it has any.
     dropped : pandas.DataFrame
         The samples and features that were not fitted.
+    n_genes : pandas.Series or None
+        The sets' sizes, if a `PathwayScores` was fitted.
     """
 
     design: Design
@@ -50,6 +55,14 @@ class LinearFit(Summarized):
     _solver: LeastSquares
     _estimates: Floats
     _offered: pd.Index
+    _values: Floats  # zero where one is missing
+    _saturates: bool  # whether they are scores that level off towards -1 and 1
+    _sets: MatchedSets | None = None  # with those that repeat a fitted one
+
+    @property
+    def n_genes(self) -> pd.Series | None:
+        sets = self._sets
+        return None if sets is None else pd.Series(sets.sizes, sets.names, name="n_genes")
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -68,6 +81,18 @@ class LinearFit(Summarized):
         """Samples x features."""
         values = self._model.basis @ self._estimates.T
         return pd.DataFrame(values, index=self._model.samples, columns=self.mean.index, copy=False)
+
+    def _refitted(self, solver: LeastSquares, values: Floats) -> "LinearFit":
+        """The fit of other values for the same features, or with other weights."""
+        return replace(self, **_solved(solver, values, self.mean.index))
+
+    def _some_features(self) -> tuple[LeastSquares, Floats]:
+        """A solver and values of enough features to estimate a number that all of them share."""
+        by_name = self.mean.index.argsort()
+        varying = by_name[self.residual_variance.to_numpy()[by_name] > 0]
+        used, weights = varying[:: len(varying) // ENOUGH_FEATURES + 1], self._solver.weights
+        weights = weights if weights.shape[1] == 1 else weights[:, used]
+        return replace(self._solver, weights=weights, n_features=len(used)), self._values[:, used]
 
     def _summary(self) -> list[str]:
         size = f"{count(len(self.mean), 'feature')} on {count(len(self._model.rows), 'sample')}"
@@ -99,6 +124,13 @@ class ContrastFit(Summarized):
     mean_square: pd.DataFrame
     df_numerator: dict[str, int]
     dropped: pd.DataFrame
+    _contrasts: list[Contrast]
+
+    def _explained(self, name: str) -> Floats:
+        """The sum of squares that a contrast accounts for."""
+        if name in self.df_numerator:
+            return self.mean_square[name].to_numpy() * self.df_numerator[name]
+        return np.square(self.effect[name] / self.unscaled_standard_error[name]).to_numpy()
 
     def _summary(self) -> list[str]:
         names = [*self.effect.columns, *self.mean_square.columns]
@@ -111,7 +143,12 @@ class ContrastFit(Summarized):
 
 
 def fit_linear_model(
-    data: Any, design: Design, *, weights: Any = None, correlation: float | None = None
+    data: Any,
+    design: Design,
+    *,
+    weights: Any = None,
+    correlation: float | None = None,
+    cell_type: str | None = None,
 ) -> LinearFit:
     """Fits the design to each feature by least squares. In R: ``limma::lmFit``.
 
@@ -120,13 +157,16 @@ def fit_linear_model(
     Parameters
     ----------
     data
-        Samples x features, such as ``scores.to_frame(cell_type)``.
+        A `PathwayScores`, or a samples x features frame. Sets that matched the same genes are
+        fitted once, under the first of their names; a frame is fitted column by column.
     weights
         Inverse variances, by sample (a Series, or a sample column's name) or by value (a frame).
         A weight of zero leaves a value out.
     correlation
         The correlation within the design's blocks. By default it is the features' consensus,
         as from ``limma::duplicateCorrelation``.
+    cell_type
+        Which of the scores' cell types to fit, if they have several.
 
     Examples
     --------
@@ -137,9 +177,16 @@ def fit_linear_model(
     {'group[b] - group[a]': [5.0]}
     """
     check_design(design)
-    data = data.to_frame() if isinstance(data, PathwayScores) else data
+    if isinstance(data, PathwayScores):
+        name = data._choose(cell_type)
+        frame, sets = data.to_frame(name), data._sets(name)
+        own = of_cell_type(weights, name)
+        return fit_sets(frame, sets, design, weights=own, correlation=correlation)
+    if cell_type is not None:
+        raise ValueError(f"cell_type needs a PathwayScores; got {type(data).__name__}.")
     cohort, log = as_cohort(data, "feature"), DropLog()
-    values, samples = cohort.values.astype(float, copy=False), cohort.samples
+    # A copy, since the fit outlives this call and the caller may go on to change the data.
+    values, samples = np.array(cohort.values, dtype=float), cohort.samples
     features = cohort.genes.rename(feature_kind(data))
     table = design.samples
     if features.isin(table.index).sum() > samples.isin(table.index).sum():
@@ -171,20 +218,34 @@ def fit_linear_model(
         solver = replace(solver, correlation=correlation)
     elif correlation is not None:
         raise ValueError("correlation needs a design with block=.")
-    estimates, squares, df = solver.fit(values)
-    variance = squares / np.where(df > 0, df, np.nan)
     return LinearFit(
         design=design,
-        residual_variance=pd.Series(variance, index=features),
-        df_residual=pd.Series(df, index=features),
         mean=pd.Series(mean, index=features),
         correlation=correlation,
         dropped=log.frame(),
         _model=model,
-        _solver=solver,
-        _estimates=estimates,
         _offered=cohort.samples,
+        # Arithmetic on a frame of scores keeps its attributes, but not their range.
+        _saturates=SATURATES in getattr(data, "attrs", ()) and np.abs(values).max() <= 1,
+        **_solved(solver, values, features),
     )
+
+
+def fit_sets(scores: pd.DataFrame, sets: MatchedSets, design: Design, **options: Any) -> LinearFit:
+    """`fit_linear_model` for the distinct ones among the `sets`, whose `scores` these are."""
+    fit = fit_linear_model(scores.loc[:, sets.distinct()[0]], design, **options)
+    return replace(fit, _sets=sets)
+
+
+def _solved(solver: LeastSquares, values: Floats, features: pd.Index) -> dict[str, Any]:
+    estimates, squares, df = solver.fit(values)
+    return {
+        "residual_variance": pd.Series(squares / np.where(df > 0, df, np.nan), index=features),
+        "df_residual": pd.Series(df, index=features),
+        "_solver": solver,
+        "_estimates": estimates,
+        "_values": values,
+    }
 
 
 def _correlation(solver: LeastSquares, values: Floats, given: float | None) -> float:
@@ -210,14 +271,19 @@ def contrasts_fit(fit: LinearFit, contrasts: Any = None) -> ContrastFit:
     """
     if not isinstance(fit, LinearFit):
         raise TypeError(f"fit must come from fit_linear_model; got {type(fit).__name__}.")
-    model, features, log = fit._model, fit.mean.index, DropLog()
+    model, log = fit._model, DropLog()
     if isinstance(contrasts, Design):
         raise TypeError("The fit holds its design; give no contrasts, or give them as text.")
     asked = (
         fit.design.contrasts if contrasts is None else build_contrasts(contrasts, model.structure)
     )
-    testable = model.testable(asked, log)
+    estimates = estimate_contrasts(fit, model.testable(asked, log))
+    return replace(estimates, dropped=join_dropped([fit.dropped, log.frame(), estimates.dropped]))
 
+
+def estimate_contrasts(fit: LinearFit, testable: list[Contrast]) -> ContrastFit:
+    """`contrasts_fit` for estimable contrasts. It records only the features that it loses."""
+    model, features, log = fit._model, fit.mean.index, DropLog()
     rows = model.in_basis(np.concatenate([contrast.rows for contrast in testable]))
     ends = np.cumsum([len(contrast.rows) for contrast in testable])
     estimates = fit._estimates @ rows.T
@@ -245,7 +311,8 @@ def contrasts_fit(fit: LinearFit, contrasts: Any = None) -> ContrastFit:
         pd.DataFrame(error, index=features),
         pd.DataFrame(mean_square, index=features),
         df,
-        join_dropped([fit.dropped, log.frame()]),
+        log.frame(),
+        testable,
     )
 
 

@@ -45,6 +45,10 @@ class LeastSquares:
     blocks: Integers | None = None
     correlation: float = 0.0
 
+    def weighted(self, by_sample: Floats) -> "LeastSquares":
+        """The same, with the weights multiplied by one number for each sample."""
+        return replace(self, weights=self.weights * by_sample[:, None])
+
     def fit(self, values: Floats) -> tuple[Floats, Floats, Integers]:
         """Coefficients on the basis, residual sums of squares and residual df, by feature."""
         coefficients = np.empty((self.n_features, self.basis.shape[1]))

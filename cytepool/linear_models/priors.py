@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from cytepool._common.arrays import Floats
+from cytepool._common.checks import check_number
 from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.linear_models.splines import spline_basis
@@ -111,6 +112,73 @@ class TrendPrior(ConstantPrior):
         n_columns = 1 + np.searchsorted([3, 6, 30], known.sum(), "right")
         n_knots = min(n_columns, len(np.unique(covariate[known])))
         return spline_basis(covariate, int(n_knots), covariate[known])
+
+
+class SizePrior(ConstantPrior):
+    """An s0² that is a power of a set's size: log s0² = a + b log(size). The default for scores.
+
+    One s0² for all sets is too small for the small sets or for the large ones, depending on the
+    scorer. Unlike a spline, a line cannot bend towards a few sets that share their genes.
+    """
+
+    def basis(self, covariate: Floats | None, known: np.ndarray) -> Floats:
+        if covariate is None or covariate.min() <= 0:
+            raise ValueError("SizePrior needs the sets' sizes: give trend='n_genes' as well.")
+        return np.column_stack([np.ones(len(covariate)), np.log(covariate)])
+
+
+@dataclass(repr=False, eq=False)
+class CappedPrior(Prior):
+    """Another prior, which may count for little more than a feature's own data.
+
+    A prior takes the features for independent witnesses. Real ones share genes and sample-wide
+    factors. When such a factor happens to follow the groups, all residual variances shrink
+    together, and their agreement passes for certainty. So s0² stays as fitted, and d0 becomes
+    min(d0, d + 2) for a feature with d residual degrees of freedom.
+
+    Parameters
+    ----------
+    prior
+        The prior that is fitted.
+    max_df
+        A limit on d0 whatever d is.
+    extra_df
+        How far d0 may exceed d. The 2 is empirical.
+
+    Examples
+    --------
+    >>> variances, df = np.array([0.9, 1.0, 1.1, 1.0]), np.full(4, 4.0)
+    >>> ConstantPrior().fit(variances, df, None).df
+    inf
+    >>> CappedPrior(ConstantPrior()).fit(variances, df, None).df
+    array([6., 6., 6., 6.])
+    """
+
+    prior: Prior
+    max_df: float = np.inf
+    extra_df: float = 2.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, Prior):
+            raise TypeError(
+                f"CappedPrior caps another prior, such as ConstantPrior(); got {self.prior!r}."
+            )
+        for name in ("max_df", "extra_df"):
+            if getattr(self, name) != np.inf:
+                check_number(name, getattr(self, name), minimum=0)
+
+    def __repr__(self) -> str:
+        limits = {"max_df": np.inf, "extra_df": 2}
+        own = [f"{n}={getattr(self, n):g}" for n in limits if getattr(self, n) != limits[n]]
+        return f"{type(self).__name__}({', '.join([repr(self.prior), *own])})"
+
+    def limit(self, df: Floats) -> Floats:
+        """The highest d0 for features with these residual degrees of freedom."""
+        return np.minimum(df + self.extra_df, self.max_df)
+
+    def fit(self, variances: Floats, df: Floats, covariate: Floats | None) -> FittedPrior:
+        fitted = self.prior.fit(variances, df, covariate)
+        return FittedPrior(fitted.variance, np.minimum(fitted.df, self.limit(df)))
 
 
 def log_bias(df: Floats | float) -> Floats:

@@ -2,24 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cytepool._common.checks import check_number
+from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._common.labels import count
 from cytepool._common.summary import Configured, Summarized
 from cytepool.data.cell_types import CellType
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.depth import Depth
 from cytepool.linear_models.design import Design
 from cytepool.linear_models.overlap import group_overlapping
+from cytepool.linear_models.safeguards import describe_safeguards
 from cytepool.storage.saveable import Saveable
 
-Adjust: TypeAlias = Literal["cell_type", "all"]
+Adjust: TypeAlias = Literal["contrast", "cell_type", "all"]
+# The columns within whose values p-values are adjusted together, and how a summary says so.
+FAMILIES = {
+    "contrast": (["contrast"], "over all cell types of a contrast"),
+    "cell_type": (["cell_type", "contrast"], "within each cell type and contrast"),
+    "all": ([], "over the whole table"),
+}
 SIGNIFICANT = 0.05
 
 
@@ -37,6 +45,11 @@ class Result(Summarized, Saveable):
         Each contrast in words, by name.
     dropped : pandas.DataFrame
         Each cell type, contrast, sample, gene and set that was left out, and why.
+    safeguards : pandas.DataFrame
+        By cell type and contrast: each `safeguard` that acted, and its `value`. That is the prior's
+        df for "capped_prior", the ratio of variances for "unequal_variances", the share of the
+        error between "blocks", the factor on the variance for "few_cells", camera's median
+        "correlation", and the number of tests changed for "saturation" and "count_model".
     """
 
     _table: pd.DataFrame
@@ -45,6 +58,7 @@ class Result(Summarized, Saveable):
     settings: dict[str, Any]
     contrasts: dict[str, str]
     dropped: pd.DataFrame
+    safeguards: pd.DataFrame
 
     def table(self) -> pd.DataFrame:
         """One test a row, sorted by p-value."""
@@ -89,7 +103,16 @@ class Result(Summarized, Saveable):
                     n_significant = (own["adjusted_p_value"] <= SIGNIFICANT).sum()
                     found = f"{n_significant:,} of {found} at adjusted p <= {SIGNIFICANT}"
                 lines.append(f"    {'' if cell_type is None else f'{cell_type}: '}{found}")
-        return lines + self._notes() + summarize_dropped(self.dropped)
+        departures = describe_safeguards(self.safeguards, table)
+        if self.settings["as_in_r"]:
+            departures.append(
+                "The test ran as in R, without the safeguards against false findings."
+            )
+        several_cell_types = "cell_type" in table and table["cell_type"].nunique() > 1
+        if "adjusted_p_value" in table and (several_cell_types or self.settings["adjust"] == "all"):
+            departures.append(f"P-values were adjusted {FAMILIES[self.settings['adjust']][1]}.")
+        departures = [f"  {line}" for line in departures]
+        return lines + self._notes() + departures + summarize_dropped(self.dropped)
 
     def _notes(self) -> list[str]:
         return []
@@ -97,13 +120,22 @@ class Result(Summarized, Saveable):
 
 def describe_test(method: Configured, design: Design, dropped: pd.DataFrame) -> dict[str, Any]:
     """The fields of a `Result` that say what was asked and what was left out."""
-    block = None if design.block is None else str(design.block.name)
     return {
         "method": type(method).__name__,
-        "settings": method.settings | {"formula": design.formula, "block": block},
+        "settings": method.settings | {"formula": design.formula, "block": design.block_name},
         "contrasts": {name: contrast.words for name, contrast in design.contrasts.items()},
         "dropped": dropped,
     }
+
+
+def effective_options(adjust: Adjust, depth: Depth, as_in_r: bool) -> tuple[Adjust, Depth]:
+    """`adjust` and `depth`, checked; `as_in_r` puts R's behaviour in place of their defaults."""
+    check_choice("adjust", adjust, FAMILIES)
+    check_choice("depth", depth, get_args(Depth))
+    check_flag("as_in_r", as_in_r)
+    if not as_in_r:
+        return adjust, depth
+    return "cell_type" if adjust == "contrast" else adjust, "ignore" if depth == "auto" else depth
 
 
 def absent_samples(design: Design, present: pd.Index) -> pd.DataFrame:
@@ -141,15 +173,15 @@ def under_every_name(tests: pd.DataFrame, sets: MatchedSets) -> pd.DataFrame:
     return table.assign(gene_set=sets.names[named], repeat=nth > 0)
 
 
-def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "cell_type") -> pd.DataFrame:
-    """Adds Benjamini-Hochberg values, within each cell type and contrast or over all rows.
+def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.DataFrame:
+    """Adds Benjamini-Hochberg values, within the families that `adjust` names.
 
     A row marked in the column `repeat` restates the test above it, and counts with it as one.
     """
     table = tests.reset_index(drop=True)
     repeat = table.pop("repeat") if "repeat" in table else pd.Series(False, index=table.index)
     counted = table[~repeat & table["p_value"].notna()]
-    families = [name for name in ("cell_type", "contrast") if name in table and adjust != "all"]
+    families = [name for name in FAMILIES[adjust][0] if name in table]
     by_family = counted.groupby(families or np.zeros(len(counted)), sort=False)["p_value"]
     adjusted = by_family.transform(stats.false_discovery_control).reindex(table.index)
     original = np.maximum.accumulate(np.where(repeat, 0, table.index))

@@ -14,7 +14,7 @@ from cytepool.data.cell_types import CellType
 from cytepool.data.cohort import Cohort, Pseudobulks
 from cytepool.data.dropped import DropLog
 from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.data.matching import MatchedSets
 from cytepool.data.normalization import Normalization
 from cytepool.linear_models.contrasts import Contrast
 from cytepool.linear_models.depth import side_means
@@ -44,11 +44,11 @@ class ScoredCellType:
 
     @classmethod
     def of(cls, scores: PathwayScores, name: CellType) -> "ScoredCellType":
-        cube, sets = scores.cube, scores._genes[name]
+        cube = scores.cube
         return cls(
             name,
             scores.to_frame(name),
-            match_sets(sets, sets._genes, DropLog()),
+            scores._sets(name),
             None if cube is None else cube._pseudobulks(str(name)),
             scores.scorer,
             scores._matched[name],
@@ -79,7 +79,9 @@ class ScoredCellType:
             total += np.nan_to_num(scores)
             n_scores += ~np.isnan(scores)
         mean = total / np.where(n_scores > 0, n_scores, np.nan)
-        return pd.DataFrame(mean, self.scores.index, self.scores.columns), ceiling
+        thinned = pd.DataFrame(mean, self.scores.index, self.scores.columns)
+        thinned.attrs = self.scores.attrs
+        return thinned, ceiling
 
     def _score(self, part: Pseudobulks) -> pd.DataFrame:
         """Scores the genes that passed the filter before thinning; a reference fixes its own."""

@@ -9,7 +9,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType, choose_cell_type
 from cytepool.data.cube import Cube
-from cytepool.linear_models.limma import LimmaResult
+from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.plots.grid import draw_grid, grid_size
 from cytepool.plots.groups import group_samples
 from cytepool.plots.style import (
@@ -106,7 +106,7 @@ def plot_prior(
     >>> import cytepool as cp
     >>> study = cp.simulate_study(seed=0)
     >>> scores = cp.gsva(study.cube, study.gene_sets)
-    >>> result = cp.limma(scores, cp.Design(scores, "~ donor + condition"), trend="n_genes")
+    >>> result = cp.limma(scores, cp.Design(scores, "~ donor + condition"))
     >>> ax = plot_prior(result, cell_type="Monocytes")
     """
     name, variances, prior = _of_cell_type(result, cell_type)

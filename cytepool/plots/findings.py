@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytepool._common.checks import check_number
 from cytepool._common.labels import choose_one
-from cytepool.linear_models.limma import LimmaResult
+from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.linear_models.results import Result
 from cytepool.set_tests.results import GeneSetTestResult
 

@@ -82,6 +82,7 @@ class MLM(Scorer):
     """
 
     uses_weights = True
+    scores_sets_together = True
     citation = CITATION
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:

@@ -76,6 +76,10 @@ class GSVA(Scorer):
         check_choice("score_type", self.score_type, ["difference", "kuiper", "max_deviation"])
         check_whole("min_samples_without_kernel", self.min_samples_without_kernel, minimum=0)
 
+    @property
+    def saturates(self) -> bool:
+        return self.score_type != "kuiper"
+
     def learn(self, values: Numbers, sets: MatchedSets) -> dict[str, Any]:
         kernel = self.kernel
         if kernel == "auto" and len(values) >= self.min_samples_without_kernel:

@@ -97,6 +97,16 @@ class FittedScorer(Summarized, Saveable):
         """The scorer's settings, and the note that a reference is used."""
         return self.scorer.settings | {"against_reference": True}
 
+    @property
+    def competitive(self) -> bool:
+        """The scorer's trait."""
+        return self.scorer.competitive
+
+    @property
+    def saturates(self) -> bool:
+        """The scorer's trait."""
+        return self.scorer.saturates
+
     def score(
         self,
         data: Any,

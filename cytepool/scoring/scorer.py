@@ -99,6 +99,10 @@ class Scorer(Configured, Stored):
     #: Whether the hooks take the data uncopied, in any numeric dtype, and with dropped genes still
     #: among the columns, though in no set. Otherwise they get float64 without those genes.
     reads_in_place: ClassVar[bool] = False
+    #: Whether genes outside a set enter its score, which decides the null hypothesis of its test.
+    competitive: ClassVar[bool] = True
+    #: Whether a set's score depends on which other sets are scored, beyond a common scale.
+    scores_sets_together: ClassVar[bool] = False
     #: The paper that defines the score.
     citation: ClassVar[str] = ""
 
@@ -144,6 +148,11 @@ class Scorer(Configured, Stored):
     def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]:
         """Optional: a reason for `.dropped`, by name, for the sets that `compute` leaves NaN."""
         return {}
+
+    @property
+    def saturates(self) -> bool:
+        """Whether the scores level off towards −1 and 1 as GSVA's do, which limma allows for."""
+        return False
 
     def check_settings(self) -> None:
         """Raises for a bad setting. An override should call this one too."""

@@ -10,18 +10,22 @@ import xarray as xr
 
 from cytepool._common.labels import count
 from cytepool._common.summary import Summarized, call
-from cytepool.data.cell_types import CellType, Study, choose_cell_type
+from cytepool.data.cell_types import CellType, Study, choose_cell_type, split_study
 from cytepool.data.cohort import Cohort, Pseudobulks
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.gene_sets import GeneSets
+from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.scoring.problem import Problem, Scored, read_only
 from cytepool.storage.saveable import Saveable
 
 if TYPE_CHECKING:
     from cytepool.scoring.reference import FittedScorer
     from cytepool.scoring.scorer import Scorer
+
+# Marks a frame of such scores, so that limma treats it as it treats the scores themselves.
+SATURATES = "saturates"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +54,8 @@ class PathwayScores(Summarized, Saveable):
         The object that made the scores.
     cube : Cube or None
         The cube that was scored. With `scorer`, it lets later steps go back to the genes.
+    competitive, saturates : bool
+        The scorer's traits of these names, which tests of the scores go by.
     """
 
     scores: xr.DataArray
@@ -62,6 +68,8 @@ class PathwayScores(Summarized, Saveable):
     condition: str | None
     scorer: "Scorer | FittedScorer | None"
     cube: Cube | None
+    competitive: bool
+    saturates: bool
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -95,6 +103,7 @@ class PathwayScores(Summarized, Saveable):
         sets = self._genes[name]._names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
         frame = pd.DataFrame(values, self._samples.index.copy(), sets.copy(), copy=False)
+        frame.attrs = {SATURATES: True} if self.saturates else {}
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
 
@@ -125,6 +134,26 @@ class PathwayScores(Summarized, Saveable):
             keep = sets._names.isin(own.get_index("gene_set")[scored])
             genes[name] = sets if keep.all() else sets._subset(sets=keep)
         return genes
+
+    def _sets(self, cell_type: CellType) -> MatchedSets:
+        """The sets of `to_frame`, in its order."""
+        sets = self._genes[cell_type]
+        return match_sets(sets, sets._genes, DropLog())
+
+    def _scored_data(self, data: Any) -> Any:
+        """The cube that was scored, or else `data` once it has given these scores again."""
+        if data is None and self.cube is None:
+            raise ValueError("Scores of a matrix do not keep it. Give that matrix as data=.")
+        if data is None:
+            return self.cube
+        for name in self._genes:
+            scorer, problem = self._pose(split_study(data, name).parts[name], name)
+            again = problem.solve(scorer, DropLog())
+            frame = pd.DataFrame(again.scores, again.samples, problem.sets.names)
+            expected = self.to_frame(name)
+            if not np.allclose(frame.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
+                raise ValueError("data does not give these scores. Pass the data that were scored.")
+        return data
 
     def _choose(self, cell_type: str | None) -> CellType:
         return choose_cell_type(cell_type, list(self._genes), self.dropped)
@@ -198,4 +227,6 @@ def assemble_scores(
         condition=study.condition,
         scorer=scorer,
         cube=cube,
+        competitive=scorer.competitive,
+        saturates=scorer.saturates,
     )

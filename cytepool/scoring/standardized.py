@@ -16,6 +16,7 @@ class StandardizedSum(Scorer):
     """Standardizes each gene over the cohort, and adds a set's genes with `loadings`."""
 
     needs_cohort = True
+    competitive = False
 
     def loadings(self, values: Numbers, sets: MatchedSets, moments: dict[str, Floats]) -> Floats:
         """One factor for each entry of ``sets.indices``."""

@@ -1,5 +1,6 @@
 """Tests of gene sets, each made of a gene statistic, a set statistic and a null distribution."""
 
+from cytepool.linear_models.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.competitive import FCS, PAGE, Q1, SAFE, IrizarryWilcoxon, OverRepresentation
 from cytepool.set_tests.enhancement import EnhancementScore
@@ -21,7 +22,6 @@ from cytepool.set_tests.gene_statistics import (
 )
 from cytepool.set_tests.gsa import GSA, GSA2, MaxMean
 from cytepool.set_tests.gsea import GSEA, SameSignPermutation
-from cytepool.set_tests.models import StatisticalModel
 from cytepool.set_tests.multivariate import (
     ExplainedPercent,
     GlobalANCOVA,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_choice, check_whole
+from cytepool._common.checks import check_whole
 from cytepool._common.parallel import thread_count
 from cytepool._common.summary import Configured, call, plain
 from cytepool.data.cell_types import analyse_cell_types, split_study
@@ -21,6 +21,7 @@ from cytepool.data.dropped import join_dropped
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.matching import MatchedSets, check_identifiers, refuse_weights
+from cytepool.linear_models.claims import StatisticalModel
 from cytepool.linear_models.depth import Depth
 from cytepool.linear_models.design import Design, check_design
 from cytepool.linear_models.results import (
@@ -28,6 +29,7 @@ from cytepool.linear_models.results import (
     absent_samples,
     adjust_and_sort,
     describe_test,
+    effective_options,
     stack_cell_types,
 )
 from cytepool.linear_models.thinning import chosen_seed
@@ -35,7 +37,6 @@ from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
 from cytepool.set_tests.fits import Comparison
 from cytepool.set_tests.gene_statistics import GeneStatistic, Need, as_gene_statistic, check_suits
-from cytepool.set_tests.models import StatisticalModel
 from cytepool.set_tests.nulls import NullDistribution
 from cytepool.set_tests.resampling import GeneSampling, Resampled, SamplePermutation
 from cytepool.set_tests.results import GeneSetTestResult
@@ -70,10 +71,10 @@ class GeneSetTest(Configured):
     --------
     >>> from cytepool.set_tests import Mean, SamplePermutation
     >>> GeneSetTest("abs_effect", Mean(), SamplePermutation()).model
-    model 1; samples subjects
-    null hypothesis: no gene of the set is associated with the contrast
-    the p-value survives correlation between genes; it says nothing of how the set compares with \
-other genes
+    The null hypothesis is that no gene of the set is associated with the contrast.
+    The test draws on subjects (Maciejewski's model 1).
+    The p-value holds even if a set's genes are correlated.
+    It says nothing of how the set compares with other genes.
     """
 
     gene_statistic: GeneStatistic | None
@@ -145,20 +146,24 @@ other genes
         cell_type: str | Sequence[str] | None = None,
         min_cells: int = 10,
         expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
-        adjust: Adjust = "cell_type",
+        adjust: Adjust = "contrast",
         depth: Depth = "auto",
+        as_in_r: bool = False,
         threads: int | None = None,
         executor: Executor | None = None,
     ) -> GeneSetTestResult:
         """Tests each set for each contrast, in each cell type. See `gene_set_test`."""
+        if as_in_r and (in_r := self._as_in_r()) is not self:
+            options = dict(locals())
+            del options["self"], options["in_r"]
+            return in_r.test(**options)
         check_design(design)
         check_permutations(permutations)
         check_whole("seed", seed, minimum=0, optional=True)
         check_whole("min_size", min_size, minimum=1)
         check_whole("max_size", max_size, minimum=min_size, optional=True)
         check_whole("threads", threads, minimum=1, optional=True)
-        check_choice("adjust", adjust, ["cell_type", "all"])
-        check_choice("depth", depth, ["auto", "ignore", "adjust"])
+        adjust, depth = effective_options(adjust, depth, as_in_r)
         if isinstance(data, PathwayScores):
             raise TypeError(
                 "A gene-set test takes a Cube or genes' values; test scores with limma."
@@ -174,7 +179,7 @@ other genes
         sampling = Sampling(int(permutations), chosen_seed(seed))
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "adjust": adjust}
         options |= {"min_cells": min_cells, "expression_filter": expression_filter}
-        options |= {"depth": depth, "seed": sampling.seed}
+        options |= {"depth": depth, "seed": sampling.seed, "as_in_r": as_in_r}
         with ExitStack() as stack:
             # Where there are draws, they are the work to share out; otherwise the cell types are.
             if isinstance(self.null, Resampled):
@@ -194,6 +199,9 @@ other genes
                 max_size,
                 depth,
                 sampling.seed,
+                # The other tests measure the noise by the genes, or claim nothing for subjects.
+                guards_noise=not as_in_r and self.model.number in (1, 4),
+                directional=Statistic(self.gene_statistic, self.set_statistic).directional,
                 permutes=isinstance(self.null, SamplePermutation),
             )
             tested, dropped = analyse_cell_types(
@@ -211,6 +219,7 @@ other genes
         return GeneSetTestResult(
             _table=_in_order(stacked("tests"), adjust),
             _genes={name: part.genes for name, part in tested.items()},
+            safeguards=stacked("safeguards"),
             model=self.model,
             details=stacked("details"),
             depth=stacked("depth"),
@@ -218,6 +227,10 @@ other genes
             _walk_weight=self._walk_weight,
             **described,
         )
+
+    def _as_in_r(self) -> "GeneSetTest":
+        """The test with R's defaults, where ours differ."""
+        return self
 
     @property
     def _walk_weight(self) -> float:

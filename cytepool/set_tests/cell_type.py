@@ -13,11 +13,13 @@ from cytepool.data.cohort import Cohort, Pseudobulks, Selection, varying_genes
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets, match_sets
-from cytepool.linear_models.depth import Depth, refuse_raw_counts
+from cytepool.linear_models.depth import Depth, margin_for_cells, refuse_raw_counts
 from cytepool.linear_models.design import Design
 from cytepool.linear_models.model import TOLERANCE
 from cytepool.linear_models.results import under_every_name
+from cytepool.linear_models.safeguards import Safeguard, safeguard_table
 from cytepool.set_tests.equal_depth import at_equal_depth
+from cytepool.set_tests.equal_variances import at_equal_variance
 from cytepool.set_tests.fits import Comparison
 from cytepool.set_tests.hypothesis import Hypothesis, hypothesis_of
 from cytepool.set_tests.trial import Outcome, Trial
@@ -32,6 +34,7 @@ class Tested:
     details: pd.DataFrame
     ranking: pd.DataFrame
     depth: pd.DataFrame
+    safeguards: pd.DataFrame
     genes: GeneSets
 
 
@@ -46,6 +49,8 @@ class CellTypeTester:
     max_size: int | None
     depth: Depth
     seed: int
+    guards_noise: bool
+    directional: bool
     permutes: bool  # only blocks of one size trade places, so their sizes cannot mislead
 
     def __call__(self, part: Pseudobulks | Cohort, log: DropLog) -> Tested:
@@ -63,7 +68,7 @@ class CellTypeTester:
         distinct, from_counts = sets.subset(first), cohort.pseudobulks is not None
         noise = Noise(cohort, self.design)
 
-        tests, details, rankings, refusals = [], [], [], []
+        tests, details, rankings, refusals, acted = [], [], [], [], []
         for contrast in contrasts:
             try:
                 hypothesis = hypothesis_of(model, contrast)
@@ -72,6 +77,7 @@ class CellTypeTester:
                 if not self.permutes:
                     noise.check_block_sizes(hypothesis)
                 comparison = Comparison.of(values, hypothesis, from_counts=from_counts)
+                comparison, safeguards = self._guarded(comparison, distinct, depth, contrast.name)
                 trial, outcome = self.evaluate(comparison, distinct)
                 tests.append(_rows(contrast.name, trial, outcome, log))
             except CannotAnalyse as reason:
@@ -84,6 +90,7 @@ class CellTypeTester:
                 facts["blocks"] = hypothesis.handling
                 if hypothesis.averaged is None:
                     _record_idle(cohort.samples, model.blocks, hypothesis, contrast.name, log)
+            acted += [(contrast.name, *pair) for pair in (safeguards | outcome.safeguards).items()]
             name = {"contrast": contrast.name}
             details.append(name | facts | outcome.facts)
             rankings.append(pd.DataFrame(name | {"gene": genes, "score": self.rank(trial)}))
@@ -91,7 +98,30 @@ class CellTypeTester:
             raise CannotAnalyse("; ".join(refusals))
         log.share_reasons(sets.names[~first], sets.names[first][place[~first]])
         table = under_every_name(pd.concat(tests), sets)
-        return Tested(table, pd.DataFrame(details), pd.concat(rankings), depth, sets.to_gene_sets())
+        return Tested(
+            table,
+            pd.DataFrame(details),
+            pd.concat(rankings),
+            depth,
+            safeguard_table(acted),
+            sets.to_gene_sets(),
+        )
+
+    def _guarded(
+        self, comparison: Comparison, sets: MatchedSets, depth: pd.DataFrame, contrast: str
+    ) -> tuple[Comparison, dict[Safeguard, float]]:
+        """The comparison to test, and the factors by which its noise was taken to be larger."""
+        if not self.guards_noise:
+            return comparison, {}
+        comparison, ratio = at_equal_variance(comparison, sets)
+        # The genes' biases have one sign, so they add up in a statistic that has a direction.
+        margin = margin_for_cells(depth, contrast) ** (2 if self.directional else 1)
+        if margin > 1:
+            direction = comparison.hypothesis.direction
+            effects = np.outer(direction, direction @ comparison.adjusted)
+            comparison = comparison.changed_by((margin**-0.5 - 1) * effects)
+        factors: dict[Safeguard, float] = {"unequal_variances": ratio, "few_cells": margin}
+        return comparison, {name: factor for name, factor in factors.items() if factor > 1}
 
 
 def _usable(cohort: Cohort, log: DropLog) -> tuple[Floats, pd.Index]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from cytepool._common.arrays import Floats
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.draws import Draws, random_genes
 from cytepool.set_tests.gene_statistics import GeneStatistic
-from cytepool.set_tests.models import StatisticalModel
 from cytepool.set_tests.resampling import TIE, GeneSampling
 from cytepool.set_tests.set_statistics import Mean, SetStatistic
 from cytepool.set_tests.trial import Outcome, Trial

@@ -45,6 +45,12 @@ class Comparison:
         values.flags.writeable = adjusted.flags.writeable = False
         return cls(hypothesis, values, adjusted, _squares(adjusted), from_counts)
 
+    def changed_by(self, change: Floats) -> Self:
+        """The comparison of ``values + change``, where the nuisance terms explain none of that."""
+        values, adjusted = self.values + change, self.adjusted + change
+        values.flags.writeable = adjusted.flags.writeable = False
+        return replace(self, values=values, adjusted=adjusted, squares=_squares(adjusted))
+
     def take(self, genes: Integers) -> Self:
         """The comparison of some genes only."""
         values, adjusted = self.values.take(genes, axis=1), self.adjusted.take(genes, axis=1)

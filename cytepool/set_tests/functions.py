@@ -64,8 +64,9 @@ def gene_set_test(
     cell_type: str | Sequence[str] | None = None,
     min_cells: int = 10,
     expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
-    adjust: Adjust = "cell_type",
+    adjust: Adjust = "contrast",
     depth: Depth = "auto",
+    as_in_r: bool = False,
     threads: int | None = None,
     executor: Executor | None = None,
 ) -> GeneSetTestResult:
@@ -99,12 +100,16 @@ def gene_set_test(
     cell_type, min_cells, expression_filter
         What is taken from a cube, as for a `Scorer`.
     adjust
-        Benjamini-Hochberg adjustment within each "cell_type" and contrast, or over "all" rows.
+        Benjamini-Hochberg adjustment over all cell types of each "contrast", within each
+        "cell_type" and contrast, or over "all" rows.
     depth
         Log-CPM differ by depth alone, so a group with far fewer counts or cells gives false
         findings. "auto" thins a cube's cell type to equal depth if depth tracks one of its
         contrasts, "adjust" thins every cell type, and "ignore" none. Thinning cannot even out
         cells, so a contrast that then rests on a few samples with few cells is refused.
+    as_in_r
+        Gives R's numbers: camera takes a correlation of 0.01, unequal variances are not allowed
+        for, `depth` "auto" means "ignore", and `adjust` "contrast" means "cell_type".
     threads, executor
         The draws run on this many threads (by default every core), or on a ``concurrent.futures``
         executor. The result depends on neither.

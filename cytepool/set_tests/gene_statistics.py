@@ -10,7 +10,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.linear_models.moderation import default_prior
+from cytepool.linear_models.prior_choice import limma_prior
 from cytepool.linear_models.priors import FittedPrior
 from cytepool.set_tests.fits import Comparison, GeneFits
 
@@ -299,4 +299,4 @@ def follows_trend(trend: bool | None, comparison: Comparison) -> bool:
 def variance_prior(variances: Floats, comparison: Comparison, trend: bool) -> FittedPrior:
     df = np.full(len(variances), float(comparison.hypothesis.df))
     covariate = comparison.values.mean(axis=0) if trend else None
-    return default_prior(df, trend=trend, robust=False).fit(variances, df, covariate)
+    return limma_prior(df, trend=trend, robust=False).fit(variances, df, covariate)

@@ -9,10 +9,10 @@ import numpy as np
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.claims import NO_GENE_ASSOCIATED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest, directions
 from cytepool.set_tests.fits import GeneFits
 from cytepool.set_tests.gene_statistics import GeneStatistic
-from cytepool.set_tests.models import NO_GENE_ASSOCIATED, StatisticalModel
 from cytepool.set_tests.nulls import Alternative
 from cytepool.set_tests.resampling import SamplePermutation
 from cytepool.set_tests.set_statistics import (

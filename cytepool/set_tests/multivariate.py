@@ -12,10 +12,10 @@ from cytepool._common.checks import check_choice
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.claims import SELF_CONTAINED, StatisticalModel
 from cytepool.linear_models.model import TOLERANCE
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.fits import ROUNDING, TINY, Comparison, GeneFits
-from cytepool.set_tests.models import SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.nulls import NullDistribution
 from cytepool.set_tests.quadratic_forms import chance_of_positive_sum
 from cytepool.set_tests.resampling import SamplePermutation

@@ -9,7 +9,7 @@ from scipy import special, stats
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.summary import Configured
-from cytepool.set_tests.models import GENE_SAMPLING, INDEPENDENT_GENES, StatisticalModel
+from cytepool.linear_models.claims import GENE_SAMPLING, INDEPENDENT_GENES, StatisticalModel
 from cytepool.set_tests.set_statistics import SetStatistic
 from cytepool.set_tests.trial import Outcome, Statistic, Trial
 

@@ -10,14 +10,14 @@ import pandas as pd
 from cytepool._common.arrays import Floats, Integers
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
-from cytepool.set_tests.draws import Draws, random_genes
-from cytepool.set_tests.fits import Comparison, GeneFits
-from cytepool.set_tests.models import (
+from cytepool.linear_models.claims import (
     GENE_SAMPLING,
     NO_GENE_ASSOCIATED,
     SELF_CONTAINED,
     StatisticalModel,
 )
+from cytepool.set_tests.draws import Draws, random_genes
+from cytepool.set_tests.fits import Comparison, GeneFits
 from cytepool.set_tests.nulls import Sided
 from cytepool.set_tests.set_statistics import SetStatistic, ratio
 from cytepool.set_tests.trial import Outcome, Statistic, Trial

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cytepool.linear_models.claims import StatisticalModel
 from cytepool.linear_models.depth import describe_depth
 from cytepool.linear_models.results import SIGNIFICANT, Result
-from cytepool.set_tests.models import StatisticalModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)

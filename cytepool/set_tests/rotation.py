@@ -3,15 +3,18 @@
 import copy
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_number
+from cytepool._common.arrays import Floats, Integers
+from cytepool._common.checks import check_choice, check_number
 from cytepool._common.memory import require_memory
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
+from cytepool.linear_models.priors import CappedPrior, NoPrior, SizePrior
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.fits import TINY, Comparison, GeneFits
 from cytepool.set_tests.gene_statistics import (
@@ -20,7 +23,6 @@ from cytepool.set_tests.gene_statistics import (
     follows_trend,
     variance_prior,
 )
-from cytepool.set_tests.models import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.nulls import Alternative, Sided
 from cytepool.set_tests.set_statistics import (
     MultivariateStatistic,
@@ -29,8 +31,10 @@ from cytepool.set_tests.set_statistics import (
     ratio,
     set_means,
 )
-from cytepool.set_tests.trial import Trial
+from cytepool.set_tests.trial import Outcome, Trial
 
+Correlation: TypeAlias = float | Literal["moderated"] | None
+LIMMA_CORRELATION = 0.01
 # A sum of squares without its largest term is about as steady as one on this share of its df.
 ROBUST_DF = 0.92
 # limma's rule for the expected largest χ². An exact integral would move p-values in the 5th digit.
@@ -52,18 +56,27 @@ class ModeratedZ(ModeratedT):
 class InflatedT(SetStatistic):
     """The two-sample t of the set's scores against the others, allowing for correlation."""
 
-    correlation: float | None
-    _inflation: Floats = field(init=False)
+    correlation: Correlation
+    _inflation: Floats = field(init=False)  # of the variance of the set's mean
+    _df: Floats | float = field(init=False)
 
     def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
-        prepared = copy.copy(self)
-        if self.correlation is not None:
-            prepared._inflation = 1 + (sets.sizes - 1) * self.correlation
+        prepared, m, n_genes = copy.copy(self), sets.sizes, len(sets.genes)
+        if not isinstance(self.correlation, str | None):
+            prepared._inflation, prepared._df = 1 + (m - 1) * self.correlation, n_genes - 2
             return prepared
         fits = comparison.fit()
         residuals = comparison.adjusted - fits.labels.T @ fits.along
         unit_length = residuals / np.sqrt(fits.residual_squares)
-        prepared._inflation = sets.sizes * np.square(set_means(unit_length, sets)).sum(axis=0)
+        means = set_means(unit_length, sets)
+        if self.correlation is None:
+            inflation, df = m * np.square(means).sum(axis=0), fits.df
+        else:
+            # What all genes share leaves the difference between the set and the others alone.
+            gaps = ratio(n_genes * (means - unit_length.mean(axis=1, keepdims=True)), n_genes - m)
+            inflation, df = _moderated(m * np.square(gaps).sum(axis=0), fits.df, m)
+            inflation -= ratio(1.0 * m, n_genes - m)  # the others' part, which `compute` adds
+        prepared._inflation, prepared._df = inflation, np.minimum(df, n_genes - 2)
         return prepared
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
@@ -75,8 +88,16 @@ class InflatedT(SetStatistic):
         return ratio(difference, np.sqrt(np.maximum(variance, 0)))
 
 
+def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
+    """The sets' inflation factors, moderated as variances on `df`, and their new df."""
+    own_df = np.where(inflations > 0, float(df), 0)
+    prior = CappedPrior(SizePrior()) if np.count_nonzero(own_df) >= 3 else NoPrior()
+    fitted = prior.fit(inflations, own_df, sizes.astype(float))
+    return np.nan_to_num(fitted.posterior(inflations, own_df)), df + np.asarray(fitted.df)
+
+
 class StudentT(Sided):
-    def df(self, trial: Trial) -> int:
+    def df(self, trial: Trial) -> Floats | float:
         return trial.fits.df
 
     def model(self, statistic: SetStatistic) -> StatisticalModel:
@@ -88,58 +109,75 @@ class StudentT(Sided):
 
 
 class CameraT(StudentT):
-    def df(self, trial: Trial) -> int:
-        estimated = _correlation(trial.statistic.of_set) is None
-        return min(len(trial.scores) - 2, trial.fits.df) if estimated else len(trial.scores) - 2
+    def df(self, trial: Trial) -> Floats | float:
+        return _inflated(trial.statistic.of_set)._df
 
     def model(self, statistic: SetStatistic) -> StatisticalModel:
-        if (correlation := _correlation(statistic)) is None:
-            caveat = "it is estimated for each set, which costs power with few samples"
-            return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
-        caveat = f"it allows for a mean of {correlation:g} only (Camera(None) estimates it)"
-        return replace(GENE_SAMPLING, caveat=caveat)
+        correlation = _inflated(statistic).correlation
+        if not isinstance(correlation, str | None):
+            caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
+            return replace(GENE_SAMPLING, caveat=caveat)
+        caveat = "that correlation is estimated for each set"
+        caveat += ", with help from the others" if correlation else ", which costs power"
+        return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
+
+    def outcome(self, trial: Trial) -> Outcome:
+        outcome, statistic = super().outcome(trial), _inflated(trial.statistic.of_set)
+        if not isinstance(statistic.correlation, str | None):
+            return outcome
+        correlations = pd.Series(ratio(statistic._inflation - 1, trial.sets.sizes - 1))
+        outcome.columns["correlation"] = correlations.to_numpy()
+        if statistic.correlation and correlations.notna().any():
+            outcome.safeguards["correlation"] = correlations.median()
+        return outcome
 
 
-def _correlation(statistic: SetStatistic) -> float | None:
+def _inflated(statistic: SetStatistic) -> InflatedT:
     assert isinstance(statistic, InflatedT)
-    return statistic.correlation
+    return statistic
 
 
 class Camera(GeneSetTest):
     """Does the set move more than other genes, allowing for its genes' correlation? (model 3)
 
     Moderated t values become normal scores. A two-sample t compares the set's m scores with the
-    others, with the variance of the set's mean multiplied by 1 + (m − 1) ρ.
+    others, with the variance of the set's mean multiplied by 1 + (m − 1) ρ, and at least by 1.
 
     Wu and Smyth (2012), Nucleic Acids Research 40:e133. In R: ``limma::camera``.
 
     Parameters
     ----------
     correlation
-        ρ, the mean correlation of a set's genes. limma's 0.01 ranks sets well, but its p-values are
-        too small for sets that are more correlated. None estimates each set's ρ from the residuals,
-        adds it to the table as `correlation`, and keeps the p-values valid.
+        ρ, the mean correlation of a set's genes. "moderated" estimates each set's factor from the
+        residuals, beyond what all genes share, and moderates it across the sets as `Limma` does a
+        variance; `as_in_r` turns that into limma's 0.01. A fixed number ranks sets well, but its
+        p-values are too small for sets that are more correlated. None is limma's unmoderated
+        estimate, which is valid but nearly blind with few samples. An estimated ρ is added to the
+        table as `correlation`.
     trend
         Whether the prior variance follows the mean. By default it does for a cube's log-CPM.
     """
 
     def __init__(
         self,
-        correlation: float | None = 0.01,
+        correlation: Correlation = "moderated",
         *,
         trend: bool | None = None,
         alternative: Alternative = None,
     ) -> None:
-        if correlation is not None:
+        if isinstance(correlation, str):
+            check_choice("correlation", correlation, ["moderated"])
+        elif correlation is not None:
             check_number("correlation", correlation, minimum=0, maximum=1)
         super().__init__(ModeratedZ(trend), InflatedT(correlation), CameraT(alternative))
 
-    def columns(self, trial: Trial) -> dict[str, Any]:
-        statistic = trial.statistic.of_set
-        assert isinstance(statistic, InflatedT)
-        if statistic.correlation is not None:
-            return {}
-        return {"correlation": ratio(statistic._inflation - 1, trial.sets.sizes - 1)}
+    def _as_in_r(self) -> GeneSetTest:
+        if _inflated(self.set_statistic).correlation != "moderated":
+            return self
+        in_r = copy.copy(self)
+        in_r.set_statistic = InflatedT(LIMMA_CORRELATION)
+        vars(in_r)["_given"] = self._arguments | {"correlation": LIMMA_CORRELATION}
+        return in_r
 
 
 @dataclass(repr=False, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cytepool._common.arrays import Floats
 from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.safeguards import Safeguard
 from cytepool.set_tests.fits import Comparison, GeneFits
 from cytepool.set_tests.gene_statistics import GeneStatistic
 from cytepool.set_tests.set_statistics import MultivariateStatistic, SetStatistic
@@ -114,6 +115,7 @@ class Outcome:
     facts: dict[str, Any] = field(default_factory=dict)
     centre: Floats | float = 0.0  # the statistic's value between up and down
     strength: Floats | None = None  # orders the sets whose p-values are equal
+    safeguards: dict[Safeguard, float] = field(default_factory=dict)
 
 
 def _checked(answer: Any, part: object, shape: tuple[int, ...], what: str) -> Floats:

@@ -61,7 +61,7 @@ class Noise:
     @cached_property
     def _sample_variances(self) -> Floats:
         assert self.cohort.pseudobulks is not None
-        weights = precision_weights(self._fit, self.cohort.to_frame(), self.cohort.pseudobulks)
+        weights = precision_weights(self._fit, self.cohort.pseudobulks)
         return 1 / weights.to_numpy()
 
 

@@ -21,6 +21,7 @@ from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import moderated_statistics
 from cytepool.linear_models.results import Result
 from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.scores import SATURATES
 from cytepool.set_tests.base import GeneSetTest, check_permutations
 from cytepool.set_tests.fits import Comparison
 from cytepool.set_tests.functions import as_test
@@ -165,8 +166,10 @@ def _p_value(method: Any, experiment: Experiment, values: Floats) -> Any:
         cohort = Cohort(values, design._samples.index, experiment.genes)
         scored = method._score_part(experiment.gene_sets, cohort, DropLog())
         names = pd.Index(list(scored.sets), name="gene_set")
-        fit = fit_linear_model(pd.DataFrame(scored.scores, scored.samples, names), design)
-        table = moderated_statistics(contrasts_fit(fit))._tests
+        frame = pd.DataFrame(scored.scores, scored.samples, names)
+        frame.attrs = {SATURATES: True} if method.saturates else {}
+        estimates = contrasts_fit(fit_linear_model(frame, design))
+        table = moderated_statistics(estimates, trend=scored.sets.sizes)._tests
     elif isinstance(answer := method(*experiment._labelled(values)), Result):
         table = answer._table
     else:

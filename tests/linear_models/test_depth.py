@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
-from cytepool.linear_models.depth_adjustment import CappedPrior
-from cytepool.linear_models.priors import ConstantPrior
+from cytepool.linear_models.priors import CappedPrior, ConstantPrior
 from cytepool.linear_models.thinning import thin
 
 GENES = pd.Index([f"G{number}" for number in range(600)])

@@ -32,13 +32,15 @@ class StatisticalModel(Summarized, Stored):
     caveat: str
 
     def _summary(self) -> list[str]:
+        caveat = f"{self.caveat[:1].upper()}{self.caveat[1:]}."
         if self.number is None:
-            return [f"no statistical model; samples {self.samples}", self.caveat]
-        verdict = "survives" if self.survives_correlation else "does NOT survive"
+            return [f"This is no statistical test; it samples {self.samples}.", caveat]
+        verdict = "holds even if" if self.survives_correlation else "does NOT hold if"
         return [
-            f"model {self.number}; samples {self.samples}",
-            f"null hypothesis: {self.null_hypothesis}",
-            f"the p-value {verdict} correlation between genes; {self.caveat}",
+            f"The null hypothesis is that {self.null_hypothesis}.",
+            f"The test draws on {self.samples} (Maciejewski's model {self.number}).",
+            f"The p-value {verdict} a set's genes are correlated.",
+            caveat,
         ]
 
 
@@ -70,3 +72,13 @@ NO_GENE_ASSOCIATED = StatisticalModel(
     True,
     "genes outside the set can cause a rejection",
 )
+
+
+def model_of_scores(competitive: bool) -> StatisticalModel:
+    """What limma tests, for scores that other genes enter (`competitive`) or do not."""
+    caveat = (
+        f"{'genes outside the set can move its score, and ' * competitive}where most genes change, "
+        "random sets are significant too; against_random_sets shows which sets stand out"
+    )
+    null_hypothesis = "the set's mean score does not change with the contrast"
+    return StatisticalModel(4 if competitive else 1, "subjects", null_hypothesis, True, caveat)

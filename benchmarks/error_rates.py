@@ -1,0 +1,264 @@
+"""False findings and power of every route with its bare defaults, beside as_in_r=True.
+
+    python benchmarks/error_rates.py DATA [--rows TEXT ...] [--studies 400] [--planted 100]
+        [--out docs/error-rates.csv] [--tuning]
+
+DATA is the folder of public data that null_studies.py reads. docs/guide/error-rates.md explains the
+rows and columns.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+from null_studies import (
+    ARRAYS,
+    BLOOD,
+    FIRST_TUNING_SEED,
+    HEARTS,
+    Layout,
+    Sources,
+    Study,
+    draw_study,
+)
+
+import cytepool as cp
+
+LEVEL = 0.05
+MOST_TESTS = 6.0
+SCORERS = {
+    "GSVA": cp.GSVA(),
+    "ssGSEA": cp.SSGSEA(),
+    "z-scores": cp.CombinedZScores(),
+    "PLAGE": cp.PLAGE(),
+    "singscore": cp.Singscore(),
+    "ULM": cp.ULM(),
+    "MLM": cp.MLM(),
+}
+ROBUST = "GSVA, robust=True"
+PERMUTATIONS = 999  # all there are for 6 against 6
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that share their studies: one for each route."""
+
+    section: str
+    name: str
+    layout: Layout
+    routes: tuple[str, ...]
+    most_studies: float = 7.5
+
+
+MAIN = ("GSVA", "ssGSEA", "z-scores")
+ANALYTIC = ("camera", "fry", "globaltest")
+WHOLE, MONOCYTES, COMMON_BLOOD = ARRAYS + HEARTS, BLOOD[:1], BLOOD[:2]
+PAIRED, BY_DONOR = "~ pair + group", "~ donor + group"
+reactome = partial(Layout, sets="Reactome")
+genes = partial(Layout, sets=None, effect=2.0)
+donors = partial(reactome, sources=BLOOD, block="donor", effect=0.4)
+shallow = partial(reactome, sources=MONOCYTES, cells=(15, 300), effect=0.7)
+MIXED = "6 of 15 v 6 of 300 mixed cells"
+DEPTHS = {
+    "4 donors of 15 cells v 4 of 300": shallow((4, 4), sources=COMMON_BLOOD),
+    "8 donors, each 15 v 300 cells": shallow(
+        (0, 0), sources=COMMON_BLOOD, in_both=8, formula=BY_DONOR
+    ),
+    "6 v 6 hearts, a tenth of the reads": Layout((6, 6), HEARTS[:1], reads=0.1),
+    MIXED: shallow((6, 6), mixed=True, effect=0.4),
+    "3 of 15 v 9 of 300 mixed cells": shallow((3, 9), mixed=True, effect=0.4),
+}
+ROWS = [
+    Rows("scores", "2 pairs", Layout((2, 2), formula=PAIRED, effect=2), MAIN),
+    Rows("scores", "2 v 2", Layout((2, 2)), MAIN),
+    Rows("scores", "3 pairs", Layout((3, 3), formula=PAIRED), MAIN),
+    Rows("scores", "3 v 3", Layout((3, 3)), (*SCORERS, ROBUST)),
+    Rows("scores", "3 v 3, microarrays alone", Layout((3, 3), ARRAYS), MAIN[:2]),
+    Rows("scores", "6 v 6", Layout((6, 6), WHOLE, effect=0.5), MAIN),
+    Rows("scores", "2 v 2, Reactome", reactome((2, 2), effect=2), MAIN),
+    Rows("scores", "3 v 3, Reactome", reactome((3, 3)), (*MAIN, ROBUST)),
+    Rows("scores", "6 v 6, Reactome", reactome((6, 6), WHOLE, effect=0.7), ("GSVA",)),
+    Rows("scores", "3 v 3, tight modules", Layout((3, 3), ARRAYS, modules=True), MAIN[:2]),
+    Rows(
+        "scores",
+        "5 v 5, tight modules",
+        Layout((5, 5), ARRAYS, modules=True, effect=0.5),
+        ("GSVA",),
+    ),
+    Rows("scores", "3 v 3, a fifth missing", Layout((3, 3), missing=0.2), MAIN[:2]),
+    Rows(
+        "scores",
+        "8 pairs, all cell types",
+        reactome((0, 0), MONOCYTES, formula=BY_DONOR, in_both=8, all_cell_types=True, effect=0.4),
+        ("GSVA",),
+    ),
+    Rows("designs", "4 v 4 and a covariate", Layout((4, 4), formula="~ age + group"), MAIN[:2]),
+    Rows("designs", "2 of 3 groups of 3", Layout((3, 3, 3), WHOLE), MAIN[:2]),
+    Rows("designs", "F-test, 3 groups of 2", Layout((2, 2, 2), contrast="group"), MAIN[:2]),
+    Rows("designs", "F-test, 3 groups of 4", Layout((4, 4, 4), WHOLE, contrast="group"), ("GSVA",)),
+    Rows(
+        "designs",
+        "slope, 2 + 2 + 2",
+        Layout((2, 2, 2), formula="~ dose", contrast="dose", planted_in="c"),
+        ("GSVA",),
+    ),
+    Rows("designs", "3 v 9", Layout((3, 9), WHOLE), MAIN[:2]),
+    Rows("designs", "3 v 9, SD doubled in the 3", Layout((3, 9), ARRAYS, spread=2), MAIN, 10),
+    Rows("designs", "3 ischemic v 9 hearts", Layout((3, 9), HEARTS, ischemic=True), MAIN, 10),
+    Rows(
+        "designs",
+        "3 v 9 and a covariate, SD doubled",
+        Layout((3, 9), ARRAYS, formula="~ age + group", spread=2),
+        ("GSVA",),
+        10,
+    ),
+    Rows(
+        "designs",
+        "F-test, 3 + 6 + 6, SD doubled in the 3",
+        Layout((3, 6, 6), ARRAYS, contrast="group", spread=2),
+        ("GSVA",),
+        10,
+    ),
+    Rows("designs", "4 v 4 donors, 3 samples each", donors((4, 4), repeats=(3, 3)), MAIN[:2]),
+    Rows("designs", "4 v 4 donors, 1 to 4 samples", donors((4, 4), repeats=(1, 4)), MAIN[:2]),
+    Rows(
+        "designs", "3 v 3 donors and 2 in both", donors((3, 3), repeats=(1, 2), in_both=2), MAIN[:2]
+    ),
+    Rows(
+        "designs", "8 donors in both, as blocks", donors((0, 0), in_both=8, effect=0.3), ("GSVA",)
+    ),
+    Rows("genes", "2 v 2 proteins", genes((2, 2), ("proteins",), effect=8), ("limma",)),
+    Rows("genes", "4 v 4 proteins", genes((4, 4), ("proteins",), effect=4), ("limma",)),
+    Rows("genes", "3 v 3 cell lines", genes((3, 3), ARRAYS[:1], effect=8), ("limma",)),
+    Rows("genes", "2 v 2 donors", genes((2, 2), BLOOD), ("voom",)),
+    Rows("genes", "4 v 4 donors", genes((4, 4), BLOOD, effect=1), ("voom",)),
+    Rows("genes", "3 v 3 hearts", genes((3, 3), HEARTS, effect=3), ("voom",)),
+    Rows("genes", "3 v 9 hearts", genes((3, 9), HEARTS, effect=3), ("voom",)),
+    Rows(
+        "genes",
+        "4 v 4 donors, 3 samples each",
+        donors((4, 4), sets=None, repeats=(3, 3), effect=2),
+        ("voom",),
+    ),
+    Rows("set tests", "2 v 2", Layout((2, 2)), ANALYTIC),
+    Rows("set tests", "3 v 3", Layout((3, 3)), ANALYTIC),
+    Rows("set tests", "6 v 6", Layout((6, 6), WHOLE, effect=0.5), (*ANALYTIC, "q2", "gsea")),
+    Rows("set tests", "3 v 3, Reactome", reactome((3, 3)), ANALYTIC[:2]),
+    Rows("set tests", "3 pairs", Layout((3, 3), formula=PAIRED), ANALYTIC),
+    Rows("set tests", "4 v 4 and a covariate", Layout((4, 4), formula="~ age + group"), ANALYTIC),
+    Rows("set tests", "2 of 3 groups of 3", Layout((3, 3, 3), WHOLE), ANALYTIC),
+    Rows(
+        "set tests",
+        "3 v 9, SD doubled in the 3",
+        Layout((3, 9), ARRAYS, spread=2),
+        (*ANALYTIC, "q2"),
+        10,
+    ),
+    Rows("set tests", "3 ischemic v 9 hearts", Layout((3, 9), HEARTS, ischemic=True), ANALYTIC, 10),
+    *(Rows("depth", name, layout, MAIN[:2]) for name, layout in DEPTHS.items()),
+    *(
+        Rows("depth", name, replace(layout, sets=None, effect=2), ("voom",))
+        for name, layout in DEPTHS.items()
+    ),
+    *(
+        Rows("depth", name, replace(layout, sets="Hallmark"), ANALYTIC)
+        for name, layout in DEPTHS.items()
+    ),
+    Rows("depth", MIXED, replace(DEPTHS[MIXED], sets="Hallmark"), ("q2", "gsea")),
+]
+
+
+def analyses(route: str, study: Study) -> dict[str, partial]:
+    """A route's analyses of a study, by column of the table."""
+    data, sets, design = study.data, study.gene_sets, study.design
+    is_scored = route in SCORERS or route == ROBUST
+    if study.spread != 1 and not is_scored:
+        data = study.widened(xr.DataArray(data, dims=["sample", "gene"])).to_pandas()
+    if route in ("limma", "voom"):
+        test = partial(cp.limma if route == "limma" else cp.limma_voom, data, design)
+    elif is_scored:
+        scores = SCORERS.get(route, SCORERS["GSVA"]).score(data, sets, min_size=5, threads=1)
+        if study.spread != 1:
+            scores = replace(scores, scores=study.widened(scores.scores))
+        options = {"trend": "n_genes", "robust": True} if route == ROBUST else {}
+        test = partial(cp.limma, scores, design, **options)
+    else:
+        options = {"min_size": 5, "threads": 1, "permutations": PERMUTATIONS}
+        test = partial(cp.gene_set_test, data, sets, design, route, **options)
+    return {"default": test, "R": partial(test, as_in_r=True)}
+
+
+def measure(folder: Path, rows: Rows, job: tuple[int, bool]) -> list[dict[str, object]]:
+    study, found = draw_study(sources(folder), rows.layout, *job), []
+    for route in rows.routes:
+        for column, analyse in analyses(route, study).items():
+            figures = {"route": route, "column": column, "refused": 0.0}
+            try:
+                found.append(figures | judge(analyse().table(), study))
+            except ValueError as refusal:
+                if "Nothing could be tested" not in str(refusal):
+                    raise
+                found.append(figures | {"refused": 1.0})
+    return found
+
+
+def judge(table: pd.DataFrame, study: Study) -> dict[str, float]:
+    is_found = table["adjusted_p_value"] <= LEVEL
+    if not study.planted:
+        return {"tests": (table["p_value"] < LEVEL).mean(), "studies": float(is_found.any())}
+    signs = table["gene_set" if "gene_set" in table else "gene"].map(study.planted)
+    lean = table["t"] if "t" in table else table["direction"].map({"up": 1, "down": -1})
+    return {"power": (is_found & ~(lean * signs < 0))[signs.notna()].mean()}
+
+
+sources = cache(Sources)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of public data")
+    parser.add_argument("--rows", nargs="+", default=[""], help="text in 'section: name: route'")
+    parser.add_argument("--studies", type=int, default=400, help="null studies for each row")
+    parser.add_argument("--planted", type=int, default=100, help="studies with planted effects")
+    parser.add_argument("--out", type=Path, help="a CSV file for the table")
+    parser.add_argument("--tuning", action="store_true", help="use the seeds kept for tuning")
+    arguments = parser.parse_args()
+    first = FIRST_TUNING_SEED * arguments.tuning
+    jobs = [(first + number, False) for number in range(arguments.studies)]
+    jobs += [(first + number, True) for number in range(arguments.planted)]
+    tables = []
+    with ProcessPoolExecutor() as pool:
+        for rows in ROWS:
+            label = f"{rows.section}: {rows.name}: "
+            routes = [r for r in rows.routes if any(text in label + r for text in arguments.rows)]
+            if not routes:
+                continue
+            work = partial(measure, arguments.data, replace(rows, routes=tuple(routes)))
+            found = pd.DataFrame(row for some in pool.map(work, jobs, chunksize=10) for row in some)
+            found = found.reindex(
+                columns=["route", "column", "tests", "studies", "power", "refused"]
+            )
+            table = 100 * found.groupby(["route", "column"], sort=False).mean().unstack(sort=False)
+            table.columns = [f"{figure}_{column}" for figure, column in table.columns]
+            for route, row in table.iterrows():
+                missed = (
+                    row["tests_default"] > MOST_TESTS or row["studies_default"] > rows.most_studies
+                )
+                shown = "  ".join(
+                    f"{column} "
+                    + "/".join(f"{value:.1f}" for value in row.filter(like=f"_{column}"))
+                    for column in ("default", "R")
+                )
+                print(f"{label + route:<64}{shown}{'  MISSED' if missed else ''}", flush=True)
+            tables.append(table.reset_index().assign(section=rows.section, layout=rows.name))
+    if arguments.out:
+        table = pd.concat(tables).set_index(["section", "layout", "route"])
+        table.round(1).to_csv(arguments.out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,229 @@
+"""The variance that each contrast is tested against, with the safeguards that R lacks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import Floats
+from cytepool.data.dropped import CannotAnalyse
+from cytepool.linear_models.contrasts import Contrast
+from cytepool.linear_models.depth import margin_for_cells
+from cytepool.linear_models.fit import ContrastFit, LinearFit, estimate_contrasts
+from cytepool.linear_models.prior_choice import PriorChoice
+from cytepool.linear_models.priors import CappedPrior, FittedPrior, Prior
+from cytepool.linear_models.safeguards import Safeguard
+from cytepool.linear_models.strata import ErrorPart, Stratum
+from cytepool.linear_models.unequal_variances import MIN_DF, heavy_samples, variance_factor
+
+# sinh(3.75 x) of a GSVA score rises about in line with the mean z-score of the set's genes.
+STRETCH = 3.75
+# With more residual df than this, the t-test holds for scores that level off.
+MAX_STRETCHED_DF = 40
+# Scores of thinned counts have variances that are more alike than the true ones.
+MAX_THINNED_DF = 8.0
+NEGLIGIBLE_SHARE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Shrunk:
+    """A fit's variances after moderation, by feature, with their degrees of freedom."""
+
+    fit: LinearFit
+    prior: Prior
+    is_own_prior: bool
+    covariate: pd.Series | None
+    fitted: FittedPrior
+    posterior: Floats
+    df: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Error:
+    """What one contrast is tested with. `main` is the larger source of its variance."""
+
+    estimates: ContrastFit
+    variance: Floats
+    df: Floats
+    main: Shrunk
+    safeguards: dict[Safeguard, float] = field(default_factory=dict)
+
+
+class Errors:
+    """Finds the `Error` of each contrast of a fit, and shares the work between them.
+
+    `choose_prior` may overrule `choice`. `depth` is the cell type's record from the depth step.
+    """
+
+    def __init__(
+        self,
+        estimates: ContrastFit,
+        choice: PriorChoice,
+        choose_prior: Callable[[LinearFit], Prior],
+        depth: pd.DataFrame | None = None,
+    ) -> None:
+        self.estimates, self.choice = estimates, choice
+        self.choose_prior, self.depth = choose_prior, depth
+        self._shrunk = cache(self._shrink)
+        self._stratum = cache(_stratum)
+        self._weighted = cache(_weighted)
+        self._stretched = cache(_stretched)
+
+    def of(self, contrast: Contrast) -> Error:
+        fit = self.estimates.fit
+        if self.choice.as_in_r:
+            shrunk = self._shrunk(fit)
+            return Error(self.estimates, shrunk.posterior, shrunk.df, shrunk)
+
+        rows, safeguards = fit._model.in_basis(contrast.rows), dict[Safeguard, float]()
+        shares = self._shares(fit, rows)
+        main = max(shares, key=lambda stratum: shares[stratum].mean())
+        heavy = heavy_samples(fit._solver, rows, main)
+        if heavy.any():
+            fit, factor = self._weighted(fit, tuple(heavy), main)
+            if factor > 1:
+                safeguards["unequal_variances"], shares = factor, self._shares(fit, rows)
+        if main != "all":
+            safeguards["blocks"] = float(np.mean(shares.get("between", 0.0)))
+
+        error = self._combined(fit, contrast, shares, main)
+        if error.main.is_own_prior:
+            return replace(error, safeguards=safeguards)
+        if fit._saturates and fit._model.df_residual <= MAX_STRETCHED_DF:
+            stretched = self._combined(self._stretched(fit), contrast, shares, main)
+            plain, error = error, _at_least_as_wide(error, stretched, contrast)
+            if n_widened := np.count_nonzero(error.variance > plain.variance):
+                safeguards["saturation"] = n_widened
+        if self.depth is not None and (margin := margin_for_cells(self.depth, contrast.name)) > 1:
+            safeguards["few_cells"] = margin
+            error = replace(error, variance=margin * error.variance)
+        return replace(error, safeguards=_of_prior(error.main) | safeguards)
+
+    def _shares(self, fit: LinearFit, rows: Floats) -> dict[Stratum, Floats]:
+        """The strata that measure a contrast's error, with their shares of its variance.
+
+        One correlation for all features understates the errors between blocks of those that have
+        more, and the errors within blocks of those that have less.
+        """
+        solver, whole = fit._solver, np.ones(len(fit.mean))
+        if solver.blocks is None or np.bincount(solver.blocks).max() < 2:
+            return {"all": whole}
+        between = ErrorPart(solver, "between").shares(rows).sum(axis=1).clip(0, 1)
+        if not self._stratum(fit, "between").df_residual.any():
+            # Weights alone can give a contrast within blocks a small share between them.
+            unweighted = replace(solver, weights=np.ones((len(solver.basis), 1)), n_features=1)
+            if ErrorPart(unweighted, "between").shares(rows).sum() > 0.01:
+                raise CannotAnalyse(
+                    f"it compares whole blocks, and no {fit.design.block_name} is left over to "
+                    "show how much they vary; samples of one block are not replicates"
+                )
+            return {"within": whole}
+        if between.max() < NEGLIGIBLE_SHARE:
+            return {"within": whole}
+        if (
+            between.min() > 1 - NEGLIGIBLE_SHARE
+            or not self._stratum(fit, "within").df_residual.any()
+        ):
+            return {"between": whole}
+        return {"between": between, "within": 1 - between}
+
+    def _combined(
+        self, fit: LinearFit, contrast: Contrast, shares: dict[Stratum, Floats], main: Stratum
+    ) -> Error:
+        """The strata's moderated variances, mixed by their shares, on Satterthwaite's df."""
+        shrunk = {stratum: self._shrunk(self._stratum(fit, stratum)) for stratum in shares}
+        parts = [
+            (share * shrunk[name].posterior, shrunk[name].df) for name, share in shares.items()
+        ]
+        variance, df = parts[0]
+        if len(parts) > 1:
+            variance = parts[0][0] + parts[1][0]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                df = 1 / sum((part / variance) ** 2 / own_df for part, own_df in parts)
+        unchanged = fit is self.estimates.fit
+        estimates = self.estimates if unchanged else estimate_contrasts(fit, [contrast])
+        return Error(estimates, variance, df, shrunk.get(main) or next(iter(shrunk.values())))
+
+    def _shrink(self, fit: LinearFit) -> Shrunk:
+        variances, df = fit.residual_variance.to_numpy(), fit.df_residual.to_numpy(dtype=float)
+        if not df.any():
+            raise CannotAnalyse("there are no replicates: missing values leave no residual df")
+        prior = self.choose_prior(fit)
+        is_own = self.choice.prior is not None or repr(prior) != repr(self.choice.choose(fit))
+        if not is_own and self.depth is not None and self.depth["thinned_to"].notna().any():
+            capped = (
+                prior if isinstance(prior, CappedPrior) else CappedPrior(prior, extra_df=np.inf)
+            )
+            prior = replace(capped, max_df=MAX_THINNED_DF)
+        covariate = self.choice.covariate(fit, own_prior=is_own)
+        fitted = prior.fit(variances, df, None if covariate is None else covariate.to_numpy())
+        if not isinstance(fitted, FittedPrior):
+            raise TypeError(f"{prior!r} must return a FittedPrior; got {type(fitted).__name__}.")
+        if not (
+            np.all(fitted.df >= 0) and np.all(np.isfinite(fitted.variance) & (fitted.variance >= 0))
+        ):
+            raise ValueError(f"{prior!r} must give variances and df that are not negative or NaN.")
+        posterior, total_df = fitted.posterior(variances, df), np.minimum(df + fitted.df, df.sum())
+        return Shrunk(fit, prior, is_own, covariate, fitted, posterior, total_df)
+
+
+def _stratum(fit: LinearFit, stratum: Stratum) -> LinearFit:
+    """The fit, with the residual variances and df of one stratum."""
+    if stratum == "all":
+        return fit
+    part = ErrorPart(fit._solver, stratum)
+    # Rounding error must not pass for unequal degrees of freedom.
+    squares, df = np.square(part.residuals(fit._values)).sum(axis=1), part.df().sum(axis=1).round(9)
+    df[df < MIN_DF] = 0
+    # What is left of a perfect fit is rounding error.
+    whole = (fit.residual_variance * fit.df_residual).to_numpy()
+    squares[~(squares > 1e-20 * whole) | (whole == 0)] = 0
+    variance = pd.Series(squares / np.where(df > 0, df, np.nan), fit.mean.index)
+    return replace(fit, residual_variance=variance, df_residual=pd.Series(df, fit.mean.index))
+
+
+def _weighted(fit: LinearFit, heavy: tuple[bool, ...], stratum: Stratum) -> tuple[LinearFit, float]:
+    """The fit with the `heavy` samples weighted down, and by what factor."""
+    factor = variance_factor(*fit._some_features(), np.array(heavy), stratum)
+    if factor == 1:
+        return fit, factor
+    return fit._refitted(fit._solver.weighted(np.where(heavy, 1 / factor, 1)), fit._values), factor
+
+
+def _stretched(fit: LinearFit) -> LinearFit:
+    return fit._refitted(fit._solver, np.sinh(STRETCH * fit._values))
+
+
+def _at_least_as_wide(error: Error, stretched: Error, contrast: Contrast) -> Error:
+    """Gives the sets that vary more than their prior expects the error of their stretched scores.
+
+    A set of tightly co-expressed genes scores near one end of the range or near the other. Where
+    that happens to follow the groups, the scores hide how much the replicates differ.
+    """
+
+    def variation(own: Error) -> Floats:
+        fit = own.estimates.fit
+        residual = np.nan_to_num(fit.residual_variance * fit.df_residual)
+        return own.estimates._explained(contrast.name) + residual
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rescaled = stretched.variance * variation(error) / variation(stretched)
+        excess = stretched.main.fit.residual_variance.to_numpy() / stretched.main.fitted.variance
+    # In full from twice the prior's variance on, so that no p-value jumps.
+    weight = np.nan_to_num(excess - 1).clip(0, 1)
+    return replace(
+        error,
+        variance=error.variance + weight * np.fmax(rescaled - error.variance, 0),
+        df=error.df + weight * np.fmin(stretched.df - error.df, 0),
+    )
+
+
+def _of_prior(shrunk: Shrunk) -> dict[Safeguard, float]:
+    prior = shrunk.prior
+    if not isinstance(prior, CappedPrior):
+        return {}
+    limit = prior.limit(shrunk.fit.df_residual.to_numpy(dtype=float))
+    reached = limit[shrunk.fitted.df >= limit]
+    return {"capped_prior": float(reached.max())} if len(reached) else {}

@@ -1,0 +1,57 @@
+"""The record of where a result departs from R's to keep its p-values honest, and its words."""
+
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+import pandas as pd
+
+Safeguard: TypeAlias = Literal[
+    "capped_prior",
+    "unequal_variances",
+    "blocks",
+    "saturation",
+    "few_cells",
+    "count_model",
+    "correlation",
+]
+COLUMNS = {"contrast": object, "safeguard": object, "value": float}
+SENTENCES = {
+    "capped_prior": "The prior was held to {} degrees of freedom, so that it cannot outweigh the "
+    "samples.",
+    "unequal_variances": "The samples on which the comparison rests most, such as a smaller group, "
+    "vary {} times as much as the others, and the test allows for that.",
+    "blocks": "Differences between blocks and those within them were each judged by their own "
+    "variation; {} of the error lies between blocks.",
+    "saturation": "These scores level off at their ends, which can hide variation between "
+    "replicates; the errors of {} sets were widened for it.",
+    "few_cells": "Samples of few cells keep a small bias, so variances were multiplied by {}.",
+    "correlation": "Each set's correlation between genes was estimated and moderated; its median "
+    "is {}.",
+    "count_model": "A model of the counts had to confirm each gene; it raised {} p-values.",
+}
+FORMATS = {
+    "few_cells": "{:.2f}",
+    "correlation": "{:.3f}",
+    "unequal_variances": "{:.1f}",
+    "blocks": "{:.0%}",
+    "capped_prior": "{:.3g}",
+}
+
+
+def safeguard_table(rows: Iterable[tuple[str, Safeguard, float]] = ()) -> pd.DataFrame:
+    """One cell type's rows of a result's `safeguards`, from (contrast, safeguard, value)."""
+    return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
+
+
+def describe_safeguards(safeguards: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
+    """A sentence for each kind of safeguard that acted, and where, unless it did on all `tests`."""
+    keys = [name for name in ("cell_type", "contrast") if name in tests]
+    tested, lines = tests[keys].drop_duplicates(), []
+    for name, rows in safeguards.groupby("safeguard", sort=False):
+        ends = rows["value"].min(), rows["value"].max()
+        span = " to ".join(dict.fromkeys(map(FORMATS.get(str(name), "{:,.0f}").format, ends)))
+        partial = [key for key in keys if rows[key].nunique() < tested[key].nunique()]
+        where = "; ".join(", ".join(rows[key].unique()) for key in partial)
+        sentence = SENTENCES[str(name)].format(span)
+        lines.append(f"{sentence.removesuffix('.')} ({where})." if where else sentence)
+    return lines
