@@ -72,9 +72,9 @@ def run_ours(job: str, shared: Path) -> Measured:
         def test() -> pd.DataFrame:
             design = cp.Design(samples, FORMULA, contrasts=CONTRAST)
             if job == "limma":
-                return cp.limma(data, design, trend=True, robust=True).table()
+                return cp.limma(data, design, trend=True, robust=True, as_in_r=True).table()
             cube = cp.Cube.from_counts(data, samples, condition="condition")
-            return cp.limma_voom(cube, design).table()
+            return cp.limma_voom(cube, design, span=0.5, as_in_r=True).table()
 
         return measured(test, lambda table: table.set_index("gene")[["t"]])
     score = partial(SCORERS.get(job, cp.gsva), data, inputs.gene_sets(), threads=1)

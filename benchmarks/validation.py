@@ -21,6 +21,7 @@ import cytepool as cp
 from cytepool.set_tests import Camera
 
 ROOT = Path(__file__).parents[1]
+limma, limma_voom = partial(cp.limma, as_in_r=True), partial(cp.limma_voom, span=0.5, as_in_r=True)
 GSVA, LIMMA, EDGER = "GSVA 2.0.0", "limma 3.62.1", "edgeR 4.4.1"
 FORMULA, B_VS_A = "~ condition + batch + age", "condition[b] - condition[a]"
 # The method, the program, the data and the largest difference.
@@ -87,21 +88,21 @@ def simulated_models() -> Iterator[Row]:
 
     missing, weights = small("input_missing").T, small("input_weights").T
     results = {
-        ("limma", "limma_values"): cp.limma(values, design()),
-        ("limma, trend", "limma_values_trend"): cp.limma(values, design(), trend=True),
-        ("limma, trend and robust", "limma_values_trend_robust"): cp.limma(
+        ("limma", "limma_values"): limma(values, design()),
+        ("limma, trend", "limma_values_trend"): limma(values, design(), trend=True),
+        ("limma, trend and robust", "limma_values_trend_robust"): limma(
             values, design(), trend=True, robust=True
         ),
-        ("limma, missing values", "limma_missing_trend_robust"): cp.limma(
+        ("limma, missing values", "limma_missing_trend_robust"): limma(
             missing, design(), trend=True, robust=True
         ),
-        ("limma, weights", "limma_weights_c_vs_b"): cp.limma(
+        ("limma, weights", "limma_weights_c_vs_b"): limma(
             values, design("condition[c] - condition[b]"), weights=weights
         ),
-        ("limma, treat", "limma_treat_0.5"): cp.limma(values, design(), min_effect=0.5),
-        ("limma, F-test", "limma_f_condition"): cp.limma(values, design("condition")),
-        ("limma, blocks", "limma_block_donor"): cp.limma(values, design(block="donor")),
-        ("voom", "voom"): cp.limma_voom(cube, design()),
+        ("limma, treat", "limma_treat_0.5"): limma(values, design(), min_effect=0.5),
+        ("limma, F-test", "limma_f_condition"): limma(values, design("condition")),
+        ("limma, blocks", "limma_block_donor"): limma(values, design(block="donor")),
+        ("voom", "voom"): limma_voom(cube, design()),
     }
     for (method, name), result in results.items():
         yield method, LIMMA, "simulated", p_gap(result, small(name)["p_value"].rename_axis("gene"))
@@ -131,7 +132,7 @@ def real_studies(shared: Path) -> Iterator[Row]:
     log_cpm = kang.log_cpm(monocytes)
     yield "Filter, TMM, log-CPM", EDGER, "Kang", score_gap(log_cpm, "kang_cd14_log_cpm")
     yield "GSVA, Gaussian", GSVA, "Kang", score_gap(scores.to_frame(monocytes), "kang_cd14_gsva")
-    result = cp.limma(scores, cp.Design(kang, "~ donor + condition"), trend="n_genes", robust=True)
+    result = limma(scores, cp.Design(kang, "~ donor + condition"), trend="n_genes", robust=True)
     wanted = pd.read_csv(real / "kang_limma.tsv.gz", sep="\t", index_col=["cell_type", "gene_set"])
     yield "limma, trend and robust", LIMMA, "Kang", p_gap(result, wanted["p_value"])
 
@@ -144,14 +145,14 @@ def real_studies(shared: Path) -> Iterator[Row]:
     poisson = cp.gsva(mammary, mouse, values="counts", min_size=5).to_frame()
     yield "GSVA, Poisson", GSVA, "mammary", score_gap(poisson, "mammary_gsva_poisson")
     lactation = "group[luminal lactate] - group[luminal pregnant]"
-    result = cp.limma_voom(mammary, cp.Design(mammary, "~ group", contrasts=lactation))
+    result = limma_voom(mammary, cp.Design(mammary, "~ group", contrasts=lactation))
     yield "voom", LIMMA, "mammary", p_gap(result, p_values("mammary_voom"))
 
     proteins = cp.read_expression(data / "proteomics" / "costa_log2.tsv")
     newborns = cp.read_samples(data / "proteomics" / "costa_samples.tsv")
     ssgsea = cp.ssgsea(proteins, reactome, min_size=5).scores.to_pandas()
     yield "ssGSEA", GSVA, "proteomics", score_gap(ssgsea, "costa_ssgsea")
-    result = cp.limma(proteins, cp.Design(newborns, "~ Sex + FIR"), trend=True)
+    result = limma(proteins, cp.Design(newborns, "~ Sex + FIR"), trend=True)
     yield "limma, missing values", LIMMA, "proteomics", p_gap(result, p_values("costa_limma_trend"))
 
 
@@ -171,7 +172,7 @@ def set_tests(shared: Path) -> Iterator[Row]:
 def against_r(
     name: str, data: pd.DataFrame, sets: Mapping, design: cp.Design, in_r: pd.DataFrame
 ) -> Iterator[Row]:
-    test = partial(cp.gene_set_test, data, sets, design, min_size=5, permutations=1)
+    test = partial(cp.gene_set_test, data, sets, design, min_size=5, permutations=1, as_in_r=True)
     in_r = in_r.rename_axis("gene_set")
     if "fry_p" in in_r:
         yield "camera", LIMMA, name, p_gap(test("camera"), in_r["camera_p"])

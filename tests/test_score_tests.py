@@ -17,7 +17,7 @@ def scores(study):
 @pytest.mark.parametrize("trend", [False, True, "n_genes"])
 def test_limma_equals_the_three_steps_on_the_distinct_sets(scores, trend, robust):
     design = cp.Design(scores, "~ donor + condition", contrasts="condition[stim] - condition[ctrl]")
-    table = cp.limma(scores, design, trend=trend, robust=robust).table()
+    table = cp.limma(scores, design, trend=trend, robust=robust, adjust="cell_type").table()
     for cell_type in scores.cell_types:
         frame = scores.to_frame(cell_type)
         distinct = frame.loc[:, ~frame.columns.str.startswith("copy")]
@@ -36,6 +36,32 @@ def test_limma_equals_the_three_steps_on_the_distinct_sets(scores, trend, robust
         assert (own.loc["copy 29"] == own.loc["Cell cycle"]).all()
 
 
+@pytest.mark.parametrize("as_in_r", [False, True])
+@pytest.mark.parametrize(
+    ("formula", "block"),
+    [("~ donor + condition", None), ("~ condition + sex", "donor"), ("~ age", None)],
+)
+def test_the_bare_steps_on_the_scores_themselves(scores, formula, block, as_in_r):
+    design = cp.Design(scores.samples, formula, block=block)
+    table = cp.limma(scores, design, adjust="cell_type", as_in_r=as_in_r).table()
+    estimates = cp.contrasts_fit(cp.fit_linear_model(scores, design, cell_type="B cells"))
+    pd.testing.assert_frame_equal(
+        cp.moderated_statistics(estimates, as_in_r=as_in_r).table(),
+        table[table.pop("cell_type") == "B cells"].reset_index(drop=True),
+    )
+
+
+def test_the_defaults_find_interferon_in_the_kang_study_with_modest_p_values(kang, reactome):
+    scores = cp.gsva(kang, reactome, min_size=5)
+    result = cp.limma(scores, cp.Design(kang, "~ donor + condition"))
+    table = result.against_random_sets(scores, draws=100)
+    assert table["gene_set"][:3].str.startswith("Interferon").all()
+    assert table["p_value"].min() > 1e-12
+    found = table.query("cell_type == 'CD14+ Monocytes' and adjusted_p_value <= 0.05")
+    assert found.set_index("gene_set").loc["Interferon alpha/beta signaling", "s"] == 0
+    assert 0.2 < (found["s"] <= 0.05).mean() < 0.7
+
+
 def test_a_plain_frame_is_tested_row_by_row(scores):
     design = cp.Design(scores, "~ donor + condition")
     result = cp.limma(scores.to_frame("T cells"), design)
@@ -45,7 +71,7 @@ def test_a_plain_frame_is_tested_row_by_row(scores):
 def test_the_main_job_on_the_kang_study(kang, reactome, shared):
     scores = cp.gsva(kang, reactome, min_size=5)
     design = cp.Design(kang, "~ donor + condition", contrasts="condition[stim] - condition[ctrl]")
-    result = cp.limma(scores, design, trend=scores.n_genes, robust=True)
+    result = cp.limma(scores, design, trend=scores.n_genes, robust=True, as_in_r=True)
     table = result.table()
 
     wanted = pd.read_csv(shared / "reference" / "real" / "kang_limma.tsv.gz", sep="\t")

@@ -95,7 +95,7 @@ class Errors:
             stretched = self._combined(self._stretched(fit), contrast, shares, main)
             plain, error = error, _at_least_as_wide(error, stretched, contrast)
             if n_widened := np.count_nonzero(error.variance > plain.variance):
-                safeguards["saturation"] = n_widened
+                safeguards["saturation"] = int(n_widened)
         if self.depth is not None and (margin := margin_for_cells(self.depth, contrast.name)) > 1:
             safeguards["few_cells"] = margin
             error = replace(error, variance=margin * error.variance)
@@ -141,7 +141,7 @@ class Errors:
         if len(parts) > 1:
             variance = parts[0][0] + parts[1][0]
             with np.errstate(divide="ignore", invalid="ignore"):
-                df = 1 / sum((part / variance) ** 2 / own_df for part, own_df in parts)
+                df = 1 / np.sum([(part / variance) ** 2 / own for part, own in parts], axis=0)
         unchanged = fit is self.estimates.fit
         estimates = self.estimates if unchanged else estimate_contrasts(fit, [contrast])
         return Error(estimates, variance, df, shrunk.get(main) or next(iter(shrunk.values())))

@@ -1,7 +1,7 @@
 """The tidy table that every test returns, and its adjustment for many tests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -18,7 +18,7 @@ from cytepool.data.matching import MatchedSets
 from cytepool.linear_models.depth import Depth
 from cytepool.linear_models.design import Design
 from cytepool.linear_models.overlap import group_overlapping
-from cytepool.linear_models.safeguards import describe_safeguards
+from cytepool.linear_models.safeguards import describe_safeguards, safeguard_table
 from cytepool.storage.saveable import Saveable
 
 Adjust: TypeAlias = Literal["contrast", "cell_type", "all"]
@@ -58,7 +58,7 @@ class Result(Summarized, Saveable):
     settings: dict[str, Any]
     contrasts: dict[str, str]
     dropped: pd.DataFrame
-    safeguards: pd.DataFrame
+    safeguards: pd.DataFrame = field(default_factory=safeguard_table, kw_only=True)
 
     def table(self) -> pd.DataFrame:
         """One test a row, sorted by p-value."""

@@ -154,9 +154,10 @@ class GeneSetTest(Configured):
     ) -> GeneSetTestResult:
         """Tests each set for each contrast, in each cell type. See `gene_set_test`."""
         if as_in_r and (in_r := self._as_in_r()) is not self:
-            options = dict(locals())
-            del options["self"], options["in_r"]
-            return in_r.test(**options)
+            given = {
+                name: value for name, value in locals().items() if name not in ("self", "in_r")
+            }
+            return in_r.test(**given)
         check_design(design)
         check_permutations(permutations)
         check_whole("seed", seed, minimum=0, optional=True)

@@ -69,6 +69,7 @@ class InflatedT(SetStatistic):
         residuals = comparison.adjusted - fits.labels.T @ fits.along
         unit_length = residuals / np.sqrt(fits.residual_squares)
         means = set_means(unit_length, sets)
+        df: Floats | int
         if self.correlation is None:
             inflation, df = m * np.square(means).sum(axis=0), fits.df
         else:

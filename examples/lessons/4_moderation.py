@@ -44,12 +44,14 @@ print((fit.residual_variance / true_variance).quantile([0.01, 0.5, 0.99]).round(
 #     moderated s² = (d0 s0² + d s²) / (d0 + d)
 #
 # One s0² for all sets fits badly here. Size makes the variances look scattered, so d0 comes out
-# small and the prior has little say. With a trend on size it finds nearly the true d0 of 20.
+# small and the prior has little say. With a trend on size it finds nearly the true d0 of 20. We
+# start with limma as it is in R.
 
+limma = cp.Limma(as_in_r=True)
 results = {
-    "no prior": cp.limma(scores, design, prior=cp.NoPrior()),
-    "constant": cp.limma(scores, design),
-    "trend": cp.limma(scores, design, trend=np.log(sizes)),
+    "no prior": limma.test(scores, design, prior=cp.NoPrior()),
+    "constant": limma.test(scores, design),
+    "trend": limma.test(scores, design, trend=np.log(sizes)),
 }
 print({name: round(result.prior["df"].item(), 1) for name, result in results.items()})
 
@@ -93,8 +95,8 @@ print(pd.DataFrame({name: discoveries(result) for name, result in results.items(
 noisy = scores.copy()
 noisy.iloc[:, -60:] *= 10
 results = {
-    "ordinary": cp.limma(noisy, design, trend=np.log(sizes)),
-    "robust": cp.limma(noisy, design, trend=np.log(sizes), robust=True),
+    "ordinary": limma.test(noisy, design, trend=np.log(sizes)),
+    "robust": limma.test(noisy, design, trend=np.log(sizes), robust=True),
 }
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
 for ax, (name, result) in zip(axes, results.items(), strict=True):
@@ -103,8 +105,41 @@ axes[0].set_ylabel("Variance (outliers in red)")
 print(pd.DataFrame({name: discoveries(result) for name, result in results.items()}))
 
 # %%
-# On real scores, ``cp.limma(scores, design, trend="n_genes", robust=True)`` does all this, and
-# ``cp.plot_prior(result)`` draws it.
+# When the sets are not independent witnesses
+# -------------------------------------------
+# So far every set had noise of its own. Real sets share factors that act on a whole sample, such as
+# its quality or its share of dividing cells. With few samples, such a factor can follow the groups
+# by chance. It then leaves the residuals of all sets at once and enters all their effects. The
+# prior sees small variances that agree, and trusts them.
+#
+# ``CappedPrior`` keeps s0², but lets the prior count for no more than d + 2 degrees of freedom.
+# Here are 200 studies of two samples a group in which nothing differs:
+
+few = cp.Design(pd.DataFrame({"group": list("aabb")}), "~ group")
+priors = {
+    "none": cp.NoPrior(),
+    "R's": cp.ConstantPrior(),
+    "capped": cp.CappedPrior(cp.ConstantPrior()),
+}
+smallest = []
+for _ in range(200):
+    shared = random.normal(size=(4, 2)) @ random.normal(size=(2, 200))
+    null = pd.DataFrame(shared + 0.5 * random.normal(size=(4, 200)))
+    estimates = cp.contrasts_fit(cp.fit_linear_model(null, few))
+    tests = {name: cp.moderated_statistics(estimates, prior=own) for name, own in priors.items()}
+    smallest.append({name: own.table()["adjusted_p_value"].min() for name, own in tests.items()})
+print((pd.DataFrame(smallest) <= 0.05).mean().rename("Share of studies with a discovery"))
+
+# %%
+# The cap costs some power where the sets really are independent:
+
+capped = cp.limma(scores, design, trend=sizes, prior=cp.CappedPrior(cp.SizePrior()))
+print(pd.Series(discoveries(capped)))
+
+# %%
+# That prior, a capped line in the log of the size, is what ``cp.limma(scores, design)`` fits to
+# real scores, and ``cp.plot_prior(result)`` draws it. :doc:`/guide/error-rates` measures it on real
+# studies.
 #
 # Exercises
 # ---------
@@ -114,3 +149,4 @@ print(pd.DataFrame({name: discoveries(result) for name, result in results.items(
 #    sets, and among the largest?
 # 3. Use 20 samples a group and a smaller effect. How much does moderation still buy?
 # 4. Give all sets of one size the same true variance. What is d0, and what does t become?
+# 5. Find the null study with the smallest p-value under R's prior. How do its factors lie?

@@ -85,7 +85,7 @@ ax.legend()
 
 methods = {
     "Q1: random genes": Q1(),
-    "camera: allows for ρ = 0.01": "camera",
+    "camera: allows for ρ = 0.01": cp.set_tests.Camera(0.01),
     "Q2: shuffled samples": GeneSetTest("t", Mean(), SamplePermutation()),
     "fry: tests the set's mean": "fry",
 }
@@ -111,6 +111,6 @@ ax.legend()
 #    hypothesis does its result print, and what does it say of "quiet"?
 # 2. From 1 + (m − 1) ρ, predict Q1's false-positive rate at ρ = 0.2, and compare it with the
 #    figure.
-# 3. Replace ``"camera"`` by ``cp.set_tests.Camera(correlation=None)``, which estimates ρ.
+# 3. Replace ``Camera(0.01)`` by ``"camera"``, which estimates ρ.
 # 4. With three samples a group, what is the smallest p-value that Q2 can give? What does ``"fry"``
 #    do?

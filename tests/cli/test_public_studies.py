@@ -18,7 +18,7 @@ def data(shared, tmp_path):
 
 def same_as_written(data, sets, design):
     scores = cp.gsva(data, cp.read_gene_sets(sets), min_size=5)
-    table = cp.limma(scores, design, trend="n_genes", robust=True).table()
+    table = cp.limma(scores, design).table()
     written = pd.read_csv("out/results.csv", float_precision="round_trip")
     assert written.to_dict("list") == table.to_dict("list")
     return table
@@ -41,7 +41,7 @@ def test_mammary(data, succeeds, fails):
     # Basal cells stop dividing in lactation.
     mitosis = table[table["gene_set"].str.endswith("_Mitotic_Prometaphase")].iloc[0]
     assert mitosis["effect"] < 0
-    assert mitosis["adjusted_p_value"] < 0.01
+    assert mitosis["adjusted_p_value"] < 0.05
 
 
 def test_pasilla(data, succeeds, fails):

@@ -13,7 +13,7 @@ import cytepool as cp
 
 
 def by_script(scores, samples, formula="~ group", **design):
-    return cp.limma(scores, cp.Design(samples, formula, **design), trend="n_genes", robust=True)
+    return cp.limma(scores, cp.Design(samples, formula, **design))
 
 
 def assert_written(result):
@@ -42,8 +42,17 @@ def test_adjusting_for_depth(bulk, succeeds):
     succeeds(f"{bulk.line} --depth adjust --seed 3")
     cube = cp.Cube.from_counts(bulk.counts, bulk.sheet, condition="group")
     scores, design = cp.gsva(cube, bulk.sets, min_size=5), cp.Design(cube, "~ group")
-    assert_written(cp.limma(scores, design, trend="n_genes", robust=True, depth="adjust", seed=3))
+    assert_written(cp.limma(scores, design, depth="adjust", seed=3))
     assert pd.read_csv("out/depth.csv")["adjusted"].tolist() == [True]
+
+
+def test_the_numbers_of_r(bulk, succeeds):
+    printed = succeeds(f"{bulk.line} --as-in-r --trend n_genes --robust")
+    cube = cp.Cube.from_counts(bulk.counts, bulk.sheet, condition="group")
+    scores, design = cp.gsva(cube, bulk.sets, min_size=5), cp.Design(cube, "~ group")
+    assert_written(cp.limma(scores, design, trend="n_genes", robust=True, as_in_r=True))
+    assert "as in R" in printed
+    assert "--as-in-r" in json.loads(Path("out/settings.json").read_text())["command"]
 
 
 def test_the_recorded_command_repeats_the_run(bulk, succeeds):

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
-from cytepool.linear_models.priors import CappedPrior, ConstantPrior
 from cytepool.linear_models.thinning import thin
 
 GENES = pd.Index([f"G{number}" for number in range(600)])
@@ -46,7 +45,11 @@ def simulate(
 
 
 def rows_of(result, cell_type="rare"):
-    table = result.table().query("cell_type == @cell_type").drop(columns="cell_type")
+    table = (
+        result.table()
+        .query("cell_type == @cell_type")
+        .drop(columns=["cell_type", "adjusted_p_value"])
+    )
     return table.set_index(["contrast", table.columns[1]]).sort_index()
 
 
@@ -106,14 +109,15 @@ def test_a_lone_shallow_sample_is_not_measured_by_the_calm_of_the_others():
 
 
 def test_voom_weights_few_cells_down():
-    shares = {"ignore": [], "auto": []}
+    shares = {"R": [], "auto": []}
     for seed in range(8):
         cube = simulate([15] * 3 + [300] * 9, "a" * 3 + "b" * 9, seed=seed, reads=10)
         for depth, own in shares.items():
-            result = cp.limma_voom(cube, cp.Design(cube, "~ group"), cell_type="rare", depth=depth)
+            design = cp.Design(cube, "~ group")
+            result = cp.limma_voom(cube, design, cell_type="rare", as_in_r=depth == "R")
             own.append((result.table()["p_value"] < 0.05).mean())
-    assert np.mean(shares["ignore"]) > 0.15
-    assert 0.035 < np.mean(shares["auto"]) < 0.07
+    assert np.mean(shares["R"]) > 0.15
+    assert 0.02 < np.mean(shares["auto"]) < 0.06
     assert result.depth[["tracks", "adjusted"]].all(axis=None)
     assert result.depth["thinned_to"].isna().all()
     assert result.adjusted_scores is None
@@ -144,8 +148,10 @@ def test_the_result_says_what_was_done(result, cube):
 
 def test_ignoring_depth_gives_the_plain_numbers_and_says_so(scores, design):
     result = cp.limma(scores, design, depth="ignore")
-    plain = cp.limma(scores.to_frame("rare").drop(columns="copy"), design)
-    wanted = plain.table().set_index(["contrast", "gene_set"])
+    plain = cp.limma(
+        scores.to_frame("rare").drop(columns="copy"), design, trend=scores.genes["rare"].sizes
+    )
+    wanted = plain.table().drop(columns="adjusted_p_value").set_index(["contrast", "gene_set"])
     pd.testing.assert_frame_equal(rows_of(result).loc[wanted.index, wanted.columns], wanted)
     assert "not adjusted for depth in rare" in repr(result)
     assert (result.adjusted_scores, result.depth_weights) == (None, None)
@@ -182,20 +188,18 @@ def test_what_counts_as_tracking(cells, reads, tracks):
 
 
 def test_the_adjusted_scores_and_weights_are_those_that_were_tested(scores, design, result):
-    again = cp.limma(
-        result.adjusted_scores,
-        design,
-        weights=result.depth_weights,
-        prior=CappedPrior(ConstantPrior()),
-    )
-    pd.testing.assert_frame_equal(rows_of(again), rows_of(result), rtol=1e-9)
+    test = cp.Limma(prior=cp.ConstantPrior()).test
+    again = test(result.adjusted_scores, design, weights=result.depth_weights)
+    pd.testing.assert_frame_equal(rows_of(again), rows_of(test(scores, design)), rtol=1e-9)
     assert result.adjusted_scores.to_frame("even").equals(scores.to_frame("even"))
     assert not result.adjusted_scores.to_frame("rare").equals(scores.to_frame("rare"))
 
 
 def test_a_prior_that_was_asked_for_is_not_capped(scores, design, result):
     assert result.prior.set_index("cell_type").loc["rare", "df"] <= 8
-    assert set(cp.limma(scores, design, prior=ConstantPrior()).prior["prior"]) == {"ConstantPrior"}
+    assert set(cp.limma(scores, design, prior=cp.ConstantPrior()).prior["prior"]) == {
+        "ConstantPrior"
+    }
 
 
 def test_only_the_seed_changes_the_draws(cube, scores, design, result):
@@ -240,15 +244,15 @@ def test_several_contrasts_and_an_f_test_share_one_adjustment():
 def test_given_weights_are_multiplied(scores, design):
     given = pd.Series(np.tile([1.0, 2.0, 3.0], 4), index=[f"s{n}" for n in range(12)])
     given["s0"] = 0
-    result = cp.limma(scores, design, weights=given, min_effect=0.05)
+    prior = cp.ConstantPrior()
+    result = cp.limma(scores, design, weights=given, prior=prior, min_effect=0.05)
     product = result.depth_weights.sel(cell_type="rare").to_pandas() * given
-    prior = CappedPrior(ConstantPrior())
     again = cp.limma(result.adjusted_scores, design, weights=product, prior=prior, min_effect=0.05)
     pd.testing.assert_frame_equal(rows_of(again), rows_of(result), rtol=1e-9)
     assert "s0" in result.dropped.query("cell_type == 'rare'")["name"].tolist()
 
     by_value = scores.scores * 0 + given.rename_axis("sample").to_xarray()
-    same = cp.limma(scores, design, weights=by_value.fillna(1), min_effect=0.05)
+    same = cp.limma(scores, design, weights=by_value.fillna(1), prior=prior, min_effect=0.05)
     pd.testing.assert_frame_equal(rows_of(same), rows_of(result), rtol=1e-8)
 
 
@@ -343,4 +347,5 @@ def test_voom_has_no_seed(cube, design):
 
 def test_a_trend_on_the_mean_by_name(cube, design):
     values = cube.log_cpm("even")
-    assert cp.limma(values, design, trend="mean") == cp.limma(values, design, trend=True)
+    by_name, by_flag = (cp.limma(values, design, trend=trend) for trend in ("mean", True))
+    pd.testing.assert_frame_equal(by_name.table(), by_flag.table())

@@ -163,10 +163,16 @@ def test_constant_features(data, samples):
 def test_adjustment_within_families_or_over_all(study):
     scores = cp.gsva(study.cube, study.gene_sets)
     design = cp.Design(scores, "~ sex + condition", contrasts=["sex", "condition"])
-    for _, family in cp.limma(scores, design).table().groupby(["cell_type", "contrast"]):
-        np.testing.assert_allclose(
-            family["adjusted_p_value"], stats.false_discovery_control(family["p_value"])
-        )
+    within = ["cell_type", "contrast"]
+    for settings, keys in (
+        ({}, "contrast"),
+        ({"adjust": "cell_type"}, within),
+        ({"as_in_r": True}, within),
+    ):
+        for _, family in cp.limma(scores, design, **settings).table().groupby(keys):
+            np.testing.assert_allclose(
+                family["adjusted_p_value"], stats.false_discovery_control(family["p_value"])
+            )
     table = cp.limma(scores, design, adjust="all").table()
     np.testing.assert_allclose(
         table["adjusted_p_value"], stats.false_discovery_control(table["p_value"])
@@ -178,7 +184,9 @@ def test_weights_may_differ_by_cell_type(study):
     scores, design = cp.gsva(study.cube, study.gene_sets), cp.Design(study.cube, "~ condition")
     table = cp.limma(scores, design, weights=study.cube.n_cells).table()
     own = study.cube.n_cells.sel(cell_type="B cells").to_series()
-    alone = cp.limma(scores.to_frame("B cells"), design, weights=own).table()
+    alone = cp.limma(
+        scores.to_frame("B cells"), design, weights=own, trend=scores.genes["B cells"].sizes
+    ).table()
     np.testing.assert_allclose(table.query("cell_type == 'B cells'")["t"], alone["t"])
 
 

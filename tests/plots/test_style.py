@@ -97,9 +97,9 @@ def test_long_names_keep_their_ends_and_stay_distinct():
 
 def test_kang(kang, reactome, drawn):
     scores = cp.gsva(kang, reactome, min_size=5)
-    result = cp.limma(scores, cp.Design(kang, "~ donor + condition"), trend="n_genes", robust=True)
+    result = cp.limma(scores, cp.Design(kang, "~ donor + condition"))
     plot = drawn(cp.plot_pathways(result))
-    assert plot.rows[0] == "Interferon alpha/beta signaling"
+    assert plot.rows[0] == "Interferon Signaling"
     assert set(plot.columns) == set(kang.cell_types)
     plot.check_layout()
     drawn(cp.plot_volcano(result, cell_type="CD14+ Monocytes")).check_layout()

@@ -8,7 +8,7 @@ from cytepool.set_tests import GSEA, Camera
 
 
 def by_set(data, sets, design, method, expected):
-    result = cp.gene_set_test(data, sets, design, method, min_size=5, permutations=9)
+    result = cp.gene_set_test(data, sets, design, method, min_size=5, permutations=9, as_in_r=True)
     assert len(result.table()) == len(expected)
     return result.table().set_index("gene_set").loc[expected.index]
 

@@ -298,6 +298,8 @@ def test_sam_chooses_the_s0_that_steadies_d(make, run):
 @pytest.mark.parametrize("trend", [False, True])
 def test_moderated_t_is_limmas(two_groups, run, trend):
     _, result = run(two_groups, st.GSEA(st.ModeratedT(trend)), permutations=3)
-    limma = cp.limma(two_groups.data, cp.Design(two_groups.samples, "~ group"), trend=trend)
+    limma = cp.limma(
+        two_groups.data, cp.Design(two_groups.samples, "~ group"), trend=trend, as_in_r=True
+    )
     expected = limma.table().set_index("gene").loc[result.ranking["gene"], "t"]
     np.testing.assert_allclose(result.ranking["score"], expected)

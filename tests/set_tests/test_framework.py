@@ -46,7 +46,7 @@ def test_every_test_runs_on_a_cube_and_says_what_it_tested(study, design, method
     assert table["p_value"].is_monotonic_increasing
     assert table["p_value"].between(0, 1, inclusive="right").all()
     assert result.model.null_hypothesis in repr(result)
-    assert ("does NOT survive" in repr(result)) != result.model.survives_correlation
+    assert ("does NOT hold" in repr(result)) != result.model.survives_correlation
 
 
 def test_the_models_are_the_papers():
@@ -61,7 +61,8 @@ def test_the_models_are_the_papers():
         "over_representation",
     }
     assert by_model[4] == {"gsea", "gsa", "gsa2", "safe", "safe_ks"}
-    assert set(TESTS.index[TESTS["survives_correlation"]]) == by_model[1] | by_model[4]
+    assert set(TESTS.index[TESTS["survives_correlation"]]) == {"camera"} | by_model[1] | by_model[4]
+    assert not st.Camera(0.01).model.survives_correlation
     assert st.Camera(None).model.survives_correlation
     assert st.IrizarryChiSquare(competitive=True).model.number == 3
 
@@ -144,7 +145,9 @@ def test_degenerate_genes_and_sets(make, run, method):
     assert dropped[["g0", "g1"]].tolist() == ["constant across the samples", "no values"]
     assert sorted([*table.index, *dropped.index.drop(["g0", "g1"])]) == sorted(study.sets)
     assert table.loc["up", "n_genes"] == 6
-    assert np.isfinite(table.select_dtypes("number")).all(axis=None)
+    # A set of one gene has no correlation.
+    numbers = table.select_dtypes("number").drop(columns="correlation", errors="ignore")
+    assert np.isfinite(numbers).all(axis=None)
 
 
 def test_missing_values_are_refused(make, run):
@@ -284,8 +287,8 @@ def test_the_settings_are_the_constructors_arguments(large, run):
         def __init__(self, share, *args, **options):
             super().__init__(share / 100, *args, **options)
 
-    assert repr(st.Camera()) == "Camera(correlation=0.01, trend=None, alternative=None)"
-    assert run(large, "camera")[1].settings["correlation"] == 0.01
+    assert repr(st.Camera()) == "Camera(correlation='moderated', trend=None, alternative=None)"
+    assert run(large, "camera", as_in_r=True)[1].settings["correlation"] == 0.01
     assert repr(Strict(5, trend=True)) == "Strict(share=5, trend=True)"
     composed = cp.GeneSetTest("t", st.Mean(), st.SamplePermutation())
     for test in composed, st.GSEA(st.ModeratedT(True), weight=0):

@@ -17,6 +17,10 @@ from cytepool.storage.saveable import Saveable
 
 SAVED = Path(__file__).parent / "saved"
 KEPT = sorted(SAVED.glob("*.nc"))
+# Results had no model or design then, and by default no trend.
+UNKNOWN_IN_VERSION_1 = {
+    f"<LimmaResult>.{name}" for name in ("model", "_design", "variances.covariate")
+}
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
 
 
@@ -44,7 +48,9 @@ def outline(value, path=""):
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
 def test_a_kept_file_loads_with_todays_attributes(path, examples):
     loaded, today = load(path), examples[path.stem.rpartition("_v")[0]]
-    assert outline(loaded) == outline(today), ADVICE
+    lacking = outline(today) - outline(loaded)
+    assert outline(loaded) - outline(today) <= UNKNOWN_IN_VERSION_1, ADVICE
+    assert [own for own in lacking if not own.startswith(tuple(UNKNOWN_IN_VERSION_1))] == [], ADVICE
     assert repr(loaded).splitlines()[0] == repr(today).splitlines()[0]
 
 
@@ -117,9 +123,18 @@ def test_version_1_scores_and_fitted_scorer():
 
 def test_version_1_limma_result():
     result, scores = load(SAVED / "limma_result_v1.nc"), load(SAVED / "scores_v1.nc")
-    again = cp.limma(scores, cp.Design(scores, result.settings["formula"]))
+    again = cp.limma(scores, cp.Design(scores, result.settings["formula"]), as_in_r=True)
     pd.testing.assert_frame_equal(
         result.table(), again.table(), check_dtype=False, check_column_type=False, rtol=1e-8
     )
     assert result.distinct_findings()["gene_set"].iloc[0] == "up"
-    assert repr(result) == repr(again)
+    assert set(repr(result).splitlines()) <= set(repr(again).splitlines())
+    assert scores.saturates
+    with pytest.raises(ValueError, match="Run limma again"):
+        result.against_random_sets(scores)
+
+
+def test_version_1_results_under_unequal_depth_can_be_had_again():
+    result, scores = load(SAVED / "adjusted_result_v1.nc"), load(SAVED / "scores_v1.nc")
+    again = cp.limma(scores, cp.Design(scores, "~ condition"), as_in_r=True, depth="adjust")
+    np.testing.assert_allclose(result.table()["p_value"], again.table()["p_value"], rtol=1e-8)

@@ -1,0 +1,275 @@
+"""Each safeguard against its formula, written out plainly."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg, optimize, stats
+
+import cytepool as cp
+from cytepool.linear_models.count_model import CountModel, Counts
+from cytepool.set_tests import Camera
+
+
+def normal(n_samples, n_features=400, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(n_samples, n_features)))
+
+
+def groups(labels, formula="~ group", **settings):
+    return cp.Design(pd.DataFrame({"group": list(labels)}), formula, **settings)
+
+
+def column(result, name):
+    table = result.table()
+    return table.set_index("gene" if "gene" in table else "gene_set")[name].sort_index()
+
+
+def acted(result):
+    return result.safeguards.set_index("safeguard")["value"].to_dict()
+
+
+@pytest.fixture(scope="module")
+def scores(study):
+    return cp.ssgsea(study.cube, study.gene_sets, cell_type="T cells")
+
+
+@pytest.fixture(scope="module")
+def paired(study):
+    return cp.Design(study.cube, "~ donor + condition")
+
+
+def test_the_prior_of_scores_is_a_capped_line_in_the_log_size(scores, paired):
+    result = cp.limma(scores, paired)
+    own = result.variances
+    slope = np.polyfit(np.log(own["covariate"]), np.log(own["residual_variance"]), 1)[0]
+    line = np.log(own["prior_variance"]) - slope * np.log(own["covariate"])
+    assert np.ptp(line) < 1e-10
+    d0 = own["prior_df"]
+    assert d0.max() <= 9
+    posterior = (d0 * own["prior_variance"] + 7 * own["residual_variance"]) / (d0 + 7)
+    np.testing.assert_allclose(own["posterior_variance"], posterior)
+    explicit = cp.limma(scores, paired, trend="n_genes", prior=cp.CappedPrior(cp.SizePrior()))
+    pd.testing.assert_frame_equal(result.table(), explicit.table())
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("trend", [False, True])
+def test_every_prior_that_the_library_chooses_is_capped(trend, robust, missing):
+    data = normal(6)
+    data.iloc[0, : 50 * missing] = np.nan
+    ours, in_r = (
+        cp.limma(data, groups("aaabbb"), trend=trend, robust=robust, as_in_r=flag)
+        for flag in (False, True)
+    )
+    limit = ours.variances["df_residual"] + 2
+    assert (in_r.variances["prior_df"] > limit).any()
+    np.testing.assert_allclose(
+        ours.variances["prior_df"], in_r.variances["prior_df"].clip(0, limit)
+    )
+    np.testing.assert_allclose(ours.variances["prior_variance"], in_r.variances["prior_variance"])
+    assert "The prior was held to 6 degrees of freedom" in repr(ours)
+    assert in_r.safeguards.empty
+    assert "as in R" in repr(in_r)
+
+
+def test_a_prior_that_is_given_is_left_alone(study, paired):
+    class Constant(cp.Limma):
+        def choose_prior(self, fit):
+            return cp.ConstantPrior()
+
+    scores = cp.gsva(study.cube, study.gene_sets)
+    in_r = column(cp.limma(scores, paired, as_in_r=True), "p_value")
+    for result in (
+        cp.limma(scores, paired, prior=cp.ConstantPrior()),
+        Constant().test(scores, paired),
+    ):
+        np.testing.assert_allclose(column(result, "p_value").sort_values(), in_r.sort_values())
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: cp.CappedPrior(cp.ConstantPrior), "caps another prior"),
+        (lambda: cp.CappedPrior(cp.NoPrior(), max_df=-1), "max_df"),
+        (lambda: cp.limma(normal(6), groups("aaabbb"), prior=cp.SizePrior()), "trend='n_genes'"),
+        (lambda: cp.Limma(as_in_r="yes"), "as_in_r must be True or False"),
+        (lambda: cp.LimmaVoom(span=2), "span"),
+        (lambda: Camera("estimated"), "moderated"),
+    ],
+)
+def test_bad_settings(make, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        make()
+
+
+def test_a_noisier_small_group_is_weighted_by_restricted_likelihood():
+    data, design = normal(12, 1500), groups("a" * 3 + "b" * 9)
+    data.iloc[:3] *= 2
+    small, large = (len(own) * own.var(ddof=0) for own in (data[:3], data[3:]))
+    best = optimize.minimize_scalar(
+        lambda k: 10 * np.log(small / k + large).mean() + 2 * np.log(k), bounds=(1, 32)
+    )
+    result = cp.limma(data, design)
+    factor = acted(result)["unequal_variances"]
+    assert factor == pytest.approx(best.x, rel=0.01)
+    weighted = cp.limma(
+        data,
+        design,
+        weights=pd.Series([1 / factor] * 3 + [1] * 9),
+        prior=cp.CappedPrior(cp.ConstantPrior()),
+        as_in_r=True,
+    )
+    np.testing.assert_allclose(column(result, "p_value"), column(weighted, "p_value"))
+    assert f"vary {factor:.1f} times as much" in repr(result)
+
+
+@pytest.mark.parametrize("labels", ["aaabbb", "aaaaaabbb", "abbbbb"])
+def test_a_noisier_group_that_is_not_the_smaller_or_has_one_sample_is_left_alone(labels):
+    data = normal(len(labels))
+    data[np.array(list(labels)) == "a"] *= 2
+    assert "unequal_variances" not in acted(cp.limma(data, groups(labels)))
+
+
+def test_a_contrast_does_not_depend_on_the_others():
+    data, labels = normal(15), "a" * 3 + "b" * 6 + "c" * 6
+    data.iloc[:3] *= 2
+    contrasts = {"cb": "group[c] - group[b]", "ba": "group[b] - group[a]", "any": "group"}
+    together = cp.limma(data, groups(labels, contrasts=contrasts)).table()
+    for name, contrast in contrasts.items():
+        alone = cp.limma(data, groups(labels, contrasts={name: contrast})).table()
+        np.testing.assert_allclose(together.query("contrast == @name")["p_value"], alone["p_value"])
+
+
+def blocked(donors, labels):
+    table = pd.DataFrame({"donor": list(donors), "group": list(labels)})
+    of_donor = normal(table["donor"].nunique(), seed=1) * np.linspace(0, 3, 400)
+    return table, normal(len(table)) + of_donor.to_numpy()[pd.factorize(table["donor"])[0]]
+
+
+def test_a_contrast_between_equal_blocks_is_the_test_of_their_means():
+    table, data = blocked("uuvvwwxxyyzz", "aaaaaabbbbbb")
+    result = cp.limma(data, cp.Design(table, "~ group", block="donor"))
+    by_donor = cp.Design(table.groupby("donor").first(), "~ group")
+    of_means = cp.limma(data.groupby(table["donor"]).mean(), by_donor)
+    pd.testing.assert_frame_equal(result.table(), of_means.table())
+    assert acted(result)["blocks"] == 1
+
+
+def test_a_contrast_within_blocks_is_the_paired_test():
+    table, data = blocked("uuvvwwxxyyzz", "ab" * 6)
+    result = cp.limma(data, cp.Design(table, "~ group", block="donor"))
+    paired = cp.limma(data, cp.Design(table, "~ donor + group"))
+    pd.testing.assert_frame_equal(result.table(), paired.table())
+
+
+def test_a_contrast_partly_within_blocks_mixes_the_two_errors():
+    table, data = blocked("rrsstt" + "uuvvww" + "xxyy", "a" * 6 + "b" * 6 + "abab")
+    design = cp.Design(table, "~ group", block="donor")
+    result = cp.limma(data, design, prior=cp.NoPrior())
+    same = table[["donor"]].to_numpy() == table["donor"].to_numpy()
+    correlations = np.where(np.eye(16), 1, same * result.prior["correlation"].item())
+    whiten = np.linalg.inv(linalg.sqrtm(correlations))
+    inverse = np.linalg.pinv(whiten @ design.matrix.to_numpy())
+    to_residuals = np.eye(16) - whiten @ design.matrix.to_numpy() @ inverse
+    strata = same / 2, np.eye(16) - same / 2
+    df = np.array([[np.trace(own @ to_residuals)] for own in strata])
+    squares = [np.square(own @ to_residuals @ whiten @ data).sum() for own in strata]
+    parts = np.array([[inverse[1] @ own @ inverse[1]] for own in strata]) * squares / df
+    got = result.table().astype({"gene": int}).sort_values("gene")
+    np.testing.assert_allclose(got["standard_error"] ** 2, parts.sum(axis=0))
+    np.testing.assert_allclose(got["df"], parts.sum(axis=0) ** 2 / (parts**2 / df).sum(axis=0))
+    assert 0.1 < acted(result)["blocks"] < 0.9
+
+
+def test_samples_of_one_donor_a_group_are_not_replicates():
+    table, data = blocked("xxxyyy", "aaabbb")
+    with pytest.raises(ValueError, match="no donor is left over"):
+        cp.limma(data, cp.Design(table, "~ group", block="donor"))
+
+
+def test_only_scores_that_level_off_are_widened(study, paired):
+    scores = cp.gsva(study.cube, study.gene_sets, cell_type="Monocytes")
+    guarded, plain = cp.limma(scores, paired), cp.limma(replace(scores, saturates=False), paired)
+    ratio = column(guarded, "standard_error") / column(plain, "standard_error")
+    assert ratio.min() == 1
+    assert (ratio > 1).sum() == acted(guarded)["saturation"] > 0
+    assert not cp.gsva(study.cube, study.gene_sets, score_type="kuiper").saturates
+    assert "saturation" not in acted(cp.limma(100 * scores.to_frame(), paired))
+
+
+@pytest.fixture(scope="module")
+def counts():
+    random = np.random.default_rng(0)
+    means = np.outer(np.repeat([1, 3], 4), random.lognormal(2, 1.5, 200))
+    values = random.negative_binomial(10, 10 / (10 + means)).astype(float)
+    values[:4, 0], values[:, 1] = 0, [0] * 7 + [5000]
+    return Counts(values, np.log(np.repeat([1.0, 3.0], 4)), np.ones(values.shape))
+
+
+def test_the_count_model_reaches_the_highest_likelihood(counts):
+    basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3, np.arange(8) % 3]))[0]
+    deviances = counts.fit(basis, 0.1)[1]
+    for gene, y in enumerate(counts.values.T[:15]):
+
+        def deviance(coefficients, y=y):
+            means = np.exp(basis @ coefficients + counts.log_sizes)
+            exact, fitted = (stats.nbinom.logpmf(y, 10, 10 / (10 + own)) for own in (y, means))
+            return 2 * (exact - fitted).sum()
+
+        best = optimize.minimize(deviance, basis.T @ np.log(y + 1), method="Nelder-Mead")
+        assert deviances[gene] == pytest.approx(best.fun, abs=0.02)
+
+
+def test_the_count_model_finds_the_dispersion_and_holds_its_level(counts):
+    basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3]))[0]
+    model = CountModel(counts.take(np.arange(2, 200)), basis)
+    assert model._dispersion == pytest.approx(0.1, rel=0.3)
+    assert stats.kstest(model.test(np.array([[0.0, 1.0]]))[0], "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("formula", "block"), [("~ donor + condition", None), ("~ condition", "donor")]
+)
+def test_the_counts_confirm_voom_in_a_small_study(study, formula, block):
+    cube = study.cube.sel(donor=["D01", "D02", "D03", "D04"], cell_type="Monocytes")
+    result = cp.limma_voom(cube, cp.Design(cube, formula, block=block))
+    table = result.table()
+    own = 2 * stats.t.sf(table["t"].abs(), table["df"])
+    assert (table["p_value"] >= own * (1 - 1e-9)).all()
+    assert (table["p_value"] > own * (1 + 1e-9)).sum() == acted(result)["count_model"]
+    planted = [gene for name in study.planted["gene_set"] for gene in study.gene_sets[name]]
+    assert table["gene"][:10].isin(planted).all()
+
+
+def test_voom_takes_limmas_current_span(study, paired):
+    default = cp.LimmaVoom().voom(study.cube, paired, "T cells")
+    span = 0.3 + 0.7 * (50 / len(default.trend)) ** (1 / 3)
+    explicit, old = (
+        cp.LimmaVoom(span=own).voom(study.cube, paired, "T cells") for own in (span, 0.5)
+    )
+    assert default.weights.equals(explicit.weights)
+    assert not default.weights.equals(old.weights)
+
+
+def test_camera_moderates_each_sets_inflation(study, paired):
+    data = study.cube.log_cpm("T cells")
+    result = cp.gene_set_test(data, study.gene_sets, paired, "camera")
+    table, model = result.table().set_index("gene_set"), paired.matrix.to_numpy()
+    t = cp.limma(data, paired, as_in_r=True).table().set_index("gene").loc[data.columns]
+    z = np.sign(t["t"]) * stats.norm.isf(t["p_value"] / 2)
+    residuals = data - model @ np.linalg.lstsq(model, data)[0]
+    residuals /= np.linalg.norm(residuals, axis=0)
+    inside = np.array([data.columns.isin(study.gene_sets[name]) for name in table.index])
+    m, others = inside.sum(axis=1), (~inside).sum(axis=1)
+    gaps = inside / m[:, None] - ~inside / others[:, None]
+    inflation, d = m * np.square(gaps @ residuals.to_numpy().T).sum(axis=1), np.full(len(m), 7.0)
+    prior = cp.CappedPrior(cp.SizePrior()).fit(inflation, d, m)
+    squares = [sum(len(own) * own.var(ddof=0) for own in (z[i], z[~i])) for i in inside]
+    unscaled = np.maximum(prior.posterior(inflation, d) / m, 1 / m + 1 / others)
+    statistic = gaps @ z / np.sqrt(np.array(squares) / (len(z) - 2) * unscaled)
+    np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
+    p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
+    np.testing.assert_allclose(table["p_value"], p_values)
+    assert "correlation between genes was estimated and moderated" in repr(result)
