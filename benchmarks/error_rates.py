@@ -8,9 +8,11 @@ rows and columns.
 """
 
 import argparse
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +32,7 @@ import cytepool as cp
 
 LEVEL = 0.05
 MOST_TESTS = 6.0
+KEYS, FIGURES = ["section", "layout", "route"], ["tests", "studies", "power", "refused"]
 SCORERS = {
     "GSVA": cp.GSVA(),
     "ssGSEA": cp.SSGSEA(),
@@ -218,19 +221,38 @@ def judge(table: pd.DataFrame, study: Study) -> dict[str, float]:
 sources = cache(Sources)
 
 
+def summarize(found: Iterable[dict[str, object]], rows: Rows) -> pd.DataFrame:
+    """One row of percentages for each route."""
+    studies = pd.DataFrame(found, columns=["route", "column", *FIGURES])
+    means = 100 * studies.groupby(["route", "column"], sort=False).mean()
+    table = pd.concat({own: means.xs(own, level="column") for own in ("default", "R")}, axis=1)
+    table.columns = [f"{figure}_{column}" for column, figure in table.columns]
+    misses = (table["tests_default"] > MOST_TESTS) | (table["studies_default"] > rows.most_studies)
+    table = table.round(1).assign(section=rows.section, layout=rows.name, missed=misses)
+    return table.reset_index().set_index(KEYS)
+
+
+def save(table: pd.DataFrame, path: Path) -> None:
+    """Puts the rows into the file, in place of any earlier ones of the same names."""
+    earlier = [pd.read_csv(path, index_col=KEYS)] if path.exists() else []
+    both = pd.concat([*earlier, table])
+    both = both[~both.index.duplicated(keep="last")]
+    names = [(rows.section, rows.name, route) for rows in ROWS for route in rows.routes]
+    both.loc[[name for name in names if name in both.index]].to_csv(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of public data")
     parser.add_argument("--rows", nargs="+", default=[""], help="text in 'section: name: route'")
     parser.add_argument("--studies", type=int, default=400, help="null studies for each row")
     parser.add_argument("--planted", type=int, default=100, help="studies with planted effects")
-    parser.add_argument("--out", type=Path, help="a CSV file for the table")
+    parser.add_argument("--out", type=Path, help="a CSV file to put the rows into")
     parser.add_argument("--tuning", action="store_true", help="use the seeds kept for tuning")
     arguments = parser.parse_args()
     first = FIRST_TUNING_SEED * arguments.tuning
     jobs = [(first + number, False) for number in range(arguments.studies)]
     jobs += [(first + number, True) for number in range(arguments.planted)]
-    tables = []
     with ProcessPoolExecutor() as pool:
         for rows in ROWS:
             label = f"{rows.section}: {rows.name}: "
@@ -238,26 +260,11 @@ def main() -> None:
             if not routes:
                 continue
             work = partial(measure, arguments.data, replace(rows, routes=tuple(routes)))
-            found = pd.DataFrame(row for some in pool.map(work, jobs, chunksize=10) for row in some)
-            found = found.reindex(
-                columns=["route", "column", "tests", "studies", "power", "refused"]
-            )
-            table = 100 * found.groupby(["route", "column"], sort=False).mean().unstack(sort=False)
-            table.columns = [f"{figure}_{column}" for figure, column in table.columns]
-            for route, row in table.iterrows():
-                missed = (
-                    row["tests_default"] > MOST_TESTS or row["studies_default"] > rows.most_studies
-                )
-                shown = "  ".join(
-                    f"{column} "
-                    + "/".join(f"{value:.1f}" for value in row.filter(like=f"_{column}"))
-                    for column in ("default", "R")
-                )
-                print(f"{label + route:<64}{shown}{'  MISSED' if missed else ''}", flush=True)
-            tables.append(table.reset_index().assign(section=rows.section, layout=rows.name))
-    if arguments.out:
-        table = pd.concat(tables).set_index(["section", "layout", "route"])
-        table.round(1).to_csv(arguments.out)
+            table = summarize(chain.from_iterable(pool.map(work, jobs, chunksize=10)), rows)
+            table.insert(0, "n_studies", arguments.studies)
+            print(table.to_csv(header=False), end="", flush=True)
+            if arguments.out:
+                save(table, arguments.out)
 
 
 if __name__ == "__main__":

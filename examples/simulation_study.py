@@ -35,7 +35,7 @@ NEW = {
     "z-scores + limma": cp.CombinedZScores(),
     "PLAGE + limma": cp.PLAGE(),
     "camera": cp.set_tests.Camera(),
-    "camera, estimated correlation": cp.set_tests.Camera(correlation=None),
+    "camera, correlation 0.01": cp.set_tests.Camera(0.01),
     "fry": cp.set_tests.Fry(),
 }
 ROBUST = {"GSVA + robust limma": gsva_and_robust_limma}

@@ -18,7 +18,7 @@ SETS = cp.GeneSets({f"set{number}": GENES[own] for number, own in enumerate(MEMB
 
 
 def expression(random, n_samples, *, shared=0.5, correlation=0.02):
-    """Genes that follow two sample-wide factors, in ways that a set's genes share, and their set's."""
+    """A set's genes follow a factor of their own, and two that act on the whole sample."""
     values = random.normal(size=(n_samples, len(GENES)))
     factors = shared * random.normal(size=(n_samples, 2))
     for own, rho in zip(MEMBERS, np.broadcast_to(correlation, N_SETS), strict=True):

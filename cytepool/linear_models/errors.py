@@ -12,6 +12,7 @@ from cytepool.data.dropped import CannotAnalyse
 from cytepool.linear_models.contrasts import Contrast
 from cytepool.linear_models.depth import margin_for_cells
 from cytepool.linear_models.fit import ContrastFit, LinearFit, estimate_contrasts
+from cytepool.linear_models.least_squares import LeastSquares
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.linear_models.priors import CappedPrior, FittedPrior, Prior
 from cytepool.linear_models.safeguards import Safeguard
@@ -70,6 +71,7 @@ class Errors:
         self._stratum = cache(_stratum)
         self._weighted = cache(_weighted)
         self._stretched = cache(_stretched)
+        self._fixed_blocks = cache(_fixed_blocks)
 
     def of(self, contrast: Contrast) -> Error:
         fit = self.estimates.fit
@@ -77,9 +79,18 @@ class Errors:
             shrunk = self._shrunk(fit)
             return Error(self.estimates, shrunk.posterior, shrunk.df, shrunk)
 
-        rows, safeguards = fit._model.in_basis(contrast.rows), dict[Safeguard, float]()
+        safeguards = dict[Safeguard, float]()
+        if _has_blocks(fit) and not self._stratum(fit, "between").df_residual.any():
+            if not fit._model.with_fixed_blocks.can_test(contrast):
+                raise CannotAnalyse(
+                    f"it compares whole blocks, and no {fit.design.block_name} is left over to "
+                    "show how much they vary; samples of one block are not replicates"
+                )
+            fit, safeguards["blocks"] = self._fixed_blocks(fit), 0.0
+        rows = fit._model.in_basis(contrast.rows)
         shares = self._shares(fit, rows)
-        main = max(shares, key=lambda stratum: shares[stratum].mean())
+        # Rounding error must not settle a tie.
+        main = max(shares, key=lambda stratum: shares[stratum].mean().round(9))
         heavy = heavy_samples(fit._solver, rows, main)
         if heavy.any():
             fit, factor = self._weighted(fit, tuple(heavy), main)
@@ -107,19 +118,10 @@ class Errors:
         One correlation for all features understates the errors between blocks of those that have
         more, and the errors within blocks of those that have less.
         """
-        solver, whole = fit._solver, np.ones(len(fit.mean))
-        if solver.blocks is None or np.bincount(solver.blocks).max() < 2:
+        whole = np.ones(len(fit.mean))
+        if not _has_blocks(fit):
             return {"all": whole}
-        between = ErrorPart(solver, "between").shares(rows).sum(axis=1).clip(0, 1)
-        if not self._stratum(fit, "between").df_residual.any():
-            # Weights alone can give a contrast within blocks a small share between them.
-            unweighted = replace(solver, weights=np.ones((len(solver.basis), 1)), n_features=1)
-            if ErrorPart(unweighted, "between").shares(rows).sum() > 0.01:
-                raise CannotAnalyse(
-                    f"it compares whole blocks, and no {fit.design.block_name} is left over to "
-                    "show how much they vary; samples of one block are not replicates"
-                )
-            return {"within": whole}
+        between = ErrorPart(fit._solver, "between").shares(rows).sum(axis=1).clip(0, 1)
         if between.max() < NEGLIGIBLE_SHARE:
             return {"within": whole}
         if (
@@ -133,18 +135,25 @@ class Errors:
         self, fit: LinearFit, contrast: Contrast, shares: dict[Stratum, Floats], main: Stratum
     ) -> Error:
         """The strata's moderated variances, mixed by their shares, on Satterthwaite's df."""
-        shrunk = {stratum: self._shrunk(self._stratum(fit, stratum)) for stratum in shares}
-        parts = [
-            (share * shrunk[name].posterior, shrunk[name].df) for name, share in shares.items()
-        ]
-        variance, df = parts[0]
-        if len(parts) > 1:
-            variance = parts[0][0] + parts[1][0]
+        main = main if main in shares else next(iter(shares))
+        shrunk = self._shrunk(self._stratum(fit, main))
+        variance, df = shrunk.posterior, shrunk.df
+        for other in shares.keys() - {main}:
+            try:
+                minor = self._shrunk(self._stratum(fit, other))
+                minor_variance, minor_df = minor.posterior, minor.df
+            except CannotAnalyse:  # which costs only the features that have a share in it
+                minor_variance = minor_df = np.full(len(variance), np.nan)
             with np.errstate(divide="ignore", invalid="ignore"):
-                df = 1 / np.sum([(part / variance) ** 2 / own for part, own in parts], axis=0)
+                parts = shares[main] * variance, shares[other] * minor_variance
+                mixed_df = np.square(parts[0] + parts[1]) / (
+                    parts[0] ** 2 / df + parts[1] ** 2 / minor_df
+                )
+            alone = shares[other] < NEGLIGIBLE_SHARE
+            variance, df = np.where(alone, [variance, df], [parts[0] + parts[1], mixed_df])
         unchanged = fit is self.estimates.fit
         estimates = self.estimates if unchanged else estimate_contrasts(fit, [contrast])
-        return Error(estimates, variance, df, shrunk.get(main) or next(iter(shrunk.values())))
+        return Error(estimates, variance, df, shrunk)
 
     def _shrink(self, fit: LinearFit) -> Shrunk:
         variances, df = fit.residual_variance.to_numpy(), fit.df_residual.to_numpy(dtype=float)
@@ -167,6 +176,16 @@ class Errors:
             raise ValueError(f"{prior!r} must give variances and df that are not negative or NaN.")
         posterior, total_df = fitted.posterior(variances, df), np.minimum(df + fitted.df, df.sum())
         return Shrunk(fit, prior, is_own, covariate, fitted, posterior, total_df)
+
+
+def _has_blocks(fit: LinearFit) -> bool:
+    return fit._model.blocks is not None and np.bincount(fit._model.blocks).max() > 1
+
+
+def _fixed_blocks(fit: LinearFit) -> LinearFit:
+    model = fit._model.with_fixed_blocks
+    solver = LeastSquares(model.basis, fit._solver.weights, len(fit.mean))
+    return replace(fit, _model=model)._refitted(solver, fit._values)
 
 
 def _stratum(fit: LinearFit, stratum: Stratum) -> LinearFit:

@@ -88,7 +88,8 @@ class Limma(Configured):
         Tests whether the effect's size exceeds this, rather than zero (McCarthy and Smyth 2009;
         ``treat``).
     prior
-        A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is.
+        A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is: not
+        capped, and without the wider errors for scores that level off or for few cells.
     adjust
         Benjamini-Hochberg adjustment over all cell types of each "contrast", within each
         "cell_type" and contrast, or over "all" rows.

@@ -161,6 +161,8 @@ class LimmaResult(Result):
                 lines[-1] += (
                     f" Samples of one block have a correlation of {row['correlation']:.3f}."
                 )
+        if self.settings["prior"] and not self.settings["as_in_r"]:
+            lines.append("Your prior was used as it is: no cap or margin was added to it.")
         return [f"  {line}" for line in lines] + describe_depth(self.depth)
 
 

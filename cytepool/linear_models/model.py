@@ -47,11 +47,26 @@ class Model:
 
     def in_basis(self, rows: Floats) -> Floats:
         """Estimable combinations of the design's coefficients, as combinations of the basis's."""
-        return rows @ self._decomposition[1]
+        return self._padded(rows) @ self._decomposition[1]
 
     def is_estimable(self, rows: Floats) -> Flags:
+        rows = self._padded(rows)
         lengths = np.linalg.norm(rows / self._scales, axis=1)
         return np.linalg.norm(self._undetermined(rows), axis=1) <= TOLERANCE * lengths
+
+    @cached_property
+    def with_fixed_blocks(self) -> "Model":
+        """The model with a term for each block, which compares samples within blocks only."""
+        assert self.blocks is not None
+        matrix = self.structure.matrix
+        terms = np.zeros((len(matrix), self.blocks.max() + 1))
+        terms[self.rows, self.blocks] = 1
+        wider = pd.DataFrame(np.hstack([matrix, terms]), matrix.index)
+        return Model(replace(self.structure, matrix=wider), self.rows, None)
+
+    def can_test(self, contrast: Contrast) -> bool:
+        """Whether the samples determine all of a contrast, and leave residuals to judge it by."""
+        return self.df_residual > 0 and bool(self.is_estimable(contrast.rows).all())
 
     def testable(self, contrasts: dict[str, Contrast], log: DropLog) -> list[Contrast]:
         """The contrasts that these samples determine; the others go to the log, with the cause."""
@@ -93,6 +108,10 @@ class Model:
         rank = int((sizes > TOLERANCE * sizes[0]).sum())
         to_basis = right[:rank].T / sizes[:rank] / self._scales[:, None]
         return left[:, :rank], to_basis, right[rank:].T
+
+    def _padded(self, rows: Floats) -> Floats:
+        """A contrast gives no weight to terms that were added after the design's own."""
+        return np.pad(rows, [(0, 0), (0, len(self._scales) - rows.shape[1])])
 
     def _undetermined(self, rows: Floats) -> Floats:
         return rows / self._scales @ self._decomposition[2]

@@ -106,7 +106,7 @@ class Result(Summarized, Saveable):
         departures = describe_safeguards(self.safeguards, table)
         if self.settings["as_in_r"]:
             departures.append(
-                "The test ran as in R, without the safeguards against false findings."
+                "The p-values are as in R, without the safeguards against false ones."
             )
         several_cell_types = "cell_type" in table and table["cell_type"].nunique() > 1
         if "adjusted_p_value" in table and (several_cell_types or self.settings["adjust"] == "all"):

@@ -16,17 +16,16 @@ Safeguard: TypeAlias = Literal[
 ]
 COLUMNS = {"contrast": object, "safeguard": object, "value": float}
 SENTENCES = {
-    "capped_prior": "The prior was held to {} degrees of freedom, so that it cannot outweigh the "
-    "samples.",
+    "capped_prior": "The prior was capped, at {} degrees of freedom, since features that move "
+    "together make it look more certain than it is.",
     "unequal_variances": "The samples on which the comparison rests most, such as a smaller group, "
-    "vary {} times as much as the others, and the test allows for that.",
+    "may vary more than the others; the test allows them {} times the variance.",
     "blocks": "Differences between blocks and those within them were each judged by their own "
     "variation; {} of the error lies between blocks.",
     "saturation": "These scores level off at their ends, which can hide variation between "
     "replicates; the errors of {} sets were widened for it.",
     "few_cells": "Samples of few cells keep a small bias, so variances were multiplied by {}.",
-    "correlation": "Each set's correlation between genes was estimated and moderated; its median "
-    "is {}.",
+    "correlation": "Each set's correlation between genes was estimated; the median is {}.",
     "count_model": "A model of the counts had to confirm each gene; it raised {} p-values.",
 }
 FORMATS = {

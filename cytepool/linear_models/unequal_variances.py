@@ -30,10 +30,11 @@ def heavy_samples(solver: LeastSquares, rows: Floats, stratum: Stratum) -> Flags
     part = ErrorPart(typical, stratum)
     shares, df = part.shares(rows)[0], part.df()[0]
     heavy = shares * df.sum() > HEAVY_RATIO * df * shares.sum() + 1e-9
-    if min(df[heavy].sum(), df[~heavy].sum()) < MIN_DF:
+    # Rounding error must not decide a design that lies exactly at a threshold.
+    if min(df[heavy].sum(), df[~heavy].sum()).round(9) < MIN_DF:
         return np.zeros_like(heavy)
     imbalance = shares[heavy].sum() / shares.sum() - df[heavy].sum() / df.sum()
-    return heavy & (imbalance >= MIN_IMBALANCE)
+    return heavy & (imbalance.round(9) >= MIN_IMBALANCE)
 
 
 def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum: Stratum) -> float:
@@ -49,7 +50,7 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
         part = ErrorPart(solver.weighted(np.exp(-log_factor * heavy)), stratum)
         residuals, df = part.residuals(values), part.df()
         lengths = np.linalg.norm(residuals, axis=1)
-        known = (lengths > 0) & (df.sum(axis=1) >= MIN_DF)
+        known = (lengths > 0) & (df.sum(axis=1).round(9) >= MIN_DF)
         return residuals[known] / lengths[known, None], df[known]
 
     def excess(log_factor: float) -> float:
@@ -63,7 +64,8 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
     residuals, df = weighted(log_factor)
     heavy_df, light_df = np.maximum((df @ np.array([heavy, ~heavy]).T).mean(axis=0), MIN_DF)
     # The mean squared correlation of two features, less what chance gives it on so few df.
-    total, likeness = heavy_df + light_df, np.square(residuals.T @ residuals / len(df)).sum()
+    gram = residuals.T @ residuals if len(df) > len(heavy) else residuals @ residuals.T
+    total, likeness = heavy_df + light_df, np.square(gram / len(df)).sum()
     likeness = np.clip((total * likeness - 1) / max(total - 1, 1), 0, 1)
     factor = np.exp(min(log_factor + likeness * (1 / heavy_df + 1 / light_df), limit))
     return float(factor) if factor >= LEAST_FACTOR else 1.0

@@ -16,7 +16,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.linear_models.alignment import aligned_weights, of_cell_type
-from cytepool.linear_models.confirmation import confirm_by_counts
+from cytepool.linear_models.confirmation import FEW_DF, CountModels, confirm_by_counts
 from cytepool.linear_models.depth import Depth, diagnose_depth
 from cytepool.linear_models.depth_adjustment import Adjusted, refit_by_size
 from cytepool.linear_models.design import Design, check_design
@@ -29,8 +29,6 @@ from cytepool.linear_models.results import Adjust, absent_samples
 from cytepool.linear_models.safeguards import safeguard_table
 
 PRIOR_COUNT = 0.5
-# Below this many residual df, the counts confirm each gene even at equal depth.
-FEW_DF = 6.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,9 +135,9 @@ class LimmaVoom(Limma):
         if depth["adjusted"].any():
             fit, own = refit_by_size(fit, voom.log_cpm, voom.weights, part)
         tested = self._moderate(Adjusted(fit, depth, own), log)
-        few_samples = tested.variances["df_residual"].median() < FEW_DF and self.prior is None
-        if (own is not None or few_samples) and not self.as_in_r:
-            tests, raised = confirm_by_counts(tested.tests, fit, cohort, weights, depth)
+        if not self.as_in_r and (own is not None or self.prior is None):
+            counts, max_df = CountModels(fit, cohort, weights), FEW_DF if own is None else np.inf
+            tests, raised = confirm_by_counts(tested.tests, counts, depth, max_df)
             acted = safeguard_table([*tested.safeguards.itertuples(index=False), *raised])
             tested = replace(tested, tests=tests, safeguards=acted)
         return replace(tested, variances=tested.variances.join(voom.trend, on="gene"))

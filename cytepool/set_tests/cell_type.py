@@ -19,7 +19,7 @@ from cytepool.linear_models.model import TOLERANCE
 from cytepool.linear_models.results import under_every_name
 from cytepool.linear_models.safeguards import Safeguard, safeguard_table
 from cytepool.set_tests.equal_depth import at_equal_depth
-from cytepool.set_tests.equal_variances import at_equal_variance
+from cytepool.set_tests.equal_variances import at_equal_variance, unit_variances
 from cytepool.set_tests.fits import Comparison
 from cytepool.set_tests.hypothesis import Hypothesis, hypothesis_of
 from cytepool.set_tests.trial import Outcome, Trial
@@ -113,14 +113,15 @@ class CellTypeTester:
         """The comparison to test, and the factors by which its noise was taken to be larger."""
         if not self.guards_noise:
             return comparison, {}
-        comparison, ratio = at_equal_variance(comparison, sets)
+        variances = unit_variances(comparison, sets)
         # The genes' biases have one sign, so they add up in a statistic that has a direction.
         margin = margin_for_cells(depth, contrast) ** (2 if self.directional else 1)
-        if margin > 1:
-            direction = comparison.hypothesis.direction
-            effects = np.outer(direction, direction @ comparison.adjusted)
-            comparison = comparison.changed_by((margin**-0.5 - 1) * effects)
-        factors: dict[Safeguard, float] = {"unequal_variances": ratio, "few_cells": margin}
+        if margin > 1 or variances.max() > 1:
+            comparison = at_equal_variance(comparison, variances, margin)
+        factors: dict[Safeguard, float] = {
+            "unequal_variances": variances.max(),
+            "few_cells": margin,
+        }
         return comparison, {name: factor for name, factor in factors.items() if factor > 1}
 
 

@@ -20,7 +20,8 @@ DESCRIPTIVE = StatisticalModel(
     "genes outside the set",
     "none",
     False,
-    "the share s is no p-value: it describes these data only, and is often small when nothing differs",
+    "the share s is no p-value: it describes these data only, and is often small when nothing "
+    "differs",
 )
 
 

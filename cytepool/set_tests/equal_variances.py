@@ -6,39 +6,45 @@ from cytepool._common.arrays import Floats
 from cytepool.data.matching import MatchedSets
 from cytepool.linear_models.least_squares import LeastSquares
 from cytepool.linear_models.unequal_variances import heavy_samples, variance_factor
-from cytepool.set_tests.fits import Comparison
+from cytepool.set_tests.fits import TINY, Comparison
 
 # The classic tests are left exactly as they are unless they understate a variance by this much.
 TOLERATED_RATIO = 1.15
+# With fewer sets, their means say too little of a variance, and the genes decide alone.
+ENOUGH_SETS = 10
 
 
-def at_equal_variance(comparison: Comparison, sets: MatchedSets) -> tuple[Comparison, float]:
-    """The comparison to test, and the ratio of variances that it allows for, or 1.
-
-    The effect and each independent residual are divided by the SD that the ratio gives them, so
-    that the units can again be rotated or trade places.
-    """
+def unit_variances(comparison: Comparison, sets: MatchedSets) -> Floats:
+    """Each unit's variance over that of the quietest; all 1 unless that would mislead a test."""
     hypothesis = comparison.hypothesis
     basis = np.column_stack([hypothesis.nuisance, hypothesis.direction])
     even = np.ones((len(basis), 1))
     heavy = heavy_samples(LeastSquares(basis, even, 1), np.eye(basis.shape[1])[-1:], "all")
     if not heavy.any():
-        return comparison, 1.0
+        return even[:, 0]
 
     def factor_of(values: Floats) -> float:
         return variance_factor(LeastSquares(basis, even, values.shape[1]), values, heavy, "all")
 
-    # A set's mean follows what its genes share, which can differ more than the genes do.
-    standardized = comparison.adjusted / np.sqrt(np.maximum(comparison.squares, 1e-300))
-    factor = max(factor_of(standardized), factor_of(standardized @ sets.matrix))
-    variances = np.where(heavy, factor, 1)
-    if hypothesis.variance_ratio(variances) < TOLERATED_RATIO:
-        return comparison, 1.0
+    standardized = comparison.adjusted / np.sqrt(np.maximum(comparison.squares, TINY))
+    factor = factor_of(standardized)
+    if len(sets) >= ENOUGH_SETS:
+        # A set's mean follows what its genes share, which can differ more than the genes do.
+        factor = max(factor, factor_of(standardized @ sets.matrix))
+    variances = np.where(heavy, factor, 1.0)
+    return variances if hypothesis.variance_ratio(variances) >= TOLERATED_RATIO else even[:, 0]
 
+
+def at_equal_variance(comparison: Comparison, variances: Floats, margin: float) -> Comparison:
+    """Scales each unit's residuals to `margin` times the variance of the effect, which stays.
+
+    The units can then be rotated, or trade places, as if they were alike.
+    """
+    hypothesis = comparison.hypothesis
     direction = hypothesis.direction
-    residual = np.linalg.qr(basis, mode="complete")[0][:, basis.shape[1] :]
-    sizes, axes = np.linalg.eigh(residual.T @ (variances[:, None] * residual))
-    axes = np.column_stack([direction, residual @ axes])
-    sizes = np.append(np.square(direction) @ variances, sizes)
-    change = (axes * (sizes**-0.5 - 1)) @ axes.T @ comparison.adjusted
-    return comparison.changed_by(change), factor
+
+    def residuals(values: Floats) -> Floats:
+        return hypothesis.adjust(values) - np.outer(direction, direction @ values)
+
+    scales = np.sqrt(margin * (np.square(direction) @ variances) / variances)
+    return comparison.changed_by(residuals((scales[:, None] - 1) * residuals(comparison.adjusted)))

@@ -119,7 +119,7 @@ class CameraT(StudentT):
             caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
             return replace(GENE_SAMPLING, caveat=caveat)
         caveat = "that correlation is estimated for each set"
-        caveat += ", with help from the others" if correlation else ", which costs power"
+        caveat += ", with help from any others" if correlation else ", which costs power"
         return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
 
     def outcome(self, trial: Trial) -> Outcome:

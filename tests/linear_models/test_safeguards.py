@@ -69,7 +69,7 @@ def test_every_prior_that_the_library_chooses_is_capped(trend, robust, missing):
         ours.variances["prior_df"], in_r.variances["prior_df"].clip(0, limit)
     )
     np.testing.assert_allclose(ours.variances["prior_variance"], in_r.variances["prior_variance"])
-    assert "The prior was held to 6 degrees of freedom" in repr(ours)
+    assert "The prior was capped, at 6 degrees of freedom" in repr(ours)
     assert in_r.safeguards.empty
     assert "as in R" in repr(in_r)
 
@@ -122,7 +122,7 @@ def test_a_noisier_small_group_is_weighted_by_restricted_likelihood():
         as_in_r=True,
     )
     np.testing.assert_allclose(column(result, "p_value"), column(weighted, "p_value"))
-    assert f"vary {factor:.1f} times as much" in repr(result)
+    assert f"allows them {factor:.1f} times the variance" in repr(result)
 
 
 @pytest.mark.parametrize("labels", ["aaabbb", "aaaaaabbb", "abbbbb"])
@@ -165,15 +165,15 @@ def test_a_contrast_within_blocks_is_the_paired_test():
 
 
 def test_a_contrast_partly_within_blocks_mixes_the_two_errors():
-    table, data = blocked("rrsstt" + "uuvvww" + "xxyy", "a" * 6 + "b" * 6 + "abab")
+    table, data = blocked("rrsstt" + "uuvvww" + "xx", "a" * 6 + "b" * 6 + "ab")
     design = cp.Design(table, "~ group", block="donor")
     result = cp.limma(data, design, prior=cp.NoPrior())
     same = table[["donor"]].to_numpy() == table["donor"].to_numpy()
-    correlations = np.where(np.eye(16), 1, same * result.prior["correlation"].item())
+    correlations = np.where(np.eye(14), 1, same * result.prior["correlation"].item())
     whiten = np.linalg.inv(linalg.sqrtm(correlations))
     inverse = np.linalg.pinv(whiten @ design.matrix.to_numpy())
-    to_residuals = np.eye(16) - whiten @ design.matrix.to_numpy() @ inverse
-    strata = same / 2, np.eye(16) - same / 2
+    to_residuals = np.eye(14) - whiten @ design.matrix.to_numpy() @ inverse
+    strata = same / 2, np.eye(14) - same / 2
     df = np.array([[np.trace(own @ to_residuals)] for own in strata])
     squares = [np.square(own @ to_residuals @ whiten @ data).sum() for own in strata]
     parts = np.array([[inverse[1] @ own @ inverse[1]] for own in strata]) * squares / df
@@ -187,6 +187,39 @@ def test_samples_of_one_donor_a_group_are_not_replicates():
     table, data = blocked("xxxyyy", "aaabbb")
     with pytest.raises(ValueError, match="no donor is left over"):
         cp.limma(data, cp.Design(table, "~ group", block="donor"))
+
+
+def test_two_unbalanced_batches_are_compared_within():
+    table = pd.DataFrame({"batch": list("x" * 8 + "y" * 8), "group": list("aaaaaaababbbbbbb")})
+    result = cp.limma(normal(16), cp.Design(table, "~ group", block="batch"))
+    fixed = cp.limma(normal(16), cp.Design(table, "~ batch + group"))
+    pd.testing.assert_frame_equal(result.table(), fixed.table())
+
+
+def test_a_stratum_without_variation_costs_only_the_features_that_need_it():
+    table, data = blocked("uuvvwwxxyyzz", "ab" * 6)
+    data -= data.groupby(table["donor"]).transform("mean")
+    data.iloc[0, 0] = np.nan
+    result = cp.limma(data, cp.Design(table, "~ group", block="donor"))
+    assert len(result.table()) + len(result.dropped) == 400
+    assert len(result.dropped) <= 1
+
+
+def test_a_set_test_keeps_the_effect_where_it_evens_the_variances():
+    data, design = normal(12).add_prefix("g"), groups("a" * 3 + "b" * 9)
+    data.iloc[:3] *= 3
+    test = cp.GeneSetTest("effect", cp.set_tests.Mean(), cp.set_tests.SamplePermutation()).test
+    ours, in_r = (test(data, {"set": ["g0", "g1"]}, design, as_in_r=r) for r in (False, True))
+    assert acted(ours)["unequal_variances"] == pytest.approx(9, rel=0.25)
+    assert ours.table()["statistic"].item() == pytest.approx(in_r.table()["statistic"].item())
+
+
+def test_voom_confirms_a_contrast_between_few_donors_whatever_else_is_asked(study):
+    cube = study.cube.sel(cell_type="T cells")
+    for contrasts in ["sex", "condition"], ["condition", "sex"]:
+        design = cp.Design(cube, "~ sex + condition", contrasts=contrasts, block="donor")
+        confirmed = cp.limma_voom(cube, design).safeguards.query("safeguard == 'count_model'")
+        assert confirmed["contrast"].tolist() == ["sex[m] - sex[f]"]
 
 
 def test_only_scores_that_level_off_are_widened(study, paired):
@@ -272,4 +305,4 @@ def test_camera_moderates_each_sets_inflation(study, paired):
     np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
     p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
     np.testing.assert_allclose(table["p_value"], p_values)
-    assert "correlation between genes was estimated and moderated" in repr(result)
+    assert "correlation between genes was estimated" in repr(result)
