@@ -149,7 +149,8 @@ class Errors:
                 mixed_df = np.square(parts[0] + parts[1]) / (
                     parts[0] ** 2 / df + parts[1] ** 2 / minor_df
                 )
-            alone = shares[other] < NEGLIGIBLE_SHARE
+            # Variation between blocks includes that within them, and so can stand in for it.
+            alone = (shares[other] < NEGLIGIBLE_SHARE) | (np.isnan(parts[1]) & (main == "between"))
             variance, df = np.where(alone, [variance, df], [parts[0] + parts[1], mixed_df])
         unchanged = fit is self.estimates.fit
         estimates = self.estimates if unchanged else estimate_contrasts(fit, [contrast])

@@ -175,7 +175,8 @@ def _lower_for_outliers(prior_df: float, ratios: Floats, df: Floats, tails: Floa
     # Two steps towards the d0 that makes the worst variance a median one.
     worst = tails.argmin()
     outlier_df = prior_df * np.log(0.5) / np.log(max(tails[worst], 1e-308))
-    outlier_df *= np.log(0.5) / np.log(special.fdtrc(df[worst], outlier_df, ratios[worst]))
+    tail = special.fdtrc(df[worst], outlier_df, ratios[worst])
+    outlier_df *= np.log(0.5) / np.log(np.clip(tail, 1e-308, 1 - 1e-16))
     order = np.argsort(tails, kind="stable")
     mixed = (ordinary * prior_df + (1 - ordinary) * outlier_df)[order]
     # d0 must not fall as the variances get less extreme. The most extreme share their lowest mean.
