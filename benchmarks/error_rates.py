@@ -32,6 +32,8 @@ import cytepool as cp
 
 LEVEL = 0.05
 MOST_TESTS = 6.0
+# Seeds that have informed a choice of method are not used to measure it.
+FIRST_SEEDS = {"scores": 0}
 KEYS, FIGURES = ["section", "layout", "route"], ["tests", "studies", "power", "refused"]
 SCORERS = {
     "GSVA": cp.GSVA(),
@@ -250,15 +252,15 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a CSV file to put the rows into")
     parser.add_argument("--tuning", action="store_true", help="use the seeds kept for tuning")
     arguments = parser.parse_args()
-    first = FIRST_TUNING_SEED * arguments.tuning
-    jobs = [(first + number, False) for number in range(arguments.studies)]
-    jobs += [(first + number, True) for number in range(arguments.planted)]
     with ProcessPoolExecutor() as pool:
         for rows in ROWS:
             label = f"{rows.section}: {rows.name}: "
             routes = [r for r in rows.routes if any(text in label + r for text in arguments.rows)]
             if not routes:
                 continue
+            first = FIRST_TUNING_SEED if arguments.tuning else FIRST_SEEDS.get(rows.section, 10_000)
+            jobs = [(first + number, False) for number in range(arguments.studies)]
+            jobs += [(first + number, True) for number in range(arguments.planted)]
             work = partial(measure, arguments.data, replace(rows, routes=tuple(routes)))
             table = summarize(chain.from_iterable(pool.map(work, jobs, chunksize=10)), rows)
             table.insert(0, "n_studies", arguments.studies)

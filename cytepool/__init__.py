@@ -8,12 +8,13 @@ from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets
 from cytepool.data.matrices import combine_genes
 from cytepool.data.spreadsheets import write_table
+from cytepool.design.design import Design
+from cytepool.differential.limma import Limma, limma
+from cytepool.differential.limma_result import LimmaResult
+from cytepool.differential.voom import LimmaVoom, VoomWeights, limma_voom
 from cytepool.interpretation.drivers import driver_genes
 from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.linear_models.design import Design
 from cytepool.linear_models.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
-from cytepool.linear_models.limma import Limma, limma
-from cytepool.linear_models.limma_result import LimmaResult
 from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
 from cytepool.linear_models.priors import (
     CappedPrior,
@@ -24,9 +25,7 @@ from cytepool.linear_models.priors import (
     SizePrior,
     TrendPrior,
 )
-from cytepool.linear_models.results import Result
 from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
-from cytepool.linear_models.voom import LimmaVoom, VoomWeights, limma_voom
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_trend
 from cytepool.plots.enrichment import plot_enrichment
 from cytepool.plots.heatmaps import plot_pathway_scores, plot_set_genes
@@ -35,15 +34,16 @@ from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
 from cytepool.reading import read_expression, read_gene_sets, read_samples
-from cytepool.scoring.activities import MLM, ULM
+from cytepool.results.result import Result
+from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
-from cytepool.scoring.gsva import GSVA
-from cytepool.scoring.reference import FittedScorer
+from cytepool.scoring.methods.activities import MLM, ULM
+from cytepool.scoring.methods.gsva import GSVA
+from cytepool.scoring.methods.singscore import Singscore
+from cytepool.scoring.methods.ssgsea import SSGSEA
+from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
-from cytepool.scoring.singscore import Singscore
-from cytepool.scoring.ssgsea import SSGSEA
-from cytepool.scoring.standardized import PLAGE, CombinedZScores
 from cytepool.scoring.walk import rank_genes, walk_extremes, walk_path
 from cytepool.set_tests import GeneSetTest, GeneSetTestResult, gene_set_test
 from cytepool.simulation.study import SimulatedStudy, simulate_study

@@ -13,6 +13,7 @@ import pandas as pd
 
 from cytepool.data.cube import Cube
 from cytepool.interpretation.explanation import explain
+from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.scorer import Scorer
 from cytepool.storage.saveable import load
 
@@ -89,7 +90,7 @@ def check_scorer(scorer: Scorer | type[Scorer], *, seed: int = 0) -> None:
     if broken:
         lines = "".join(f"\n  {promise}: {reason}" for promise, reason in broken.items())
         raise BrokenPromise(
-            f"{scorer._method} broke the contract:{lines}", tuple(broken)
+            f"{type(scorer).__name__} broke the contract:{lines}", tuple(broken)
         ) from first_error
 
 
@@ -101,7 +102,7 @@ def _trial(scorer: Scorer, seed: int) -> Trial:
     sizes = np.linspace(8, 30, N_SETS).astype(int)
     sets = {f"set of {size}": random.choice(genes, size, replace=False).tolist() for size in sizes}
     neutral = {"cell_type": None, "values": "log_cpm", "min_size": 1, "max_size": None}
-    fresh = copy.deepcopy(scorer)._with(neutral | {"expression_filter": None})
+    fresh = copy.deepcopy(scorer).with_options(neutral | {"expression_filter": None})
     # A scorer may be set up for counts, as GSVA is with the Poisson kernel.
     return Trial(fresh, np.round(2**data) if scorer.values == "counts" else data, sets, random)
 
@@ -146,7 +147,7 @@ def _pickling(trial: Trial) -> None:
     # The settings alone, since pickle cannot name a class that was defined inside a function.
     twin = copy.copy(trial.scorer)
     vars(twin).update(pickle.loads(pickle.dumps(vars(trial.scorer))))
-    pickle.dumps([part.learned for part in twin.fit(trial.data, trial.sets)._references.values()])
+    pickle.dumps([part.state for part in twin.fit(trial.data, trial.sets).references.values()])
     _expect_same(replace(trial, scorer=twin).scores(), trial.scores(), "pickling")
 
 
@@ -203,7 +204,9 @@ def _saving(trial: Trial) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fitted.nc")
         trial.scorer.fit(trial.data, trial.sets).save(path)
-        again = load(path).score(trial.data).scores.to_pandas()
+        loaded = load(path)
+    assert isinstance(loaded, FittedScorer)
+    again = loaded.score(trial.data).scores.to_pandas()
     _expect_same(again, trial.scores(), "saving and loading the fitted scorer")
 
 

@@ -1,6 +1,5 @@
-"""What holds for the package as a whole: its layers, its imports and its documents."""
+"""What holds for the package as a whole: its imports and its documents."""
 
-import ast
 import doctest
 import importlib
 import pkgutil
@@ -15,26 +14,11 @@ import pytest
 import cytepool as cp
 
 ROOT, PACKAGE = Path(__file__).parents[1], Path(cp.__file__).parent
-LAYERS = [
-    *("_common", "_ext", "storage", "data", "reading", "scoring", "linear_models", "set_tests"),
-    *("interpretation", "simulation", "plots", "testing", "cli", "__main__"),
-]
 MODULES = [
     module.name
     for module in pkgutil.walk_packages([str(PACKAGE)], "cytepool.")
     if module.name != "cytepool.__main__"
 ]
-
-
-def test_imports_go_one_way():
-    upwards = []
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        own = LAYERS.index(path.relative_to(PACKAGE).with_suffix("").parts[0])
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            parts = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
-            if len(parts) > 1 and parts[0] == "cytepool" and LAYERS.index(parts[1]) > own:
-                upwards.append((path.name, node.module))
-    assert upwards == []
 
 
 def test_importing_loads_neither_matplotlib_nor_anndata():

@@ -1,19 +1,21 @@
 """Checks of settings. Each error names the argument, what arrived and what would work."""
 
 import math
+import secrets
 from collections.abc import Collection
 from numbers import Integral, Real
 
 import numpy as np
 
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import listing, suggestion
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise ValueError(
-            f"{name}={value!r} is not one of {listing(choices, limit=30)}."
-            + suggestion(value, choices)
+        raise ArgumentError(
+            Argument(name, value),
+            f" is not one of {listing(choices, limit=30)}.{suggestion(value, choices)}",
         )
 
 
@@ -21,10 +23,8 @@ def check_whole(name: str, value: object, *, minimum: int, optional: bool = Fals
     if value is None and optional:
         return
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise ValueError(
-            f"{name} must be a whole number of at least {minimum}"
-            f"{', or None' if optional else ''}; got {value!r}."
-        )
+        wanted = f"a whole number of at least {minimum}{', or None' if optional else ''}"
+        raise _must_be(name, wanted, value)
 
 
 def check_number(
@@ -38,9 +38,19 @@ def check_number(
             if math.isfinite(bound)
         ]
         wanted = f"a number of {' and '.join(bounds)}" if bounds else "a finite number"
-        raise ValueError(f"{name} must be {wanted}; got {value!r}.")
+        raise _must_be(name, wanted, value)
 
 
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
+        raise _must_be(name, "True or False", value)
+
+
+def chosen_seed(seed: int | None) -> int:
+    """The seed that was given, or for None a fresh one, which the result then records."""
+    check_whole("seed", seed, minimum=0, optional=True)
+    return secrets.randbits(32) if seed is None else int(seed)
+
+
+def _must_be(name: str, wanted: str, value: object) -> ArgumentError:
+    return ArgumentError(Argument(name, words=name), f" must be {wanted}; got {value!r}.")

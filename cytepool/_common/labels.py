@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import Argument, ArgumentError, Part
+
 HOW_TO_COMBINE_GENES = (
     "Combine them first: cytepool.combine_genes(data, 'sum') for counts, 'mean' for logarithms."
 )
@@ -38,7 +40,7 @@ def as_labels(values: Any, name: str) -> pd.Index:
     return pd.Index(labels, dtype=object, name=name)
 
 
-def unique_labels(values: Iterable[object], name: str, advice: str = "") -> pd.Index:
+def unique_labels(values: Iterable[object], name: str, advice: str | list[Part] = "") -> pd.Index:
     """Like `as_labels`, but refuses a name that occurs twice."""
     labels = as_labels(values, name)
     if not labels.is_unique:
@@ -48,7 +50,10 @@ def unique_labels(values: Iterable[object], name: str, advice: str = "") -> pd.I
             if name == "gene"
             else "Rename them, or combine repeated rows with data.groupby(level=0)."
         )
-        raise ValueError(f"These {name} names occur more than once: {listing(repeated)}. {advice}")
+        parts = [advice] if isinstance(advice, str) else advice
+        raise ArgumentError(
+            f"These {name} names occur more than once: {listing(repeated)}. ", *parts
+        )
     return labels
 
 
@@ -93,7 +98,8 @@ def match_samples(
     ]
     if near:
         message += f" Near misses: {', '.join(near)}."
-    raise ValueError(message + " Samples are matched by name, so rename one side.")
+    way_out = Argument("sample_names", words="rename one side")
+    raise ArgumentError(f"{message} Samples are matched by name, so ", way_out, ".")
 
 
 def listing(items: Collection[object], limit: int = 5) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 
 class Summarized:
-    """Prints the lines of `_summary`, in a terminal and in a notebook."""
+    """Prints the lines of `summary_lines`, in a terminal and in a notebook."""
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n".join(self._summary())
+        return "\n".join(self.summary_lines())
 
     def _repr_html_(self) -> str:
         # The classes keep a notebook from reading a label's dollar signs as mathematics.

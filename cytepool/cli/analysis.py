@@ -13,23 +13,22 @@ from cytepool.cli.folder import write_record
 from cytepool.cli.inputs import Inputs, read_data, read_sets
 from cytepool.cli.scorers import SHARED, build_scorer
 from cytepool.cli.settings import Settings, as_option
-from cytepool.cli.syntax import naming_options, read_contrasts, reword
+from cytepool.cli.syntax import in_options, naming_options, read_contrasts
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import join_dropped
 from cytepool.data.export import beside_samples
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.spreadsheets import write_table
-from cytepool.linear_models.design import Design
-from cytepool.linear_models.limma import Limma
-from cytepool.linear_models.limma_result import LimmaResult
+from cytepool.design.design import Design
+from cytepool.differential.limma import Limma
+from cytepool.differential.limma_result import LimmaResult
 from cytepool.scoring.scores import PathwayScores
 
-OPTIONS = {
-    name: as_option(name) for name in [*SHARED, "block", "trend", "min_effect", "depth", "seed"]
-}
-ADVICE = {
-    r"Cube\.from_anndata n_cells=": "--n-cells-column",
-    r"gene_sets\.unweighted\(\)": "--sets-option weight=None",
+OPTIONS = {name: as_option(name) for name in [*SHARED, "block", "min_effect", "depth", "seed"]} | {
+    "contrasts": "--contrast",
+    "n_cells": "--n-cells-column",
+    "text": "--text-column",
+    "unweighted": "--sets-option weight=None",
 }
 ALWAYS_WRITTEN = [
     "results.csv",
@@ -60,7 +59,7 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
             )
         gene_sets = given[1] if given else read_sets(settings)
         inputs = given[0] if given else read_data(settings)
-        with naming_options(OPTIONS, ADVICE):
+        with naming_options(OPTIONS):
             design = Design(
                 inputs.samples, settings.formula, contrasts=contrasts, block=settings.block
             )
@@ -70,8 +69,7 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
         notes = inputs.notes.copy()
         if not settings.no_plots:
             notes += draw_plots(draft / "plots", scores, result, _groups(settings, inputs))
-    options = OPTIONS | {"text": "--text-column"}
-    notes += dict.fromkeys(f"Warning: {reword(str(each.message), options)}" for each in caught)
+    notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
     cube = [inputs.data] if isinstance(inputs.data, Cube) else []
     parts = [*map(repr, [*cube, design, scores, result]), *notes]
     summary = "\n\n".join(parts).replace("see .dropped", "see dropped.csv")

@@ -75,7 +75,7 @@ def _read_cells(settings: Settings) -> Inputs:
         "gene_names": "--gene-column",
         "combine_genes": "--combine-genes",
     }
-    with naming_options(options, {"genes=.all.": "--all-genes"}):
+    with naming_options(options):
         cube = Cube.from_anndata(
             settings.data if settings.data[1:] else settings.data[0],
             sample=settings.sample_column or [],
@@ -124,8 +124,7 @@ def _read_tables(settings: Settings) -> Inputs:
         "as-is": "The table is scored as it is, which suits normalized values on a log scale",
     }[values] + f" (--values {values})."
     if values == "counts":
-        advice = {r"[Ss]core normalized.*": "pass --values linear or --values as-is."}
-        with naming_options({"condition": "--condition"}, advice):
+        with naming_options({"not_counts": "pass --values linear or --values as-is"}):
             cube = Cube.from_counts(table, sheet, condition=settings.group_column)
         return Inputs(cube, cube.samples, [note], log.frame())
     log.add("sample", sheet.index.difference(table.index, sort=False), "not in the table")
@@ -141,12 +140,10 @@ def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.Data
         "sheet": "--worksheet",
         "decimal": "--decimal",
         "strand": "--strand",
+        "listed_samples": "",
+        "file_names": "Give each file a name of its own.",
     }
-    advice = {
-        r", or list the samples' columns with samples=": "",
-        r"Name the files with a dict.*": "Give each file a name of its own.",
-    }
-    with naming_options(options, advice), warnings.catch_warnings():
+    with naming_options(options), warnings.catch_warnings():
         # The sheet says which.
         warnings.filterwarnings("ignore", f".*{MAY_BE_EITHER}")
         return read_expression(
@@ -194,7 +191,7 @@ def _read_sheet(settings: Settings, names: pd.Index) -> pd.DataFrame:
         "sheet": "--samples-worksheet",
         "decimal": "--decimal",
     }
-    with naming_options(options, {"names= has": "the table has"}):
+    with naming_options(options | {"names": "the table"}):
         return read_samples(
             settings.samples,
             sample=columns[0] if columns else None,
@@ -222,10 +219,10 @@ def _match_names(
             for frame in (table, sheet)
         )
     way_out = (
-        "so replace what differs with --rename OLD=NEW, choose the sheet's names with "
-        "--sample-column, or leave a sample out with --ignore-column."
+        "replace what differs with --rename OLD=NEW, choose the sheet's names with "
+        "--sample-column, or leave a sample out with --ignore-column"
     )
-    with naming_options({"sample": "--sample-column"}, {r"so rename one side\.": way_out}):
+    with naming_options({"sample_names": way_out}):
         match_samples(table.index, sheet.index, wanted_in="the table", known_in="the sheet")
     return table, sheet
 

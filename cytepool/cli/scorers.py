@@ -8,12 +8,12 @@ from cytepool._common.labels import listing, suggestion
 from cytepool.cli.settings import Settings, as_option
 from cytepool.cli.syntax import read_keywords
 from cytepool.data.expression_filter import ExpressionFilter
-from cytepool.scoring.activities import MLM, ULM
-from cytepool.scoring.gsva import GSVA
+from cytepool.scoring.methods.activities import MLM, ULM
+from cytepool.scoring.methods.gsva import GSVA
+from cytepool.scoring.methods.singscore import Singscore
+from cytepool.scoring.methods.ssgsea import SSGSEA
+from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
 from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.singscore import Singscore
-from cytepool.scoring.ssgsea import SSGSEA
-from cytepool.scoring.standardized import PLAGE, CombinedZScores
 
 BY_NAME: dict[str, type[Scorer]] = {
     "gsva": GSVA,
@@ -38,7 +38,9 @@ def build_scorer(settings: Settings) -> Scorer:
         if "expression_filter" in keywords:
             raise ValueError("Give --min-count or expression_filter=None, not both.")
         shared["expression_filter"] = ExpressionFilter(min_count=settings.min_count)
-    return cls(**keywords)._with({k: value for k, value in shared.items() if value is not None})
+    return cls(**keywords).with_options(
+        {k: value for k, value in shared.items() if value is not None}
+    )
 
 
 def _built_in(name: str) -> type[Scorer]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from cytepool._common.errors import Argument, ArgumentError, Worded
 from cytepool._common.labels import listing, suggestion, unique_labels
 
 
@@ -42,33 +43,24 @@ def read_keywords(option: str, texts: list[str] | None, function: Callable[..., 
 
 
 @contextmanager
-def naming_options(
-    options: Mapping[str, str], advice: Mapping[str, str] | None = None
-) -> Iterator[None]:
-    """Rewords the library's errors for someone who has only the command.
-
-    `options` gives the option for an argument, and `advice` the words for a pattern.
-    """
+def naming_options(options: Mapping[str, str]) -> Iterator[None]:
+    """Has the library's errors name the command's `options`, which are given by argument."""
     try:
         yield
-    except (ValueError, MemoryError) as error:
-        message = reword(str(error), options)
-        for pattern, words in (advice or {}).items():
-            message = re.sub(pattern, words, message)
-        raise ValueError(message) from error
+    except ArgumentError as error:
+        raise ValueError(in_options(error, options)) from error
 
 
-def reword(message: str, options: Mapping[str, str]) -> str:
-    """Writes name=value, name=[values] and "name must be" with the name's option."""
+def in_options(message: object, options: Mapping[str, str]) -> str:
+    """An error's or a warning's text, with the option for each argument that it carries."""
 
-    def as_option(match: re.Match[str]) -> str:
-        option = options[match["name"]]
-        if match["items"]:
-            return " ".join(f"{option} {item}" for item in match["items"].split(", "))
-        return option + " " * bool(match["value"] and not option.endswith("="))
+    def spell(argument: Argument) -> str:
+        if (option := options.get(argument.name)) is None:
+            return str(argument)
+        if argument.value is ...:
+            return option
+        values = argument.value if isinstance(argument.value, list) else [argument.value]
+        gap = "" if option.endswith("=") else " "
+        return " ".join(f"{option}{gap}{value!r}" for value in values)
 
-    argument = (
-        rf"(?<![\w'\"-])(?P<name>{'|'.join(options)})"
-        r"(?:=(?:\[(?P<items>[^\]]+)\]|(?=(?P<value>[\w'\"])?))|(?= must be))"
-    )
-    return re.sub(argument, as_option, message)
+    return message.spelled(spell) if isinstance(message, Worded) else str(message)

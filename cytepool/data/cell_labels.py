@@ -9,6 +9,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Integers
 from cytepool._common.checks import check_choice
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing, locate, unique_labels
 from cytepool.data.cell_sources import CellSource, open_cells
 from cytepool.data.dropped import DropLog
@@ -130,9 +131,12 @@ def _sample_table(obs: Any, columns: Columns, rows: Integers, sample: Integers) 
 
 
 def condition_varies(columns: Columns, example: list[Any]) -> ValueError:
-    return ValueError(
+    both = [*columns.sample, columns.condition]
+    return ArgumentError(
         f"{columns.condition!r} varies within the sample {'_'.join(map(str, example))!r}, but a "
-        f"sample has one condition. Use sample={json.dumps([*columns.sample, columns.condition])}."
+        "sample has one condition. Use ",
+        Argument("sample", both, words=f"sample={json.dumps(both)}"),
+        ".",
     )
 
 
@@ -140,8 +144,9 @@ def _cell_numbers(obs: Any, name: str, kept: np.ndarray) -> np.ndarray:
     column = pd.Series(obs[name])[kept]
     numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
     if not (valid := (numbers >= 0) & (numbers == np.rint(numbers))).all():
-        raise ValueError(
-            f"n_cells={name!r} must hold whole numbers of cells; got {listing(column[~valid])}."
+        raise ArgumentError(
+            Argument("n_cells", name),
+            f" must hold whole numbers of cells; got {listing(column[~valid])}.",
         )
     return numbers
 
@@ -160,5 +165,7 @@ def _gene_names(cells: CellSource, columns: Columns, log: DropLog) -> pd.Index:
     labels = np.full(len(names), None, dtype=object)
     labels[named] = as_labels(names[named], "gene")
     if columns.combine_genes is None:
-        unique_labels(labels[named], "gene", "To add them up, pass combine_genes='sum'.")
+        unique_labels(
+            labels[named], "gene", ["To add them up, pass ", Argument("combine_genes", "sum"), "."]
+        )
     return pd.Index(labels, dtype=object)

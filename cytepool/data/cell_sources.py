@@ -1,12 +1,12 @@
 """One way to read an AnnData in memory, an .h5ad file and a .zarr store, a piece at a time."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,11 @@ from scipy import sparse
 
 from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.labels import listing, suggestion
-from cytepool.data.matrices import is_anndata
+from cytepool._common.memory import require_memory
+from cytepool.data.matrices import AnnDataLike, is_anndata
+
+OneSource: TypeAlias = AnnDataLike | str | os.PathLike[str]
+CellsLike: TypeAlias = OneSource | Iterable[OneSource]
 
 # Stored values in one piece: a fraction of a second's work, and for a file about 100 MB.
 PIECE_IN_MEMORY = 2**27
@@ -106,6 +110,24 @@ class CellSource:
         if indices.dtype not in (np.int32, np.int64):
             indices = indices.astype(np.int64)
         return Piece(span, np.ascontiguousarray(data), np.ascontiguousarray(indices), indptr)
+
+    def blocks(self, size: int | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
+        """Runs of cells, each with its cells x genes counts of about `size` stored values."""
+        if self.layout == "csc":
+            # Reading it by rows would read every column for each block.
+            n_stored = self._array("data").shape[0]
+            require_memory(24.0 * n_stored, f"Turning {self.name} into rows", "Store it as CSR.")
+            whole = self.read(slice(0, self.shape[1]))
+            by_gene = sparse.csc_array((whole.data, whole.indices, whole.indptr), shape=self.shape)
+            yield from replace(self, matrix=by_gene.tocsr()).blocks(size or PIECE_FROM_FILE)
+            return
+        for span in self.pieces(size or PIECE_FROM_FILE):
+            piece, shape = self.read(span), (span.stop - span.start, self.shape[1])
+            block = sparse.csr_array((piece.data, piece.indices, piece.indptr), shape, copy=True)
+            block.check_format()
+            block.sum_duplicates()
+            block.eliminate_zeros()
+            yield span, block
 
     def _array(self, name: str) -> Any:
         return getattr(self.matrix, name) if sparse.issparse(self.matrix) else self.matrix[name]

@@ -3,27 +3,37 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, count, listing, locate, match_samples, unique_labels
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_labels import check_condition
-from cytepool.data.cohort import Cohort, Pseudobulks, Selection
+from cytepool.data.cell_sources import CellsLike
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import rows_as_anndata
+from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.matrices import as_cohort, as_sample_table
+from cytepool.data.matrices import as_expression, as_sample_table
 from cytepool.data.pooling import pool_cells
+from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.selection import Selection
+from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 DIMENSIONS = ("sample", "cell_type", "gene")
 BULK = "bulk"
+NOT_COUNTS = Argument("not_counts", words="score a plain frame on a log scale, without a Cube")
 
 
+@saved("Cube", "dataset", "_samples", "condition", "dropped", shown="dataset")
 @dataclass(frozen=True, eq=False, repr=False)
 class Cube(Summarized, Saveable):
     """Raw counts over sample x cell type x gene. It is never changed in place.
@@ -63,7 +73,7 @@ class Cube(Summarized, Saveable):
     @classmethod
     def from_anndata(
         cls,
-        source: Any,
+        source: CellsLike,
         *,
         sample: str | Sequence[str],
         cell_type: str,
@@ -104,7 +114,7 @@ class Cube(Summarized, Saveable):
         executor
             A ``concurrent.futures`` executor that reads the sources of a list side by side.
         """
-        pooled = pool_cells(
+        counts, cells, samples, cell_types, names, dropped = pool_cells(
             source,
             sample=[sample] if isinstance(sample, str) else list(sample),
             cell_type=cell_type,
@@ -116,10 +126,8 @@ class Cube(Summarized, Saveable):
             genes=genes,
             executor=executor,
         )
-        dataset = _dataset(
-            pooled.counts, pooled.n_cells, pooled.samples.index, pooled.cell_types, pooled.genes
-        )
-        return cls(dataset, pooled.samples, condition, pooled.dropped)
+        dataset = _dataset(counts, cells, samples.index, cell_types, names)
+        return cls(dataset, samples, condition, dropped)
 
     @classmethod
     def from_counts(
@@ -138,7 +146,7 @@ class Cube(Summarized, Saveable):
         condition
             Its column of the groups to compare, or None for a study without groups.
         """
-        matrix, table = as_cohort(counts), as_sample_table(samples)
+        matrix, table = as_expression(counts), as_sample_table(samples)
         if table.index.isin(matrix.genes).sum() > table.index.isin(matrix.samples).sum():
             raise ValueError(
                 "The counts look transposed: the samples are among their columns. "
@@ -203,7 +211,7 @@ class Cube(Summarized, Saveable):
         sizes are normalized by TMM, and counts become log2 counts per million with a prior count
         of 2. In R: ``filterByExpr``, ``normLibSizes`` and ``cpm(log=TRUE)`` of edgeR.
         """
-        return self._cohort(
+        return self.expression(
             cell_type, Selection("log_cpm", min_cells, expression_filter)
         ).to_frame()
 
@@ -215,11 +223,11 @@ class Cube(Summarized, Saveable):
         expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
     ) -> pd.DataFrame:
         """The `library_size` over the kept genes and the `tmm_factor` behind `log_cpm`."""
-        cohort = self._cohort(cell_type, Selection("log_cpm", min_cells, expression_filter))
-        assert cohort.pseudobulks is not None
-        sizes = cohort.pseudobulks.counts.sum(axis=1)
-        columns = {"library_size": sizes, "tmm_factor": cohort.library_sizes / sizes}
-        return pd.DataFrame(columns, index=cohort.samples)
+        chosen = self.expression(cell_type, Selection("log_cpm", min_cells, expression_filter))
+        assert chosen.pseudobulks is not None
+        sizes = chosen.pseudobulks.counts.sum(axis=1)
+        columns = {"library_size": sizes, "tmm_factor": chosen.library_sizes / sizes}
+        return pd.DataFrame(columns, index=chosen.samples)
 
     def sel(
         self,
@@ -251,7 +259,7 @@ class Cube(Summarized, Saveable):
             raise ValueError(f"Nothing is left of the cube: {dict(dataset.sizes)}.")
         return type(self)(dataset, self._samples.iloc[rows], self.condition, self.dropped)
 
-    def to_anndata(self) -> Any:
+    def to_anndata(self) -> "AnnData":
         """The pseudobulks that have cells, one a row, as an AnnData for scanpy.
 
         `obs` holds `sample`, `cell_type` and the sample table. A cube of cells adds `n_cells`, and
@@ -260,7 +268,7 @@ class Cube(Summarized, Saveable):
         n_cells = self.n_cells.to_numpy()
         return rows_as_anndata(self.counts, self._samples, ~(n_cells == 0), n_cells)
 
-    def _pseudobulks(self, cell_type: str) -> Pseudobulks:
+    def pseudobulks(self, cell_type: str) -> Pseudobulks:
         index = locate(cell_type, self.cell_types, "cell type")[0]
         n_cells = self.n_cells.to_numpy()[:, index]
         return Pseudobulks(
@@ -271,13 +279,13 @@ class Cube(Summarized, Saveable):
             self.condition,
         )
 
-    def _cohort(self, cell_type: str | None, selection: Selection) -> Cohort:
+    def expression(self, cell_type: str | None, selection: Selection) -> Expression:
         if cell_type is None and len(self.cell_types) > 1:
             raise ValueError(f"Choose a cell_type: one of {listing(self.cell_types, limit=30)}.")
         name = self.cell_types[0] if cell_type is None else cell_type
-        return selection.cohort(self._pseudobulks(name), DropLog(name))
+        return selection.select(self.pseudobulks(name), DropLog(name))
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         sizes = (count(self.dataset.sizes[name], name.replace("_", " ")) for name in DIMENSIONS)
         lines = [f"Cube: {' x '.join(sizes)}"]
         if self.condition is not None:
@@ -308,23 +316,26 @@ def _dataset(
     )
 
 
-def _as_counts(matrix: Cohort) -> np.ndarray:
+def _as_counts(matrix: Expression) -> np.ndarray:
     """A copy of the values, as integers where they are whole. Refuses what cannot be counts."""
     values = matrix.values
     if not (values >= 0).all():
         row, column = np.argwhere(~(values >= 0))[0]
-        raise ValueError(
+        raise ArgumentError(
             f"The gene {matrix.genes[column]!r} is {values[row, column]} in the sample "
-            f"{matrix.samples[row]!r}, which is not a count. Score normalized or incomplete values "
-            "as a plain frame, without a Cube."
+            f"{matrix.samples[row]!r}, which is not a count. For normalized or incomplete values, ",
+            NOT_COUNTS,
+            ".",
         )
     if values.dtype.kind != "f" or (values == np.rint(values)).all():
         return np.array(values, dtype=np.int64, order="C")
     totals = values.sum(axis=1, dtype=float)
     if values.max() < 30 or np.allclose(totals, 1e6, rtol=1e-3):
         look = "logarithms" if values.max() < 30 else "TPM or CPM, since each sample adds up to 1e6"
-        raise ValueError(
-            f"The values are fractional and look like {look}. A Cube needs raw counts; "
-            "score normalized values as a plain frame, on a log scale."
+        raise ArgumentError(
+            f"The values are fractional and look like {look}. A Cube needs raw counts; for "
+            "normalized values, ",
+            NOT_COUNTS,
+            ".",
         )
     return np.array(values, dtype=float, order="C")

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import ArgumentError
 from cytepool._common.labels import count
 
 COLUMNS = ["cell_type", "kind", "name", "reason"]
 
 
-class CannotAnalyse(ValueError):
+class CannotAnalyse(ArgumentError):
     """One cell type cannot be analysed. The others go on, and the reason is recorded."""
 
 

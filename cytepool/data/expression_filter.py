@@ -10,9 +10,18 @@ from cytepool._common.arrays import Flags, Numbers
 from cytepool._common.checks import check_number
 from cytepool._common.labels import as_labels, locate, match_samples
 from cytepool._common.summary import Configured
-from cytepool.storage.saveable import Stored
+from cytepool.storage.classes import Stored, saved
 
 
+@saved(
+    "ExpressionFilter",
+    "min_count",
+    "min_total_count",
+    "large_n",
+    "min_proportion",
+    "group",
+    "design",
+)
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ExpressionFilter(Configured, Stored):
     """Keeps the genes that are expressed in at least as many samples as the smallest group has.

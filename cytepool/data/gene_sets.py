@@ -24,11 +24,20 @@ from cytepool.data.set_members import (
     finite_weights,
     weight_column,
 )
-from cytepool.storage.saveable import Stored
+from cytepool.storage.classes import Stored, saved
 
 GeneSetsLike: TypeAlias = Mapping[Any, Any]
 
 
+@saved(
+    "GeneSets",
+    "_descriptions",
+    _names="names",
+    _genes="all_genes",
+    _members="members",
+    _offsets="offsets",
+    _weights="member_weights",
+)
 @dataclass(init=False, repr=False, eq=False)
 class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     """A mapping from a set's name to its genes. It is never changed in place.
@@ -51,12 +60,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     {'MYC': 1.0, 'TP53': -1.0}
     """
 
-    # Set i holds the genes _genes[_members[_offsets[i]:_offsets[i + 1]]].
-    _names: pd.Index
-    _genes: pd.Index
-    _members: Integers
-    _offsets: Integers
-    _weights: Floats | None
+    # Set i holds the genes all_genes[members[offsets[i]:offsets[i + 1]]].
+    names: pd.Index
+    all_genes: pd.Index
+    members: Integers
+    offsets: Integers
+    member_weights: Floats | None
     _descriptions: dict[str, str]
 
     def __init__(self, sets: GeneSetsLike, descriptions: Mapping[str, str] | None = None) -> None:
@@ -103,13 +112,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             first.sort()
             members, offsets = members[first], np.searchsorted(first, offsets)
             weights = None if weights is None else weights[first]
-        self._names, self._genes, self._members, self._offsets = names, genes, members, offsets
-        self._weights = None if weights is None or (weights == 1).all() else weights
+        self.names, self.all_genes, self.members, self.offsets = names, genes, members, offsets
+        self.member_weights = None if weights is None or (weights == 1).all() else weights
         self._descriptions = {name: text for name, text in descriptions.items() if name in names}
         return self
 
     @classmethod
-    def _of(
+    def from_arrays(
         cls,
         names: pd.Index,
         genes: pd.Index,
@@ -119,8 +128,8 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     ) -> Self:
         """Wraps arrays that are known to hold no repeats."""
         sets = cls.__new__(cls)
-        sets._names, sets._genes, sets._members, sets._offsets = names, genes, members, offsets
-        sets._weights, sets._descriptions = weights, {}
+        sets.names, sets.all_genes, sets.members, sets.offsets = names, genes, members, offsets
+        sets.member_weights, sets._descriptions = weights, {}
         return sets
 
     @classmethod
@@ -150,13 +159,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         )
 
     def __getitem__(self, name: str) -> tuple[str, ...]:
-        return tuple(self._genes[self._members[self._span(name)]])
+        return tuple(self.all_genes[self.members[self._span(name)]])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self.names)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mapping):
@@ -181,7 +190,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     @property
     def sizes(self) -> pd.Series:
         """The number of genes in each set."""
-        return pd.Series(np.diff(self._offsets), index=self._names.copy(), name="n_genes")
+        return pd.Series(np.diff(self.offsets), index=self.names.copy(), name="n_genes")
 
     @property
     def descriptions(self) -> dict[str, str]:
@@ -191,15 +200,15 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     @property
     def is_weighted(self) -> bool:
         """Whether any gene has a weight other than 1."""
-        return self._weights is not None
+        return self.member_weights is not None
 
     def weights(self, name: str) -> dict[str, float]:
         """The weight of each gene in one set; 1 where none was given."""
-        return dict(zip(self[name], self._all_weights()[self._span(name)].tolist(), strict=True))
+        return dict(zip(self[name], self.all_weights()[self._span(name)].tolist(), strict=True))
 
     def unweighted(self) -> "GeneSets":
         """The same sets without weights or signs, for a method that cannot use them."""
-        return self._subset(weighted=False)
+        return self.subset(weighted=False)
 
     def filter(
         self,
@@ -225,24 +234,24 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         sets = self
         if genes is not None:
             wanted = labels.as_labels([genes] if isinstance(genes, str) else genes, "gene")
-            sets = self._subset(members=self._found_in(wanted))
+            sets = self.subset(members=self._found_in(wanted))
         keep = sets.sizes.between(min_size, np.inf if max_size is None else max_size).to_numpy()
         if callable(names):
             keep = keep & np.array([bool(names(name)) for name in self], dtype=bool)
         elif names is not None:
-            chosen = labels.locate(names, self._names, "gene set")
+            chosen = labels.locate(names, self.names, "gene set")
             keep = keep & np.isin(np.arange(len(self)), chosen)
-        return sets._subset(sets=keep)
+        return sets.subset(sets=keep)
 
     def rename(self, names: Mapping[str, str] | Callable[[str], str]) -> "GeneSets":
         """The same sets under other names, given as a mapping or a function."""
         if not callable(names):
-            labels.locate(names, self._names, "gene set")
+            labels.locate(names, self.names, "gene set")
         new = [names(name) if callable(names) else names.get(name, name) for name in self]
         renamed = GeneSets(self)
-        renamed._names = labels.unique_labels(new, "gene_set", "Give each set a name of its own.")
+        renamed.names = labels.unique_labels(new, "gene_set", "Give each set a name of its own.")
         renamed._descriptions = {
-            renamed._names[self._names.get_loc(name)]: text
+            renamed.names[self.names.get_loc(name)]: text
             for name, text in self._descriptions.items()
         }
         return renamed
@@ -265,24 +274,24 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         new: dict[str, list[str]] = defaultdict(list)
         for old, gene in pairs[pairs.index.notna()].items():
             new[labels.as_label(old)].append(labels.as_label(gene))
-        if len(self._genes) and not self._genes.isin(new).any():
+        if len(self.all_genes) and not self.all_genes.isin(new).any():
             raise ValueError(
                 f"The mapping's keys ({labels.listing(new)}) are none of the sets' genes "
-                f"({labels.listing(self._genes)}). It must lead from the sets' identifiers."
+                f"({labels.listing(self.all_genes)}). It must lead from the sets' identifiers."
             )
         targets = pd.Series(
-            [new.get(gene, [gene] if unmapped == "keep" else []) for gene in self._genes]
+            [new.get(gene, [gene] if unmapped == "keep" else []) for gene in self.all_genes]
         )
-        copies = targets.map(len).to_numpy(dtype=np.intp)[self._members]
+        copies = targets.map(len).to_numpy(dtype=np.intp)[self.members]
         members, genes = pd.Index(
-            list(chain.from_iterable(targets.to_numpy()[self._members])), dtype=object
+            list(chain.from_iterable(targets.to_numpy()[self.members])), dtype=object
         ).factorize()
         return GeneSets.__new__(GeneSets)._fill(
-            self._names,
+            self.names,
             labels.as_labels(genes, "gene"),
             members.astype(np.intc),
-            self._count(copies),
-            None if self._weights is None else np.repeat(self._weights, copies),
+            self.sum_by_set(copies),
+            None if self.member_weights is None else np.repeat(self.member_weights, copies),
             self._descriptions,
         )
 
@@ -295,7 +304,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             if hasattr(data, attribute):
                 data = np.asarray(getattr(data, attribute))
                 break
-        found = self._count(self._found_in(labels.as_labels(data, "gene")))
+        found = self.sum_by_set(self._found_in(labels.as_labels(data, "gene")))
         table = self.sizes.to_frame().assign(n_found=found)
         return table.assign(fraction=table["n_found"] / table["n_genes"])
 
@@ -303,9 +312,9 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         """A long table with the columns `source`, `target` and `weight`."""
         return pd.DataFrame(
             {
-                "source": self._names.repeat(np.diff(self._offsets)),
-                "target": self._genes[self._members],
-                "weight": self._all_weights(),
+                "source": self.names.repeat(np.diff(self.offsets)),
+                "target": self.all_genes[self.members],
+                "weight": self.all_weights(),
             }
         )
 
@@ -324,56 +333,60 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
 
     def _span(self, name: str) -> slice:
         try:
-            index = self._names.get_loc(labels.as_label(name))
+            index = self.names.get_loc(labels.as_label(name))
         except KeyError:
             raise KeyError(name) from None
-        return slice(self._offsets[index], self._offsets[index + 1])
+        return slice(self.offsets[index], self.offsets[index + 1])
 
-    def _all_weights(self) -> Floats:
-        return np.broadcast_to(1.0, len(self._members)) if self._weights is None else self._weights
+    def all_weights(self) -> Floats:
+        return (
+            np.broadcast_to(1.0, len(self.members))
+            if self.member_weights is None
+            else self.member_weights
+        )
 
     def _weighted_sets(self) -> dict[str, dict[str, float]]:
-        genes, weights = self._genes[self._members].tolist(), self._all_weights().tolist()
+        genes, weights = self.all_genes[self.members].tolist(), self.all_weights().tolist()
         return {
             name: dict(zip(genes[start:stop], weights[start:stop], strict=True))
-            for name, (start, stop) in zip(self._names, pairwise(self._offsets), strict=True)
+            for name, (start, stop) in zip(self.names, pairwise(self.offsets), strict=True)
         }
 
-    def _incidence(self) -> sparse.csr_array:
+    def incidence(self) -> sparse.csr_array:
         """Sets x genes, with a one for each member."""
-        entries = np.ones(len(self._members)), self._members.copy(), self._offsets.copy()
-        return sparse.csr_array(entries, shape=(len(self), len(self._genes)))
+        entries = np.ones(len(self.members)), self.members.copy(), self.offsets.copy()
+        return sparse.csr_array(entries, shape=(len(self), len(self.all_genes)))
 
     def _found_in(self, genes: pd.Index) -> Flags:
-        return self._genes.isin(genes)[self._members]
+        return self.all_genes.isin(genes)[self.members]
 
-    def _count(self, by_member: Integers) -> Integers:
-        return np.diff(np.concatenate([[0], np.cumsum(by_member)])[self._offsets])
+    def sum_by_set(self, by_member: Integers) -> Integers:
+        return np.diff(np.concatenate([[0], np.cumsum(by_member)])[self.offsets])
 
-    def _subset(
+    def subset(
         self, sets: Flags | None = None, members: Flags | None = None, weighted: bool = True
     ) -> "GeneSets":
         sets = np.ones(len(self), bool) if sets is None else sets
-        keep = np.repeat(sets, np.diff(self._offsets))
+        keep = np.repeat(sets, np.diff(self.offsets))
         if members is not None:
             keep &= members
-        used, codes = np.unique(self._members[keep], return_inverse=True)
+        used, codes = np.unique(self.members[keep], return_inverse=True)
         return GeneSets.__new__(GeneSets)._fill(
-            self._names[sets],
-            self._genes[used],
+            self.names[sets],
+            self.all_genes[used],
             codes.astype(np.intc),
-            self._count(keep)[sets],
-            self._weights[keep] if weighted and self._weights is not None else None,
+            self.sum_by_set(keep)[sets],
+            self.member_weights[keep] if weighted and self.member_weights is not None else None,
             self._descriptions,
         )
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         kind = "weighted set" if self.is_weighted else "set"
         lines = [f"GeneSets: {labels.count(len(self), kind)}"]
         if len(self):
             sizes = self.sizes
             lines[0] += f" of {sizes.min():,} to {sizes.max():,} genes (median {sizes.median():g})"
-            lines.append(f"  {labels.listing(self._names, limit=3)}")
+            lines.append(f"  {labels.listing(self.names, limit=3)}")
         return lines
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Integers
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.gene_sets import GeneSets, pair_bases
@@ -126,7 +127,7 @@ class MatchedSets:
     def to_gene_sets(self) -> GeneSets:
         """The same sets by the genes' names."""
         weights = None if (self.weights == 1).all() else self.weights
-        return GeneSets._of(self.names, self.genes, self.indices, self.offsets, weights)
+        return GeneSets.from_arrays(self.names, self.genes, self.indices, self.offsets, weights)
 
 
 def match_sets(
@@ -139,20 +140,20 @@ def match_sets(
     usable: Flags | None = None,
 ) -> MatchedSets:
     """The sets whose size among the `usable` genes is in range; the others go to the log."""
-    column = genes.get_indexer(gene_sets._genes).astype(np.intc)
+    column = genes.get_indexer(gene_sets.all_genes).astype(np.intc)
     if usable is not None:
         column[~usable[column]] = -1
     indices, offsets, weights = (
-        column.take(gene_sets._members),
-        gene_sets._offsets,
-        gene_sets._weights,
+        column.take(gene_sets.members),
+        gene_sets.offsets,
+        gene_sets.member_weights,
     )
     if (column < 0).any() or weights is not None:
-        found = np.flatnonzero((indices >= 0) & (gene_sets._all_weights() != 0))
+        found = np.flatnonzero((indices >= 0) & (gene_sets.all_weights() != 0))
         indices, offsets = indices[found], np.searchsorted(found, offsets)
         weights = None if weights is None else weights[found]
     indices, weights = _sort_within_sets(indices, offsets, weights, len(genes))
-    matched = MatchedSets(gene_sets._names, genes, indices, offsets.copy(), weights)
+    matched = MatchedSets(gene_sets.names, genes, indices, offsets.copy(), weights)
 
     sizes = matched.sizes
     too_large = sizes > (np.inf if max_size is None else max_size)
@@ -165,8 +166,12 @@ def match_sets(
         log.add("gene_set", matched.names[outside], reasons)
     if (too_small | too_large).all():
         raise CannotAnalyse(
-            f"no gene set has between min_size={min_size} and max_size={max_size} of the "
-            f"{count(len(genes), 'gene')} kept; the sets matched {sizes.min()} to {sizes.max()}"
+            "no gene set has between ",
+            Argument("min_size", min_size),
+            " and ",
+            Argument("max_size", max_size),
+            f" of the {count(len(genes), 'gene')} kept; the sets matched {sizes.min()} to "
+            f"{sizes.max()}",
         )
     return matched.subset(~(too_small | too_large))
 
@@ -186,18 +191,20 @@ def _sort_within_sets(
 
 def refuse_weights(gene_sets: GeneSets, method: str) -> None:
     """For a method that would have to ignore the sets' weights or signs."""
-    if gene_sets._weights is not None:
-        weighted = gene_sets._names[gene_sets._count(gene_sets._weights != 1) > 0]
-        raise ValueError(
+    if gene_sets.member_weights is not None:
+        weighted = gene_sets.names[gene_sets.sum_by_set(gene_sets.member_weights != 1) > 0]
+        raise ArgumentError(
             f"{method} cannot use weights or signs, and these sets have them: {listing(weighted)}. "
-            "Use ulm, mlm, singscore or fry, or discard them with gene_sets.unweighted()."
+            "Use ulm, mlm, singscore or fry, or discard them with ",
+            Argument("unweighted", words="gene_sets.unweighted()"),
+            ".",
         )
 
 
 def check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) -> None:
     """Refuses data and sets that name their genes in different ways, and says what differs."""
-    wanted = gene_sets._genes
-    if not len(gene_sets._members):
+    wanted = gene_sets.all_genes
+    if not len(gene_sets.members):
         raise ValueError("gene_sets is empty: it must hold at least one set with a gene.")
     n_matched = int((genes.get_indexer(wanted) >= 0).sum())
     smaller_side = min(len(wanted), len(genes))

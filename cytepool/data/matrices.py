@@ -1,6 +1,6 @@
 """Labelled samples x genes matrices, in whatever container they arrive."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,29 @@ from cytepool._common.arrays import Numbers
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import as_label, as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
-from cytepool.data.cohort import Cohort
+from cytepool.data.expression import Expression
+
+# Marks a frame of scores that level off, so that limma treats it like the scores themselves.
+SATURATES = "saturates"
 
 
-def is_anndata(data: object) -> bool:
-    # By its attributes, since importing anndata takes seconds.
+class AnnDataLike(Protocol):
+    """An ``anndata.AnnData``, described here since importing anndata takes seconds."""
+
+    obs_names: pd.Index
+    var_names: pd.Index
+    obs: pd.DataFrame
+    layers: Any
+
+
+MatrixLike: TypeAlias = pd.DataFrame | xr.DataArray | AnnDataLike
+
+
+def is_anndata(data: object) -> TypeGuard[AnnDataLike]:
     return hasattr(data, "obs_names") and hasattr(data, "layers")
 
 
-def as_cohort(data: Any, feature: str = "gene") -> Cohort:
+def as_expression(data: object, feature: str = "gene") -> Expression:
     """A frame, 2-D DataArray or AnnData as checked, labelled values. Dense data are not copied."""
     if isinstance(data, xr.DataArray):
         if data.ndim != 2:
@@ -40,15 +54,15 @@ def as_cohort(data: Any, feature: str = "gene") -> Cohort:
         raise ValueError(f"The data must be numbers; got the type {values.dtype}.")
     if not values.size:
         raise ValueError(f"The data are empty: {len(samples)} samples x {len(genes)} {feature}s.")
-    cohort = Cohort(values, unique_labels(samples, "sample"), unique_labels(genes, feature))
+    matrix = Expression(values, unique_labels(samples, "sample"), unique_labels(genes, feature))
     if np.isinf([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)]).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
-            f"The {feature} {cohort.genes[column]!r} is infinite in the sample "
-            f"{cohort.samples[row]!r}. Use NaN for a missing value, and add a prior count before "
+            f"The {feature} {matrix.genes[column]!r} is infinite in the sample "
+            f"{matrix.samples[row]!r}. Use NaN for a missing value, and add a prior count before "
             "taking logarithms."
         )
-    return cohort
+    return matrix
 
 
 def _frame_values(frame: pd.DataFrame) -> Numbers:

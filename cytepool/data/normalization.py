@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from cytepool._common.arrays import Floats, Numbers
-from cytepool.storage.saveable import Stored
+from cytepool.storage.classes import Stored, saved
 
 RATIO_TRIM = 0.3
 ABUNDANCE_TRIM = 0.05
 PRIOR_COUNT = 2.0
 
 
+@saved("Normalization", "baseline", "baseline_size", "centre", "mean_size")
 @dataclass(frozen=True, eq=False)
 class Normalization(Stored):
     """What TMM and log-CPM learn from a cohort, so that later samples can join its scale.

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Integers
 from cytepool._common.checks import check_choice
+from cytepool._common.errors import Argument, ArgumentError, Part
 from cytepool._common.labels import as_labels, listing
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
@@ -24,8 +25,7 @@ from cytepool.data.dropped import DropLog, join_dropped
 SOURCES_AHEAD = 32
 
 
-@dataclass(frozen=True, eq=False)
-class Pooled:
+class Sums(NamedTuple):
     counts: Integers
     n_cells: Integers
     samples: pd.DataFrame
@@ -34,7 +34,7 @@ class Pooled:
     dropped: pd.DataFrame
 
 
-def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices: Any) -> Pooled:
+def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices: Any) -> Sums:
     """The work of `Cube.from_anndata`: first every source's labels, then its counts."""
     columns = Columns(**choices)
     check_choice("genes", genes, ["shared", "all"])
@@ -73,7 +73,7 @@ def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices:
         ):
             counts[rows] += sums
     dropped = join_dropped([*(own.dropped for own in labels), log.frame()])
-    return Pooled(
+    return Sums(
         counts.reshape(shape), n_cells.reshape(shape[:2]), samples, cell_types, gene_names, dropped
     )
 
@@ -117,10 +117,12 @@ def _join_samples(tables: list[pd.DataFrame], columns: Columns, log: DropLog) ->
             any(part.nunique() > 1 for part in parts)
             and (clash := column.groupby(level=0).nunique() > 1).any()
         ):
-            raise ValueError(
+            raise ArgumentError(
                 f"Several sources have a sample {clash.idxmax()!r}, but differ on its {name!r}. If "
-                f"these are different samples, add {name!r} to sample=. If they are one, delete "
-                "that column from obs, as after anndata.read_h5ad(path, backed='r')."
+                f"these are different samples, add {name!r} to ",
+                Argument("sample"),
+                ". If they are one, delete that column from obs, "
+                "as after anndata.read_h5ad(path, backed='r').",
             )
         else:  # A fact about each source as a whole, such as its lane.
             log.add("column", [name], "it differs between the sources of a sample")
@@ -186,12 +188,13 @@ def _sum_apart(n_genes: int, job: _Job) -> tuple[Integers, Integers]:
 def _not_counts(cells: CellSource, piece: Piece, place: int, n_minor: int) -> ValueError:
     if not 0 <= piece.indices[place] < n_minor:
         return ValueError(f"The sparse matrix of {cells.name} is damaged: an index is too large.")
-    advice = (
-        f"Choose the counts with layer=; the layers are {listing(cells.layers, limit=20)}."
-        if cells.layers
-        else "It has no layers that could hold them."
-    )
-    return ValueError(
+    advice: list[Part] = ["It has no layers that could hold them."]
+    if cells.layers:
+        layers = listing(cells.layers, limit=20)
+        advice = ["Choose the counts with ", Argument("layer"), f"; the layers are {layers}."]
+    return ArgumentError(
         f"In {cells.name}, {cells.matrix_name} holds {piece.data[place]:g}, so these are not raw "
-        f"counts. {advice} Estimated counts must be rounded first."
+        "counts. ",
+        *advice,
+        " Estimated counts must be rounded first.",
     )

@@ -1,13 +1,12 @@
 """Which genes make a pathway change?"""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import choose_one
+from cytepool.data.cell_types import ExpressionLike
+from cytepool.design.design import Design, check_design
 from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.linear_models.design import Design, check_design
 from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.scoring.scores import PathwayScores
 
@@ -20,7 +19,7 @@ def driver_genes(
     contrast: str | None = None,
     sample: str | None = None,
     cell_type: str | None = None,
-    data: Any = None,
+    data: ExpressionLike | None = None,
 ) -> pd.DataFrame:
     """A set's genes, ranked by their part in one sample's score or in a contrast's effect.
 
@@ -69,11 +68,9 @@ def driver_genes(
 
 
 def _for_sample(genes: Explanation, sample: str) -> tuple[pd.DataFrame, float]:
-    row = genes._row(sample)
+    row = genes.row_of(sample)
     if genes.shares is None:
-        raise ValueError(
-            f"{genes._scorer._method} does not split a score among genes. Define its `shares`."
-        )
+        raise ValueError(f"{genes.method} does not split a score among genes. Define its `shares`.")
     table = pd.DataFrame({"share": genes.shares.iloc[row], "value": genes.values.iloc[row]})
     if genes.has_walk:
         steps = genes.walk(sample).reset_index().set_index("gene")

@@ -1,1 +1,1 @@
-"""Designs, linear models and moderated tests: the methods of limma."""
+"""The three steps of limma on plain matrices: fit, contrasts and moderation."""

@@ -1,6 +1,7 @@
 """Lines up weights and trend covariates with the data, by label."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import xarray as xr
 
 from cytepool._common.arrays import Floats
 from cytepool._common.labels import listing, locate, match_samples, unique_labels
+
+WeightsLike: TypeAlias = str | Mapping[str, float] | pd.Series | pd.DataFrame | xr.DataArray
+TrendLike: TypeAlias = bool | str | Mapping[str, float] | pd.Series | xr.DataArray | None
 
 
 def of_cell_type(labelled: Any, cell_type: str | None) -> Any:

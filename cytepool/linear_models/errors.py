@@ -9,23 +9,28 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.linear_models.contrasts import Contrast
-from cytepool.linear_models.depth import margin_for_cells
+from cytepool.design.contrasts import Contrast
 from cytepool.linear_models.fit import ContrastFit, LinearFit, estimate_contrasts
 from cytepool.linear_models.least_squares import LeastSquares
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.linear_models.priors import CappedPrior, FittedPrior, Prior
-from cytepool.linear_models.safeguards import Safeguard
 from cytepool.linear_models.strata import ErrorPart, Stratum
 from cytepool.linear_models.unequal_variances import MIN_DF, heavy_samples, variance_factor
+from cytepool.results.safeguards import Safeguard
 
 # sinh(3.75 x) of a GSVA score rises about in line with the mean z-score of the set's genes.
 STRETCH = 3.75
 # With more residual df than this, the t-test holds for scores that level off.
 MAX_STRETCHED_DF = 40
-# Scores of thinned counts have variances that are more alike than the true ones.
-MAX_THINNED_DF = 8.0
 NEGLIGIBLE_SHARE = 1e-6
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A further cap on the library's priors, and a factor on the variance of some contrasts."""
+
+    max_prior_df: float = np.inf
+    margins: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +60,7 @@ class Error:
 class Errors:
     """Finds the `Error` of each contrast of a fit, and shares the work between them.
 
-    `choose_prior` may overrule `choice`. `depth` is the cell type's record from the depth step.
+    `choose_prior` may overrule `choice`.
     """
 
     def __init__(
@@ -63,10 +68,10 @@ class Errors:
         estimates: ContrastFit,
         choice: PriorChoice,
         choose_prior: Callable[[LinearFit], Prior],
-        depth: pd.DataFrame | None = None,
+        allowance: Allowance | None = None,
     ) -> None:
         self.estimates, self.choice = estimates, choice
-        self.choose_prior, self.depth = choose_prior, depth
+        self.choose_prior, self.allowance = choose_prior, allowance or Allowance()
         self._shrunk = cache(self._shrink)
         self._stratum = cache(_stratum)
         self._weighted = cache(_weighted)
@@ -81,17 +86,17 @@ class Errors:
 
         safeguards = dict[Safeguard, float]()
         if _has_blocks(fit) and not self._stratum(fit, "between").df_residual.any():
-            if not fit._model.with_fixed_blocks.can_test(contrast):
+            if not fit.model.with_fixed_blocks.can_test(contrast):
                 raise CannotAnalyse(
                     f"it compares whole blocks, and no {fit.design.block_name} is left over to "
                     "show how much they vary; samples of one block are not replicates"
                 )
             fit, safeguards["blocks"] = self._fixed_blocks(fit), 0.0
-        rows = fit._model.in_basis(contrast.rows)
+        rows = fit.model.in_basis(contrast.rows)
         shares = self._shares(fit, rows)
         # Rounding error must not settle a tie.
         main = max(shares, key=lambda stratum: shares[stratum].mean().round(9))
-        heavy = heavy_samples(fit._solver, rows, main)
+        heavy = heavy_samples(fit.solver, rows, main)
         if heavy.any():
             fit, factor = self._weighted(fit, tuple(heavy), main)
             if factor > 1:
@@ -102,12 +107,12 @@ class Errors:
         error = self._combined(fit, contrast, shares, main)
         if error.main.is_own_prior:
             return replace(error, safeguards=safeguards)
-        if fit._saturates and fit._model.df_residual <= MAX_STRETCHED_DF:
+        if fit.saturates and fit.model.df_residual <= MAX_STRETCHED_DF:
             stretched = self._combined(self._stretched(fit), contrast, shares, main)
             plain, error = error, _at_least_as_wide(error, stretched, contrast)
             if n_widened := np.count_nonzero(error.variance > plain.variance):
                 safeguards["saturation"] = int(n_widened)
-        if self.depth is not None and (margin := margin_for_cells(self.depth, contrast.name)) > 1:
+        if (margin := self.allowance.margins.get(contrast.name, 1)) > 1:
             safeguards["few_cells"] = margin
             error = replace(error, variance=margin * error.variance)
         return replace(error, safeguards=_of_prior(error.main) | safeguards)
@@ -121,7 +126,7 @@ class Errors:
         whole = np.ones(len(fit.mean))
         if not _has_blocks(fit):
             return {"all": whole}
-        between = ErrorPart(fit._solver, "between").shares(rows).sum(axis=1).clip(0, 1)
+        between = ErrorPart(fit.solver, "between").shares(rows).sum(axis=1).clip(0, 1)
         if between.max() < NEGLIGIBLE_SHARE:
             return {"within": whole}
         if (
@@ -162,11 +167,11 @@ class Errors:
             raise CannotAnalyse("there are no replicates: missing values leave no residual df")
         prior = self.choose_prior(fit)
         is_own = self.choice.prior is not None or repr(prior) != repr(self.choice.choose(fit))
-        if not is_own and self.depth is not None and self.depth["thinned_to"].notna().any():
+        if not is_own and self.allowance.max_prior_df < np.inf:
             capped = (
                 prior if isinstance(prior, CappedPrior) else CappedPrior(prior, extra_df=np.inf)
             )
-            prior = replace(capped, max_df=MAX_THINNED_DF)
+            prior = replace(capped, max_df=self.allowance.max_prior_df)
         covariate = self.choice.covariate(fit, own_prior=is_own)
         fitted = prior.fit(variances, df, None if covariate is None else covariate.to_numpy())
         if not isinstance(fitted, FittedPrior):
@@ -180,22 +185,22 @@ class Errors:
 
 
 def _has_blocks(fit: LinearFit) -> bool:
-    return fit._model.blocks is not None and np.bincount(fit._model.blocks).max() > 1
+    return fit.model.blocks is not None and np.bincount(fit.model.blocks).max() > 1
 
 
 def _fixed_blocks(fit: LinearFit) -> LinearFit:
-    model = fit._model.with_fixed_blocks
-    solver = LeastSquares(model.basis, fit._solver.weights, len(fit.mean))
-    return replace(fit, _model=model)._refitted(solver, fit._values)
+    model = fit.model.with_fixed_blocks
+    solver = LeastSquares(model.basis, fit.solver.weights, len(fit.mean))
+    return replace(fit, model=model).refitted(solver, fit.values)
 
 
 def _stratum(fit: LinearFit, stratum: Stratum) -> LinearFit:
     """The fit, with the residual variances and df of one stratum."""
     if stratum == "all":
         return fit
-    part = ErrorPart(fit._solver, stratum)
+    part = ErrorPart(fit.solver, stratum)
     # Rounding error must not pass for unequal degrees of freedom.
-    squares, df = np.square(part.residuals(fit._values)).sum(axis=1), part.df().sum(axis=1).round(9)
+    squares, df = np.square(part.residuals(fit.values)).sum(axis=1), part.df().sum(axis=1).round(9)
     df[df < MIN_DF] = 0
     # What is left of a perfect fit is rounding error.
     whole = (fit.residual_variance * fit.df_residual).to_numpy()
@@ -206,14 +211,14 @@ def _stratum(fit: LinearFit, stratum: Stratum) -> LinearFit:
 
 def _weighted(fit: LinearFit, heavy: tuple[bool, ...], stratum: Stratum) -> tuple[LinearFit, float]:
     """The fit with the `heavy` samples weighted down, and by what factor."""
-    factor = variance_factor(*fit._some_features(), np.array(heavy), stratum)
+    factor = variance_factor(*fit.some_features(), np.array(heavy), stratum)
     if factor == 1:
         return fit, factor
-    return fit._refitted(fit._solver.weighted(np.where(heavy, 1 / factor, 1)), fit._values), factor
+    return fit.refitted(fit.solver.weighted(np.where(heavy, 1 / factor, 1)), fit.values), factor
 
 
 def _stretched(fit: LinearFit) -> LinearFit:
-    return fit._refitted(fit._solver, np.sinh(STRETCH * fit._values))
+    return fit.refitted(fit.solver, np.sinh(STRETCH * fit.values))
 
 
 def _at_least_as_wide(error: Error, stretched: Error, contrast: Contrast) -> Error:
@@ -226,7 +231,7 @@ def _at_least_as_wide(error: Error, stretched: Error, contrast: Contrast) -> Err
     def variation(own: Error) -> Floats:
         fit = own.estimates.fit
         residual = np.nan_to_num(fit.residual_variance * fit.df_residual)
-        return own.estimates._explained(contrast.name) + residual
+        return own.estimates.explained(contrast.name) + residual
 
     with np.errstate(divide="ignore", invalid="ignore"):
         rescaled = stretched.variance * variation(error) / variation(stretched)

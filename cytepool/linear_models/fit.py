@@ -1,7 +1,7 @@
 """The first two steps of limma: fit each feature, and estimate the contrasts."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,35 @@ from cytepool._common.labels import count
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped, summarize_dropped
 from cytepool.data.matching import MatchedSets
-from cytepool.data.matrices import as_cohort
-from cytepool.linear_models.alignment import aligned_weights, of_cell_type
+from cytepool.data.matrices import SATURATES, MatrixLike, as_expression
+from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
+from cytepool.design.design import Design, check_design
+from cytepool.design.sample_design import SampleDesign
+from cytepool.linear_models.alignment import WeightsLike, aligned_weights, of_cell_type
 from cytepool.linear_models.blocks import consensus_correlation
-from cytepool.linear_models.contrasts import Contrast, build_contrasts
-from cytepool.linear_models.design import Design, check_design
 from cytepool.linear_models.least_squares import LeastSquares
-from cytepool.linear_models.model import Model
-from cytepool.scoring.scores import SATURATES, PathwayScores
 
 ENOUGH_FEATURES = 2000
+
+
+@runtime_checkable
+class ValuesOfSets(Protocol):
+    """A samples x sets `frame`, and the genes of its `sets`, by which repeated ones are known."""
+
+    @property
+    def frame(self) -> pd.DataFrame: ...
+    @property
+    def sets(self) -> MatchedSets: ...
+
+
+@runtime_checkable
+class ValuesByCellType(Protocol):
+    """Those of several cell types, as a `PathwayScores` has them."""
+
+    def of_cell_type(self, cell_type: str | None) -> ValuesOfSets: ...
+
+
+Fittable: TypeAlias = MatrixLike | ValuesOfSets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,51 +70,50 @@ class LinearFit(Summarized):
     mean: pd.Series
     correlation: float | None
     dropped: pd.DataFrame
-    _model: Model
-    _solver: LeastSquares
-    _estimates: Floats
-    _offered: pd.Index
-    _values: Floats  # zero where one is missing
-    _saturates: bool  # whether they are scores that level off towards -1 and 1
-    _sets: MatchedSets | None = None  # with those that repeat a fitted one
+    model: SampleDesign
+    solver: LeastSquares
+    in_basis: Floats
+    values: Floats  # zero where one is missing
+    saturates: bool  # whether they are scores that level off towards -1 and 1
+    sets: MatchedSets | None = None  # with those that repeat a fitted one
 
     @property
     def n_genes(self) -> pd.Series | None:
-        sets = self._sets
+        sets = self.sets
         return None if sets is None else pd.Series(sets.sizes, sets.names, name="n_genes")
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """Features x columns of the model matrix; NaN where the samples do not determine one."""
-        columns = self._model.structure.matrix.columns
-        rows = self._model.in_basis(np.eye(len(columns)))
+        columns = self.model.structure.matrix.columns
+        rows = self.model.in_basis(np.eye(len(columns)))
         values = np.where(
-            self._model.is_estimable(np.eye(len(columns))), self._estimates @ rows.T, np.nan
+            self.model.is_estimable(np.eye(len(columns))), self.in_basis @ rows.T, np.nan
         )
-        for features, covariance in self._solver.covariances(rows):
+        for features, covariance in self.solver.covariances(rows):
             values[features] += 0 * covariance.diagonal(axis1=1, axis2=2)
         return pd.DataFrame(values, index=self.mean.index, columns=columns)
 
     @property
     def fitted_values(self) -> pd.DataFrame:
         """Samples x features."""
-        values = self._model.basis @ self._estimates.T
-        return pd.DataFrame(values, index=self._model.samples, columns=self.mean.index, copy=False)
+        values = self.model.basis @ self.in_basis.T
+        return pd.DataFrame(values, index=self.model.samples, columns=self.mean.index, copy=False)
 
-    def _refitted(self, solver: LeastSquares, values: Floats) -> "LinearFit":
+    def refitted(self, solver: LeastSquares, values: Floats) -> "LinearFit":
         """The fit of other values for the same features, or with other weights."""
         return replace(self, **_solved(solver, values, self.mean.index))
 
-    def _some_features(self) -> tuple[LeastSquares, Floats]:
+    def some_features(self) -> tuple[LeastSquares, Floats]:
         """A solver and values of enough features to estimate a number that all of them share."""
         by_name = self.mean.index.argsort()
         varying = by_name[self.residual_variance.to_numpy()[by_name] > 0]
-        used, weights = varying[:: len(varying) // ENOUGH_FEATURES + 1], self._solver.weights
+        used, weights = varying[:: len(varying) // ENOUGH_FEATURES + 1], self.solver.weights
         weights = weights if weights.shape[1] == 1 else weights[:, used]
-        return replace(self._solver, weights=weights, n_features=len(used)), self._values[:, used]
+        return replace(self.solver, weights=weights, n_features=len(used)), self.values[:, used]
 
-    def _summary(self) -> list[str]:
-        size = f"{count(len(self.mean), 'feature')} on {count(len(self._model.rows), 'sample')}"
+    def summary_lines(self) -> list[str]:
+        size = f"{count(len(self.mean), 'feature')} on {count(len(self.model.rows), 'sample')}"
         return [f"LinearFit: {size}", *summarize_dropped(self.dropped)]
 
 
@@ -124,15 +142,15 @@ class ContrastFit(Summarized):
     mean_square: pd.DataFrame
     df_numerator: dict[str, int]
     dropped: pd.DataFrame
-    _contrasts: list[Contrast]
+    contrasts: list[Contrast]
 
-    def _explained(self, name: str) -> Floats:
+    def explained(self, name: str) -> Floats:
         """The sum of squares that a contrast accounts for."""
         if name in self.df_numerator:
             return self.mean_square[name].to_numpy() * self.df_numerator[name]
         return np.square(self.effect[name] / self.unscaled_standard_error[name]).to_numpy()
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         names = [*self.effect.columns, *self.mean_square.columns]
         size = count(len(self.effect), "feature")
         return [
@@ -143,10 +161,10 @@ class ContrastFit(Summarized):
 
 
 def fit_linear_model(
-    data: Any,
+    data: Fittable | ValuesByCellType,
     design: Design,
     *,
-    weights: Any = None,
+    weights: WeightsLike | None = None,
     correlation: float | None = None,
     cell_type: str | None = None,
 ) -> LinearFit:
@@ -177,17 +195,16 @@ def fit_linear_model(
     {'group[b] - group[a]': [5.0]}
     """
     check_design(design)
-    if isinstance(data, PathwayScores):
-        name = data._choose(cell_type)
-        frame, sets = data.to_frame(name), data._sets(name)
-        own = of_cell_type(weights, name)
-        return fit_sets(frame, sets, design, weights=own, correlation=correlation)
-    if cell_type is not None:
+    if isinstance(data, ValuesByCellType):
+        data, weights = data.of_cell_type(cell_type), of_cell_type(weights, cell_type)
+    elif cell_type is not None:
         raise ValueError(f"cell_type needs a PathwayScores; got {type(data).__name__}.")
-    cohort, log = as_cohort(data, "feature"), DropLog()
+    sets = data.sets if isinstance(data, ValuesOfSets) else None
+    data = features_of(data)
+    matrix, log = as_expression(data, "feature"), DropLog()
     # A copy, since the fit outlives this call and the caller may go on to change the data.
-    values, samples = np.array(cohort.values, dtype=float), cohort.samples
-    features = cohort.genes.rename(feature_kind(data))
+    values, samples = np.array(matrix.values, dtype=float), matrix.samples
+    features = matrix.genes.rename(feature_kind(data))
     table = design.samples
     if features.isin(table.index).sum() > samples.isin(table.index).sum():
         raise ValueError("The data look transposed: samples go in rows, so pass data.T.")
@@ -223,18 +240,30 @@ def fit_linear_model(
         mean=pd.Series(mean, index=features),
         correlation=correlation,
         dropped=log.frame(),
-        _model=model,
-        _offered=cohort.samples,
+        model=model,
         # Arithmetic on a frame of scores keeps its attributes, but not their range.
-        _saturates=SATURATES in getattr(data, "attrs", ()) and np.abs(values).max() <= 1,
+        saturates=SATURATES in getattr(data, "attrs", ()) and np.abs(values).max() <= 1,
+        sets=sets,
         **_solved(solver, values, features),
     )
 
 
-def fit_sets(scores: pd.DataFrame, sets: MatchedSets, design: Design, **options: Any) -> LinearFit:
-    """`fit_linear_model` for the distinct ones among the `sets`, whose `scores` these are."""
-    fit = fit_linear_model(scores.loc[:, sets.distinct()[0]], design, **options)
-    return replace(fit, _sets=sets)
+def features_of(data: Any) -> Any:
+    """The samples x features that are fitted: of sets that matched the same genes, the first."""
+    return data.frame.loc[:, data.sets.distinct()[0]] if isinstance(data, ValuesOfSets) else data
+
+
+def fitted_samples(data: Fittable, design: Design, weights: WeightsLike | None) -> pd.Index:
+    """The samples that have a value with a weight, which are those that a fit uses."""
+    frame = features_of(data)
+    used = weights_by_value(weights, frame, design).any(axis=1)
+    return frame.index[used] if used.any() else frame.index
+
+
+def weights_by_value(weights: WeightsLike | None, frame: pd.DataFrame, design: Design) -> Floats:
+    """Samples x 1 or samples x features, with zero for a missing value."""
+    table, missing = design.samples.iloc[design.model(frame.index).rows], frame.isna().to_numpy()
+    return aligned_weights(weights, table, frame.columns, missing if missing.any() else None)
 
 
 def _solved(solver: LeastSquares, values: Floats, features: pd.Index) -> dict[str, Any]:
@@ -242,9 +271,9 @@ def _solved(solver: LeastSquares, values: Floats, features: pd.Index) -> dict[st
     return {
         "residual_variance": pd.Series(squares / np.where(df > 0, df, np.nan), index=features),
         "df_residual": pd.Series(df, index=features),
-        "_solver": solver,
-        "_estimates": estimates,
-        "_values": values,
+        "solver": solver,
+        "in_basis": estimates,
+        "values": values,
     }
 
 
@@ -263,7 +292,7 @@ def feature_kind(data: Any) -> str:
     return "gene_set" if "gene_set" in names else "gene"
 
 
-def contrasts_fit(fit: LinearFit, contrasts: Any = None) -> ContrastFit:
+def contrasts_fit(fit: LinearFit, contrasts: ContrastsLike | None = None) -> ContrastFit:
     """Estimates the design's contrasts, or others, with each feature's own covariance matrix.
 
     In R: ``limma::contrasts.fit``, which only approximates the standard errors under weights or
@@ -271,7 +300,7 @@ def contrasts_fit(fit: LinearFit, contrasts: Any = None) -> ContrastFit:
     """
     if not isinstance(fit, LinearFit):
         raise TypeError(f"fit must come from fit_linear_model; got {type(fit).__name__}.")
-    model, log = fit._model, DropLog()
+    model, log = fit.model, DropLog()
     if isinstance(contrasts, Design):
         raise TypeError("The fit holds its design; give no contrasts, or give them as text.")
     asked = (
@@ -283,12 +312,12 @@ def contrasts_fit(fit: LinearFit, contrasts: Any = None) -> ContrastFit:
 
 def estimate_contrasts(fit: LinearFit, testable: list[Contrast]) -> ContrastFit:
     """`contrasts_fit` for estimable contrasts. It records only the features that it loses."""
-    model, features, log = fit._model, fit.mean.index, DropLog()
+    model, features, log = fit.model, fit.mean.index, DropLog()
     rows = model.in_basis(np.concatenate([contrast.rows for contrast in testable]))
     ends = np.cumsum([len(contrast.rows) for contrast in testable])
-    estimates = fit._estimates @ rows.T
+    estimates = fit.in_basis @ rows.T
     results = np.empty((len(testable), len(features)))
-    for batch, covariances in fit._solver.covariances(rows):
+    for batch, covariances in fit.solver.covariances(rows):
         for result, contrast, end in zip(results, testable, ends, strict=True):
             own = slice(end - len(contrast.rows), end)
             covariance = covariances[:, own, own]

@@ -9,18 +9,21 @@ from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_number
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
-from cytepool.linear_models.contrasts import Contrast
+from cytepool.design.contrasts import Contrast
+from cytepool.linear_models.alignment import TrendLike
 from cytepool.linear_models.errors import Error, Errors, Shrunk
 from cytepool.linear_models.fit import ContrastFit
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.linear_models.priors import Prior, by_value
-from cytepool.linear_models.results import adjust_and_sort, under_every_name
-from cytepool.linear_models.safeguards import describe_safeguards, safeguard_table
+from cytepool.results.safeguards import describe_safeguards, safeguard_table
+from cytepool.results.tables import adjust_and_sort, under_every_name
 
 CONFIDENCE = 0.95
+TREND_WORDS = {"n_genes": "the sets' sizes", "mean": "the mean"}
 COLUMNS = ["effect", "standard_error", "ci_low", "ci_high", "t", "df", "p_value"]
 
 
@@ -46,23 +49,48 @@ class ModeratedStatistics(Summarized):
     variances: pd.DataFrame
     safeguards: pd.DataFrame
     dropped: pd.DataFrame
-    _tests: pd.DataFrame
-    _trend: str | None
+    tests: pd.DataFrame
+    trend: str | None
 
     def table(self) -> pd.DataFrame:
         """One test a row, sorted by p-value, with the columns of `LimmaResult.table`."""
-        return adjust_and_sort(self._tests)
+        return adjust_and_sort(self.tests)
 
-    def _summary(self) -> list[str]:
-        lines = [f"ModeratedStatistics: {count(len(self._tests), 'test')} with {self.prior!r}"]
-        lines += [f"  {line}" for line in describe_safeguards(self.safeguards, self._tests)]
+    @property
+    def prior_row(self) -> dict[str, Any]:
+        # One cell type's row of `LimmaResult.prior`.
+        return {
+            "prior": repr(self.prior).removesuffix("()"),
+            "trend": self.trend or "none",
+            "df": self.variances["prior_df"].max(),
+            "variance": self.variances["prior_variance"].median(),
+        }
+
+    def summary_lines(self) -> list[str]:
+        notes = [describe_prior(self.prior_row), *describe_safeguards(self.safeguards, self.tests)]
+        lines = [f"ModeratedStatistics: {count(len(self.tests), 'test')}"]
+        lines += [f"  {note}" for note in notes]
         return lines + summarize_dropped(self.dropped)
+
+
+def describe_prior(row: dict[str, Any]) -> str:
+    """A row of `LimmaResult.prior`, in sentences."""
+    the = f"In {row['cell_type']}, the" if "cell_type" in row else "The"
+    df = f"{row['df']:.3g}" if row["df"] < np.inf else "infinitely many"
+    trend = TREND_WORDS.get(row["trend"], row["trend"])
+    follows = "" if trend == "none" else f" follows {trend} and"
+    words = f"{the} prior variance{follows} has {df} degrees of freedom."
+    if row["df"] == 0:
+        words = f"{the} variances were not moderated."
+    if "correlation" in row:
+        words += f" Samples of one block have a correlation of {row['correlation']:.3f}."
+    return words
 
 
 def moderated_statistics(
     fit: ContrastFit,
     *,
-    trend: Any = "auto",
+    trend: TrendLike = "auto",
     robust: bool = False,
     prior: Prior | None = None,
     min_effect: float = 0.0,
@@ -87,13 +115,14 @@ def moderate(errors: Errors, min_effect: float) -> ModeratedStatistics:
     """Tests each contrast against its own error."""
     estimates, log = errors.estimates, DropLog()
     if min_effect and estimates.df_numerator:
-        raise ValueError(
-            f"min_effect needs one effect, but {listing(estimates.df_numerator)} has an F-test."
+        raise ArgumentError(
+            Argument("min_effect", words="min_effect"),
+            f" needs one effect, but {listing(estimates.df_numerator)} has an F-test.",
         )
     log.extend(estimates.dropped)
-    features, sets = estimates.fit.mean.index, estimates.fit._sets
+    features, sets = estimates.fit.mean.index, estimates.fit.sets
     found, tests, refusals = dict[str, Error](), [], dict[str, str]()
-    for contrast in sorted(estimates._contrasts, key=lambda contrast: contrast.is_joint):
+    for contrast in sorted(estimates.contrasts, key=lambda contrast: contrast.is_joint):
         try:
             found[contrast.name] = errors.of(contrast)
         except CannotAnalyse as reason:
@@ -113,9 +142,7 @@ def moderate(errors: Errors, min_effect: float) -> ModeratedStatistics:
     if table.empty:
         raise CannotAnalyse("no feature has both an estimate and a variance")
     if sets is not None:
-        first, place = sets.distinct()
-        log.share_reasons(sets.names[~first], sets.names[first][place[~first]])
-        table = under_every_name(table, sets)
+        table = under_every_name(table, sets, log)
     main = next(iter(found.values())).main
     acted = ((name, *pair) for name, error in found.items() for pair in error.safeguards.items())
     trend = None if main.covariate is None else str(main.covariate.name)

@@ -1,14 +1,13 @@
 """Which prior the library fits, and which covariate it follows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag
-from cytepool.linear_models.alignment import aligned_covariate
+from cytepool.linear_models.alignment import TrendLike, aligned_covariate
 from cytepool.linear_models.fit import LinearFit
 from cytepool.linear_models.priors import (
     CappedPrior,
@@ -36,7 +35,7 @@ def limma_prior(df: Floats, *, trend: bool, robust: bool) -> Prior:
 class PriorChoice:
     """The arguments of `Limma` that decide the prior."""
 
-    trend: Any
+    trend: TrendLike
     robust: bool
     prior: Prior | None
     as_in_r: bool

@@ -14,7 +14,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_number
 from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.linear_models.splines import spline_basis
+from cytepool.design.splines import spline_basis
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ HEAVY_RATIO = 1.25
 # Below this gap between the heavy samples' two shares, their variance hardly matters.
 MIN_IMBALANCE = 0.15
 MIN_DF = 0.5
+# An empirical margin on log k, for the features whose own ratio is above the common one.
+SCATTER = 0.08
 LEAST_FACTOR, GREATEST_FACTOR = 1.05, 32.0
 
 
@@ -43,7 +45,8 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
     The factor k is common to all features. With the weights 1 / k, the heavy samples have on
     average the same share of the residual squares as of the df, which is where the restricted
     likelihood is highest. Features that move together tell little about k, so k is then raised to
-    the mean of a log-normal variable of that uncertainty.
+    the mean of a log-normal variable of that uncertainty. A k near 1 errs on the safe side already,
+    since it cannot fall below 1. From 2 on it does not, and gets that margin again and `SCATTER`.
     """
 
     def weighted(log_factor: float) -> tuple[Floats, Floats]:
@@ -67,5 +70,7 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
     gram = residuals.T @ residuals if len(df) > len(heavy) else residuals @ residuals.T
     total, likeness = heavy_df + light_df, np.square(gram / len(df)).sum()
     likeness = np.clip((total * likeness - 1) / max(total - 1, 1), 0, 1)
-    factor = np.exp(min(log_factor + likeness * (1 / heavy_df + 1 / light_df), limit))
+    doubt = likeness * (1 / heavy_df + 1 / light_df)
+    margin = doubt + (doubt + SCATTER) * np.clip(log_factor / np.log(2), 0, 1)
+    factor = np.exp(min(log_factor + margin, limit))
     return float(factor) if factor >= LEAST_FACTOR else 1.0

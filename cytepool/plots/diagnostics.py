@@ -7,9 +7,9 @@ import pandas as pd
 
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import count
-from cytepool.data.cell_types import CellType, choose_cell_type
+from cytepool.data.cell_types import CellType, choose_cell_type, rows_of
 from cytepool.data.cube import Cube
-from cytepool.linear_models.limma_result import LimmaResult
+from cytepool.differential.limma_result import LimmaResult
 from cytepool.plots.grid import draw_grid, grid_size
 from cytepool.plots.groups import group_samples
 from cytepool.plots.style import (
@@ -112,9 +112,9 @@ def plot_prior(
     name, variances, prior = _of_cell_type(result, cell_type)
     noun = "gene set" if "gene_set" in variances else "gene"
     x, covariate = variances.get("covariate", variances["mean"]), prior["trend"]
-    if covariate == "none" and result._genes:
+    if covariate == "none" and result.genes:
         # Most scores have a mean near zero; it is a set's size that their variance follows.
-        x, covariate = variances["gene_set"].map(result._genes[name].sizes), "n_genes"
+        x, covariate = variances["gene_set"].map(result.genes[name].sizes), "n_genes"
     variances = variances.assign(x=x).sort_values("x")
     # A variance that is only rounding error would stretch the axis over 30 powers of ten.
     floor = 1e-12 * variances["residual_variance"].median()
@@ -184,11 +184,8 @@ def _of_cell_type(
     """One cell type's name, variances and prior."""
     if not isinstance(result, LimmaResult):
         raise TypeError(f"result must come from limma or limma_voom; got {type(result).__name__}.")
-    names = list(result.prior.get("cell_type", [None]))
-    name, variances = choose_cell_type(cell_type, names, result.dropped), result.variances
-    if name is not None:
-        variances = variances[variances["cell_type"] == name]
-    return name, variances, result.prior.iloc[names.index(name)]
+    name = choose_cell_type(cell_type, result.cell_types, result.dropped)
+    return name, rows_of(result.variances, name), rows_of(result.prior, name).iloc[0]
 
 
 def _scatter(ax: "Axes", x: pd.Series, y: pd.Series) -> None:

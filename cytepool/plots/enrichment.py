@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import choose_one, locate
-from cytepool.data.cell_types import choose_cell_type
+from cytepool.data.cell_types import choose_cell_type, rows_of
 from cytepool.plots.style import add_caption, add_title, drawing, name_axes
 from cytepool.plots.walk import draw_walk, name_leading_edge
 from cytepool.scoring.walk import leading_edge, walk_path
@@ -55,19 +55,17 @@ def plot_enrichment(
             f"result must come from gene_set_test; got {type(result).__name__}. "
             "For the walk behind a score, use plot_walk."
         )
-    cell_type = choose_cell_type(cell_type, list(result._genes), result.dropped)
-    table, ranking = result._table, result.ranking
-    if cell_type is not None:
-        table, ranking = (frame[frame["cell_type"] == cell_type] for frame in (table, ranking))
+    cell_type = choose_cell_type(cell_type, result.cell_types, result.dropped)
+    table, ranking = rows_of(result.tests, cell_type), rows_of(result.ranking, cell_type)
     contrast = choose_one(contrast, pd.Index(ranking["contrast"].unique()), "contrast")
     table, ranking = (frame[frame["contrast"] == contrast] for frame in (table, ranking))
     if not isinstance(gene_set, str | int):
         raise TypeError(f"gene_set must be one name; got {gene_set!r}.")
     row = table.iloc[locate(gene_set, pd.Index(table["gene_set"]), "tested gene set")[0]]
 
-    scores, sets = ranking["score"].to_numpy(), result._genes[cell_type]
+    scores, sets = ranking["score"].to_numpy(), result.genes[cell_type]
     members = pd.Index(ranking["gene"]).get_indexer(list(sets[row["gene_set"]]))
-    order, heights = walk_path(scores, members, np.abs(scores) ** result._walk_weight)
+    order, heights = walk_path(scores, members, np.abs(scores) ** result.walk_weight)
     if np.isnan(heights).any():
         raise ValueError(
             f"The set {row['gene_set']!r} has no walk: it holds every gene, or none that moved."

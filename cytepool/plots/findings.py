@@ -7,9 +7,7 @@ import pandas as pd
 
 from cytepool._common.checks import check_number
 from cytepool._common.labels import choose_one
-from cytepool.linear_models.limma_result import LimmaResult
-from cytepool.linear_models.results import Result
-from cytepool.set_tests.results import GeneSetTestResult
+from cytepool.results.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +33,19 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
             f"got {type(result).__name__}."
         )
     check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
-    table = result.table()
+    table = result.tests
     if "p_value" not in table or table["p_value"].isna().all():
         raise ValueError(f"This plot shows p-values, and this result of {result.method} has none.")
     table = table.dropna(subset="p_value").sort_values("p_value", kind="stable")
     feature = "gene_set" if "gene_set" in table else "gene"
     adjusted = "adjusted_p_value" if "adjusted_p_value" in table else "p_value"
-    signed, measure = _signed(table)
-    if isinstance(result, GeneSetTestResult) and not result.details["directional"].all():
-        signed = np.nan
-    if isinstance(result, LimmaResult) and "log_count" in result.variances:
-        measure = "log₂ fold change"
-    has_interval = "effect" in table and "ci_low" in table
+    has_interval = "ci_low" in table
     tests = pd.DataFrame(
         {
             "cell_type": table["cell_type"].astype(object) if "cell_type" in table else "",
             "contrast": table["contrast"].astype(object),
             "name": table[feature].astype(object),
-            "signed": signed,
+            "signed": result.effects()[table.index],
             "low": table["ci_low"] if has_interval else np.nan,
             "high": table["ci_high"] if has_interval else np.nan,
             "p_value": table["p_value"],
@@ -61,22 +54,10 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
         }
     )
     p_name = "p" if adjusted == "p_value" else "adjusted p"
-    order = result.prior.get("cell_type", []) if isinstance(result, LimmaResult) else result._genes
-    tested = list(dict.fromkeys(filter(None, [*order, *sorted(tests["cell_type"].unique())])))
+    tested = [name for name in result.cell_types if name is not None]
     lost = result.dropped.loc[result.dropped["kind"] == "cell_type", "name"].unique()
     untested = [name for name in lost if name not in tested]
-    return Findings(tests, feature.replace("_", " "), measure, p_name, tested, untested)
-
-
-def _signed(table: pd.DataFrame) -> tuple[pd.Series | float, str]:
-    if "effect" in table:
-        return table["effect"], "Effect"
-    if "normalized_score" in table:
-        return table["normalized_score"], "Normalized enrichment score"
-    if "statistic" in table and "direction" in table:
-        sign = table["direction"].astype(object).map({"up": 1.0, "down": -1.0}).astype(float)
-        return sign * table["statistic"].abs(), "Statistic, signed by direction"
-    return np.nan, ""
+    return Findings(tests, feature.replace("_", " "), result.effect_name, p_name, tested, untested)
 
 
 def choose_contrast(result: Result, contrast: str | None) -> str:

@@ -9,15 +9,15 @@ from scipy import special
 
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.labels import count, locate
-from cytepool.data.cell_types import CellType
+from cytepool.data.cell_types import CellType, ExpressionLike
 from cytepool.data.gene_sets import GeneSets
-from cytepool.interpretation.explanation import Explanation, _scored_set, explain
-from cytepool.linear_models.overlap import group_overlapping
+from cytepool.interpretation.explanation import Explanation, explain
 from cytepool.plots.grid import draw_grid, grid_size
 from cytepool.plots.groups import Groups, group_samples
 from cytepool.plots.style import INK, add_caption, add_colour_bar, diverging, drawing
 from cytepool.plots.text import wrap_all
-from cytepool.scoring.reference import FittedScorer
+from cytepool.results.overlap import group_overlapping
+from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.scores import PathwayScores
 
 if TYPE_CHECKING:
@@ -69,12 +69,12 @@ def plot_pathway_scores(
     check_choice("center", center, ["auto", True, False])
     if limit is not None:
         check_number("limit", limit, minimum=1e-300)
-    name = scores._choose(cell_type)
+    name = scores.choose_cell_type(cell_type)
     frame = scores.to_frame(name)
     groups = groups_of(scores, group_by, frame.index)
     frame = frame.loc[groups.samples]
     if gene_sets is None:
-        sets, rule = _choose_sets(frame, groups, scores._genes[name], max_sets)
+        sets, rule = _choose_sets(frame, groups, scores.scored_sets[name], max_sets)
     else:
         sets, rule = _named_sets(scores, name, gene_sets, frame.columns), ""
     shown, label, centring = frame[sets], f"{scores.method} score", ""
@@ -98,7 +98,7 @@ def plot_set_genes(
     cell_type: str | None = None,
     group_by: str | pd.Series | None = None,
     max_genes: int = 30,
-    data: Any = None,
+    data: ExpressionLike | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A heatmap of one set's genes across the samples, under a row of its score.
@@ -176,7 +176,7 @@ def _named_sets(
         raise ValueError("gene_sets is empty. Name at least one set, or leave it out.")
     for name in names:
         if name not in scored:
-            _scored_set(scores, cell_type, name, scored)  # raises with the reason
+            scores.choose_set(name, cell_type)  # raises with the reason
     return scored[locate(names, scored, "scored gene set")].unique()
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import choose_cell_type
-from cytepool.linear_models.results import SIGNIFICANT, Result
 from cytepool.plots.dots import draw_along_axis, draw_dots, name_columns
 from cytepool.plots.findings import Findings, read_findings
 from cytepool.plots.grid import grid_size
@@ -19,6 +18,7 @@ from cytepool.plots.style import (
     drawing,
 )
 from cytepool.plots.text import label_rows, wrap_all
+from cytepool.results.result import SIGNIFICANT, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,7 +133,7 @@ def _choose_sets(
 ) -> tuple[pd.Index, str]:
     significant = tests[tests["significant"]]
     candidates = (significant if len(significant) else tests).assign(similar_sets=None)
-    if len(significant) and result._genes and findings.p_name != "p":
+    if len(significant) and result.genes and findings.p_name != "p":
         distinct = result.distinct_findings(max_adjusted_p=level)
         keys = [name for name in (*FAMILY, "gene_set") if name in distinct]
         candidates = significant.rename(columns={"name": "gene_set"})

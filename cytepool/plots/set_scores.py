@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import count
-from cytepool.interpretation.explanation import _scored_set
 from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_variable
 from cytepool.plots.heatmaps import check_scores, unscored_samples
 from cytepool.plots.style import DOWN, FAINT, INK, add_caption, add_title, drawing, name_axes
@@ -47,9 +46,9 @@ def plot_set_scores(
     >>> ax = plot_set_scores(scores, "Cell cycle", pair_by="donor", cell_type="T cells")
     """
     check_scores(scores)
-    name = scores._choose(cell_type)
+    name = scores.choose_cell_type(cell_type)
     frame, table = scores.to_frame(name), scores.samples
-    gene_set = _scored_set(scores, name, gene_set, frame.columns)
+    gene_set = scores.choose_set(gene_set, name)
     points = frame[gene_set].dropna().to_frame("score")
     samples, notes = points.index, [unscored_samples(scores, points.index)]
     group_by = scores.condition if group_by is None else group_by

@@ -9,8 +9,6 @@ import pandas as pd
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, listing, locate
 from cytepool.data.cell_types import CellType, choose_cell_type
-from cytepool.linear_models.overlap import group_overlapping
-from cytepool.linear_models.results import SIGNIFICANT, Result
 from cytepool.plots.findings import choose_contrast, minus_log10, read_findings
 from cytepool.plots.point_labels import label_points
 from cytepool.plots.style import (
@@ -25,6 +23,8 @@ from cytepool.plots.style import (
     name_axes,
     swatch,
 )
+from cytepool.results.overlap import group_overlapping
+from cytepool.results.result import SIGNIFICANT, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,8 +61,7 @@ def plot_volcano(
     >>> ax = plot_volcano(result, cell_type="Monocytes")
     """
     findings = read_findings(result, max_adjusted_p)
-    available: list[CellType] = [*findings.cell_types] or [None]
-    name = choose_cell_type(cell_type, available, result.dropped)
+    name = choose_cell_type(cell_type, result.cell_types, result.dropped)
     contrast = choose_contrast(result, contrast)
     of_cell_type = findings.tests[findings.tests["cell_type"] == (name or "")]
     asked = of_cell_type[of_cell_type["contrast"] == contrast]
@@ -112,8 +111,8 @@ def plot_volcano(
 def _best(result: Result, cell_type: CellType, tests: pd.DataFrame, wanted: int) -> np.ndarray:
     """The rows of the best significant tests, from each side in turn."""
     best = tests.assign(direction=tests["signed"] < 0, row=tests.index)[tests["significant"]]
-    if result._genes and len(best):
+    if result.genes and len(best):
         candidates = best.rename(columns={"name": "gene_set"}).drop(columns="cell_type")
-        best = group_overlapping(candidates, {None: result._genes[cell_type]}, min_overlap=0.5)
+        best = group_overlapping(candidates, {None: result.genes[cell_type]}, min_overlap=0.5)
     turns = np.argsort(best.groupby("direction").cumcount().to_numpy(), kind="stable")
     return best["row"].to_numpy(dtype=int)[turns[:wanted]]

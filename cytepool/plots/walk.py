@@ -1,11 +1,12 @@
 """The running sum of a walk down a ranking of genes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cytepool._common.labels import count
+from cytepool.data.cell_types import ExpressionLike
 from cytepool.interpretation.explanation import explain
 from cytepool.plots.style import (
     DOWN,
@@ -33,7 +34,7 @@ def plot_walk(
     sample: str,
     *,
     cell_type: str | None = None,
-    data: Any = None,
+    data: ExpressionLike | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The walk behind one sample's GSVA or ssGSEA score.
@@ -63,7 +64,7 @@ def plot_walk(
         add_title(ax, genes.gene_set, ", ".join(filter(None, [str(sample), genes.cell_type])))
         add_caption(
             ax,
-            f"{scores.method} score: {genes.scores.iloc[genes._row(sample)]:.3g}.",
+            f"{scores.method} score: {genes.scores.iloc[genes.row_of(sample)]:.3g}.",
             name_leading_edge(outermost),
         )
     return ax

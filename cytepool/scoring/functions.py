@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
 
+from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSetsLike
-from cytepool.scoring.activities import MLM, ULM
-from cytepool.scoring.gsva import GSVA
+from cytepool.scoring.methods.activities import MLM, ULM
+from cytepool.scoring.methods.gsva import GSVA
+from cytepool.scoring.methods.singscore import Singscore
+from cytepool.scoring.methods.ssgsea import SSGSEA
+from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
-from cytepool.scoring.singscore import Singscore
-from cytepool.scoring.ssgsea import SSGSEA
-from cytepool.scoring.standardized import PLAGE, CombinedZScores
 
 
 def gsva(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     kernel: Literal["auto", "gaussian", "poisson", "none"] = "auto",
@@ -41,7 +42,7 @@ def gsva(
 
 
 def ssgsea(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     exponent: float = 0.25,
@@ -64,7 +65,7 @@ def ssgsea(
 
 
 def combined_z_scores(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     cell_type: str | Sequence[str] | None = None,
@@ -85,7 +86,7 @@ def combined_z_scores(
 
 
 def plage(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     cell_type: str | Sequence[str] | None = None,
@@ -106,7 +107,7 @@ def plage(
 
 
 def ulm(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     cell_type: str | Sequence[str] | None = None,
@@ -127,7 +128,7 @@ def ulm(
 
 
 def mlm(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     cell_type: str | Sequence[str] | None = None,
@@ -148,7 +149,7 @@ def mlm(
 
 
 def singscore(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
     cell_type: str | Sequence[str] | None = None,
@@ -170,7 +171,7 @@ def singscore(
 
 def _score(
     method: type[Scorer],
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     executor: Executor | None,
     **settings: Any,

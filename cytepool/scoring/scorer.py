@@ -3,29 +3,28 @@
 import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self, TypedDict, Unpack
 
 import numpy as np
-import pandas as pd
 
-from cytepool._common.arrays import Flags, Floats, Numbers
+from cytepool._common.arrays import Floats, Numbers, read_only
 from cytepool._common.checks import check_whole
-from cytepool._common.labels import count, listing, suggestion
+from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Configured, plain
-from cytepool.data.cell_types import Study, analyse_cell_types, split_study
-from cytepool.data.cohort import Cohort, Pseudobulks, Selection, varying_genes
-from cytepool.data.cube import Cube
+from cytepool.data.cell_types import ByCellType, ExpressionLike, genes_of, split_study
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.matching import MatchedSets, check_identifiers, match_sets, refuse_weights
-from cytepool.scoring.problem import Problem, Scored, read_only
-from cytepool.scoring.reference import FittedScorer, Reference
-from cytepool.scoring.scores import PathwayScores, assemble_scores
-from cytepool.storage.saveable import Stored
+from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.selection import Selection, Unselected
+from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
+from cytepool.scoring.learned import Learned
+from cytepool.scoring.scores import PathwayScores, score_study
+from cytepool.storage.classes import Stored, saved
 
 
 class Options(TypedDict, total=False):
@@ -40,6 +39,16 @@ class Options(TypedDict, total=False):
     threads: int | None
 
 
+@saved(
+    "Scorer",
+    "cell_type",
+    "values",
+    "min_cells",
+    "expression_filter",
+    "min_size",
+    "max_size",
+    "threads",
+)
 @dataclass(kw_only=True, repr=False, eq=False)
 class Scorer(Configured, Stored):
     """Turns expression into one score for each sample and gene set.
@@ -156,7 +165,7 @@ class Scorer(Configured, Stored):
 
     def check_settings(self) -> None:
         """Raises for a bad setting. An override should call this one too."""
-        self._selection()
+        Selection(self.values, self.min_cells, self.expression_filter)
         check_whole("min_size", self.min_size, minimum=1)
         check_whole("max_size", self.max_size, minimum=self.min_size, optional=True)
         check_whole("threads", self.threads, minimum=1, optional=True)
@@ -170,7 +179,7 @@ class Scorer(Configured, Stored):
 
     def score(
         self,
-        data: Any,
+        data: ExpressionLike,
         gene_sets: GeneSetsLike,
         *,
         executor: Executor | None = None,
@@ -189,26 +198,21 @@ class Scorer(Configured, Stored):
         **options
             Any of the base class's settings, for this call only.
         """
-        scorer = self._with(options)
-        study, sets = scorer._study(data, gene_sets)
-        scored, dropped = analyse_cell_types(
-            partial(scorer._score_part, sets), study.parts, verb="scored", executor=executor
-        )
-        cube = data if isinstance(data, Cube) else None
-        return assemble_scores(scored, dropped, study, sets, scorer, cube)
+        scorer = self.with_options(options)
+        return score_study(scorer, data, *scorer._study(data, gene_sets), executor)
 
     def fit(
-        self, reference: Any, gene_sets: GeneSetsLike, **options: Unpack[Options]
-    ) -> FittedScorer:
+        self, reference: ExpressionLike, gene_sets: GeneSetsLike, **options: Unpack[Options]
+    ) -> FittedScorer[Self]:
         """Learns from a reference cohort, and returns an object that scores new samples by it."""
-        scorer = self._with(options)
+        scorer = self.with_options(options)
         study, sets = scorer._study(reference, gene_sets)
 
-        def fit_part(part: Pseudobulks | Cohort, log: DropLog) -> Reference:
-            return Reference.of(scorer._problem(part, sets, log))
+        def learn(part: Unselected, log: DropLog) -> Learned:
+            return scorer.prepare_for(scorer.select_from(part, log), sets, log)[1].kept()
 
-        references, dropped = analyse_cell_types(fit_part, study.parts, verb="learned")
-        return FittedScorer(scorer, references, sets, dropped)
+        learned = study.analyse(learn, verb="learned")
+        return FittedScorer(scorer, dict(learned), sets, learned.dropped)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -217,11 +221,17 @@ class Scorer(Configured, Stored):
         own = super().settings
         return {name: own[name] for name in own if name not in shared} | shared
 
-    @property
-    def _method(self) -> str:
-        return type(self).__name__
+    # For the package's other steps; see `Scoring`
 
-    def _with(self, options: Mapping[str, Any]) -> Self:
+    @property
+    def hooks(self) -> Self:
+        return self
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.values, self.min_cells, self.expression_filter)
+
+    def with_options(self, options: Mapping[str, Any]) -> Self:
         shared = {field.name: getattr(self, field.name) for field in fields(Scorer)}
         for name in options.keys() - shared.keys():
             raise TypeError(
@@ -233,37 +243,26 @@ class Scorer(Configured, Stored):
         scorer.check_settings()
         return scorer
 
-    def _selection(self) -> Selection:
-        return Selection(self.values, self.min_cells, self.expression_filter)
+    def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
+        if filtered and isinstance(part, Pseudobulks):
+            return self.selection.normalized_anew(part)
+        return self.selection.select(part, log)
 
-    def _study(self, data: Any, gene_sets: GeneSetsLike) -> tuple[Study, GeneSets]:
-        study, sets = split_study(data, self.cell_type), GeneSets(gene_sets)
-        self._selection().check_applies_to(study.parts.values())
-        if not self.uses_weights:
-            refuse_weights(sets, type(self).__name__)
-        check_identifiers(sets, study.genes, study.samples.index)
-        shape = len(study.samples), len(study.parts), len(sets)
-        require_memory(
-            8.0 * np.prod(shape, dtype=float) * (1 if len(study.parts) == 1 else 2),
-            "Scoring {:,} samples x {:,} cell types x {:,} sets".format(*shape),
-            "Score fewer sets or cell types at a time.",
-        )
-        return study, sets
-
-    def _score_part(self, gene_sets: GeneSets, part: Pseudobulks | Cohort, log: DropLog) -> Scored:
-        return self._problem(part, gene_sets, log).solve(self, log)
-
-    def _pose(
-        self, part: Pseudobulks | Cohort, gene_sets: GeneSets, log: DropLog
-    ) -> tuple["Scorer", Problem]:
-        return self, self._problem(part, gene_sets, log)
-
-    def _problem(self, part: Pseudobulks | Cohort, gene_sets: GeneSets, log: DropLog) -> Problem:
-        cohort = self._selection().cohort(part, log)
-        values, genes = cohort.values, cohort.genes
-        usable = self._varying_genes(cohort, log) if self.needs_cohort else None
-        if usable is None and self.takes_missing_values and np.isnan(values[0]).any():
+    def prepare_for(
+        self, expression: Expression, gene_sets: GeneSets, log: DropLog
+    ) -> tuple[Expression, Learned]:
+        values, genes, usable = expression.values, expression.genes, None
+        if self.needs_cohort:
+            if len(values) < 2:
+                raise CannotAnalyse(
+                    f"{type(self).__name__} needs a cohort, and there is only one sample. Use "
+                    "ssgsea with normalize=False or singscore, or fit the scorer to a reference"
+                )
+            usable = varying_genes(values, genes, log)
+        elif self.takes_missing_values and np.isnan(values[0]).any():
             log.add("gene", genes[np.isnan(np.fmax.reduce(values))], "no values")
+        if not self.takes_missing_values:
+            expression.refuse_missing(type(self).__name__, WITHOUT_MISSING, among=usable)
         if not self.reads_in_place:
             require_memory(
                 8.0 * values.size, "A working copy of the data", "Score fewer samples at a time."
@@ -271,32 +270,24 @@ class Scorer(Configured, Stored):
             if usable is not None and not usable.all():
                 values, genes, usable = values.compress(usable, axis=1), genes[usable], None
             values = values.astype(float, copy=False)
-        self._check_missing(values, cohort.samples, genes, usable)
         sets = match_sets(
             gene_sets, genes, log, min_size=self.min_size, max_size=self.max_size, usable=usable
         )
-        values = read_only(values)
-        return Problem(cohort, values, sets, self.learn(values, sets))
+        seen = replace(expression, values=read_only(values), genes=genes)
+        return seen, Learned.of(expression, sets, self.learn(seen.values, sets))
 
-    def _varying_genes(self, cohort: Cohort, log: DropLog) -> Flags:
-        if len(cohort.samples) < 2:
-            raise CannotAnalyse(
-                f"{type(self).__name__} needs a cohort, and there is only one sample. Use ssgsea "
-                "with normalize=False or singscore, or fit the scorer to a reference"
-            )
-        return varying_genes(cohort.values, cohort.genes, log)
-
-    def _check_missing(
-        self, values: Numbers, samples: pd.Index, genes: pd.Index, usable: Flags | None = None
-    ) -> None:
-        if self.takes_missing_values:
-            return
-        incomplete = np.isnan(values.min(axis=0)) & (True if usable is None else usable)
-        if incomplete.any():
-            first = incomplete.argmax()
-            raise ValueError(
-                f"{type(self).__name__} cannot take missing values, and "
-                f"{count(incomplete.sum(), 'gene')} have some: {genes[first]!r} in the sample "
-                f"{samples[np.isnan(values[:, first]).argmax()]!r}, for one. Leave those genes "
-                "out, or use gsva or ssgsea, which score the observed values."
-            )
+    def _study(
+        self, data: ExpressionLike, gene_sets: GeneSetsLike
+    ) -> tuple[ByCellType[Unselected], GeneSets]:
+        study, sets = split_study(data, self.cell_type), GeneSets(gene_sets)
+        self.selection.check_applies_to(study.values())
+        if not self.uses_weights:
+            refuse_weights(sets, type(self).__name__)
+        check_identifiers(sets, genes_of(study), study.samples.index)
+        shape = len(study.samples), len(study), len(sets)
+        require_memory(
+            8.0 * np.prod(shape, dtype=float) * (1 if len(study) == 1 else 2),
+            "Scoring {:,} samples x {:,} cell types x {:,} sets".format(*shape),
+            "Score fewer sets or cell types at a time.",
+        )
+        return study, sets

@@ -1,33 +1,58 @@
 """The result of scoring."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytepool._common.labels import count
+from cytepool._common.arrays import read_only
+from cytepool._common.labels import count, locate
 from cytepool._common.summary import Summarized, call
-from cytepool.data.cell_types import CellType, Study, choose_cell_type, split_study
-from cytepool.data.cohort import Cohort, Pseudobulks
+from cytepool.data.cell_types import (
+    ByCellType,
+    CellType,
+    ExpressionLike,
+    choose_cell_type,
+    layer_of,
+    rows_of,
+    split_study,
+)
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
+from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
+from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets, match_sets
-from cytepool.scoring.problem import Problem, Scored, read_only
+from cytepool.data.selection import Unselected
+from cytepool.scoring.cell_type import CellTypeScores, compute_scores, score_cell_type, scores_frame
+from cytepool.scoring.learned import Learned, Scoring
+from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
 
 if TYPE_CHECKING:
-    from cytepool.scoring.reference import FittedScorer
-    from cytepool.scoring.scorer import Scorer
-
-# Marks a frame of such scores, so that limma treats it as it treats the scores themselves.
-SATURATES = "saturates"
+    from anndata import AnnData
 
 
+@saved(
+    "PathwayScores",
+    "scores",
+    "_samples",
+    "_matched",
+    "method",
+    "settings",
+    "learned",
+    "dropped",
+    "condition",
+    "scorer",
+    "cube",
+    "competitive",
+    "saturates",
+    shown="scores",
+    dispensable="scorer",
+)
 @dataclass(frozen=True, eq=False, repr=False)
 class PathwayScores(Summarized, Saveable):
     """One score for each sample and gene set, in each cell type.
@@ -66,7 +91,7 @@ class PathwayScores(Summarized, Saveable):
     learned: pd.DataFrame
     dropped: pd.DataFrame
     condition: str | None
-    scorer: "Scorer | FittedScorer | None"
+    scorer: Scoring | None
     cube: Cube | None
     competitive: bool
     saturates: bool
@@ -79,31 +104,29 @@ class PathwayScores(Summarized, Saveable):
     @property
     def cell_types(self) -> list[str]:
         """The cell types that have scores; none if the data were a matrix."""
-        return [name for name in self._genes if name is not None]
+        return [name for name in self.scored_sets if name is not None]
 
     @property
-    def genes(self) -> Any:
+    def genes(self) -> GeneSets | dict[CellType, GeneSets]:
         """The genes that each set used, as a `GeneSets`; for a cube, a dict by cell type."""
-        return self._genes[None] if None in self._genes else dict(self._genes)
+        return self.scored_sets[None] if None in self.scored_sets else dict(self.scored_sets)
 
     @property
     def n_genes(self) -> xr.DataArray:
         """How many genes each set used, by cell type for a cube; 0 where it was not scored."""
         template = self.scores.isel(sample=0, drop=True)
         sizes = xr.zeros_like(template, dtype=np.int64).rename("n_genes")
-        for name, genes in self._genes.items():
+        for name, genes in self.scored_sets.items():
             own = genes.sizes.reindex(self.scores.get_index("gene_set"), fill_value=0)
             sizes.loc[{} if name is None else {"cell_type": name}] = own.to_numpy()
         return sizes
 
     def to_frame(self, cell_type: str | None = None) -> pd.DataFrame:
         """One cell type's scores as samples x sets, holding only what was scored."""
-        name = self._choose(cell_type)
-        values = (self.scores if name is None else self.scores.sel(cell_type=name)).to_numpy()
-        sets = self._genes[name]._names
+        name = self.choose_cell_type(cell_type)
+        values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
-        frame = pd.DataFrame(values, self._samples.index.copy(), sets.copy(), copy=False)
-        frame.attrs = {SATURATES: True} if self.saturates else {}
+        frame = scores_frame(values, self._samples.index, sets, self.saturates)
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
 
@@ -116,7 +139,7 @@ class PathwayScores(Summarized, Saveable):
         table["score"] = values[places]
         return beside_samples(table, self._samples, places[0])
 
-    def to_anndata(self) -> Any:
+    def to_anndata(self) -> "AnnData":
         """The scores as an AnnData for scanpy: a row for each scored sample and cell type.
 
         The sets are its variables, and a set that a cell type lacks is NaN in those rows.
@@ -124,54 +147,86 @@ class PathwayScores(Summarized, Saveable):
         scored = self.scores.notnull().any("gene_set").to_numpy()
         return rows_as_anndata(self.scores, self._samples, scored)
 
+    # For the package's other steps
+
     @cached_property
-    def _genes(self) -> dict[CellType, GeneSets]:
-        """By cell type, the matched sets that have a score."""
+    def scored_sets(self) -> dict[CellType, GeneSets]:
+        # By cell type, the matched sets that have a score.
         genes = {}
         for name, sets in self._matched.items():
-            own = self.scores if name is None else self.scores.sel(cell_type=name)
-            scored = ~np.isnan(np.fmax.reduce(own.to_numpy(), axis=0))
-            keep = sets._names.isin(own.get_index("gene_set")[scored])
-            genes[name] = sets if keep.all() else sets._subset(sets=keep)
+            scored = ~np.isnan(np.fmax.reduce(layer_of(self.scores, name).to_numpy(), axis=0))
+            keep = sets.names.isin(self.scores.get_index("gene_set")[scored])
+            genes[name] = sets if keep.all() else sets.subset(sets=keep)
         return genes
 
-    def _sets(self, cell_type: CellType) -> MatchedSets:
-        """The sets of `to_frame`, in its order."""
-        sets = self._genes[cell_type]
-        return match_sets(sets, sets._genes, DropLog())
+    def choose_cell_type(self, cell_type: str | None) -> CellType:
+        return choose_cell_type(cell_type, self._matched, self.dropped)
 
-    def _scored_data(self, data: Any) -> Any:
-        """The cube that was scored, or else `data` once it has given these scores again."""
+    def choose_set(self, gene_set: str, cell_type: CellType) -> str:
+        lost = rows_of(self.dropped, cell_type)
+        lost = lost[(lost["kind"] == "gene_set") & (lost["name"] == gene_set)]
+        if len(lost):
+            raise ValueError(f"The set {gene_set!r} has no scores here: {lost['reason'].iloc[0]}.")
+        scored = self.scored_sets[cell_type].names
+        return str(scored[locate([gene_set], scored, "scored gene set")[0]])
+
+    def of_cell_type(self, cell_type: str | None) -> CellTypeScores:
+        name = self.choose_cell_type(cell_type)
+        learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
+        counts = None if self.cube is None else self.cube.pseudobulks(str(name))
+        frame = self.to_frame(name)
+        return CellTypeScores(name, frame, self._matched[name], learned, self.scorer, counts)
+
+    def by_cell_type(self) -> ByCellType[CellTypeScores]:
+        parts = {name: self.of_cell_type(name) for name in self._matched}
+        return ByCellType(parts, self._samples, self.dropped)
+
+    def with_thinned(self, thinned: dict[CellType, pd.DataFrame]) -> Self:
+        # No counts give these scores, so they keep no cube.
+        values = self.scores.copy()
+        for name, frame in thinned.items():
+            place = {
+                "cell_type": name,
+                "sample": list(frame.index),
+                "gene_set": list(frame.columns),
+            }
+            values.loc[place] = frame.to_numpy()
+        settings = self.settings | {"thinned": list(thinned)}
+        values = values.copy(data=read_only(values.to_numpy()))
+        return replace(self, scores=values, settings=settings, scorer=None, cube=None)
+
+    def retrace(
+        self, cell_type: CellType, data: ExpressionLike | None
+    ) -> tuple[Expression, Learned]:
+        # What the hooks were given, from the cube or from `data`, which must be what was scored.
         if data is None and self.cube is None:
-            raise ValueError("Scores of a matrix do not keep it. Give that matrix as data=.")
-        if data is None:
-            return self.cube
-        for name in self._genes:
-            scorer, problem = self._pose(split_study(data, name).parts[name], name)
-            again = problem.solve(scorer, DropLog())
-            frame = pd.DataFrame(again.scores, again.samples, problem.sets.names)
-            expected = self.to_frame(name)
-            if not np.allclose(frame.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
-                raise ValueError("data does not give these scores. Pass the data that were scored.")
-        return data
-
-    def _choose(self, cell_type: str | None) -> CellType:
-        return choose_cell_type(cell_type, list(self._genes), self.dropped)
-
-    def _pose(self, part: Pseudobulks | Cohort, cell_type: CellType) -> tuple["Scorer", Problem]:
-        """Sets up one cell type's scoring again, with the same method and sets, on `part`."""
+            raise ValueError(
+                "These scores carry no cube. If they are of a matrix, give it as data=. If they "
+                "were adjusted for depth, use the scores that limma was given."
+            )
         if self.scorer is None:
             raise ValueError(
                 f"This step runs {self.method} again, and that class is not known here. "
                 "Import it before loading the scores."
             )
-        return self.scorer._pose(part, self._matched[cell_type], DropLog(cell_type))
+        part = split_study(self.cube if data is None else data, cell_type)[cell_type]
+        log, expected = DropLog(cell_type), self.to_frame(cell_type)
+        selected = self.scorer.select_from(part, log)
+        expression, learned = self.scorer.prepare_for(selected, self._matched[cell_type], log)
+        again = compute_scores(self.scorer.hooks, expression, learned, log).frame
+        if not np.allclose(again.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
+            raise ValueError(
+                "data does not give these scores. Pass the very data that were scored."
+            )
+        return expression, learned
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         shown = {key: value for key, value in self.settings.items() if key not in QUIET_SETTINGS}
         lines = [f"PathwayScores: {call(self.method, shown)}"]
-        for (name, genes), row in zip(self._genes.items(), self.learned.to_numpy(), strict=True):
-            scores = self.scores if name is None else self.scores.sel(cell_type=name)
+        for (name, genes), row in zip(
+            self.scored_sets.items(), self.learned.to_numpy(), strict=True
+        ):
+            scores = layer_of(self.scores, name)
             n_samples = int(scores.notnull().any("gene_set").sum())
             facts = [f"{count(n_samples, 'sample')} x {count(len(genes), 'gene set')}"]
             if self.cube is not None:
@@ -182,7 +237,7 @@ class PathwayScores(Summarized, Saveable):
                 facts.append(f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += summarize_dropped(self.dropped)
-        if len(self._genes) > 1:
+        if len(self.scored_sets) > 1:
             lines.append(
                 "  Scores compare samples within a cell type, not cell types with each other."
             )
@@ -192,41 +247,53 @@ class PathwayScores(Summarized, Saveable):
 QUIET_SETTINGS = ("cell_type", "expression_filter", "threads", "values", "min_cells")
 
 
-def assemble_scores(
-    scored: dict[CellType, Scored],
-    dropped: pd.DataFrame,
-    study: Study,
+def score_study(
+    scorer: Scoring,
+    data: ExpressionLike,
+    study: ByCellType[Unselected],
     gene_sets: GeneSets,
-    scorer: "Scorer | FittedScorer",
-    cube: Cube | None,
+    executor: Executor | None,
 ) -> PathwayScores:
-    """Lays the cell types' scores side by side, over every set that any of them scored."""
-    names, samples = gene_sets._names, study.samples.index
-    names = names[names.isin(np.concatenate([part.sets._names for part in scored.values()]))]
-    coords = {"sample": samples, "cell_type": list(study.parts), "gene_set": names}
-    if None in scored:
-        values = scored[None].scores
-        del coords["cell_type"]
-    else:
-        values = np.full((len(samples), len(study.parts), len(names)), np.nan)
-        for name, part in scored.items():
-            rows, columns = samples.get_indexer(part.samples), names.get_indexer(part.sets._names)
-            values[rows[:, None], list(study.parts).index(name), columns] = part.scores
-    labels = {dim: np.asarray(index, dtype=object) for dim, index in coords.items()}
+    """Scores each cell type of the `study`, which was split from `data`."""
+    work = partial(score_cell_type, scorer, gene_sets)
+    scored = study.analyse(work, verb="scored", executor=executor)
+    cube = data if isinstance(data, Cube) else None
     return PathwayScores(
-        scores=xr.DataArray(read_only(values), coords=labels, dims=list(labels), name="score"),
+        scores=_side_by_side(scored, list(study), gene_sets.names),
         _samples=study.samples,
-        _matched={name: part.sets for name, part in scored.items()},
-        method=scorer._method,
+        _matched={name: part.gene_sets for name, part in scored.items()},
+        method=type(scorer.hooks).__name__,
         settings=scorer.settings,
         learned=pd.DataFrame(
             [part.learned for part in scored.values()],
-            index=None if None in scored else pd.Index(list(scored), object, name="cell_type"),
+            index=None if cube is None else pd.Index(list(scored), object, name="cell_type"),
         ),
-        dropped=join_dropped([study.dropped, dropped]),
-        condition=study.condition,
+        dropped=scored.dropped,
+        condition=None if cube is None else cube.condition,
         scorer=scorer,
         cube=cube,
-        competitive=scorer.competitive,
-        saturates=scorer.saturates,
+        competitive=scorer.hooks.competitive,
+        saturates=scorer.hooks.saturates,
     )
+
+
+def _side_by_side(
+    scored: ByCellType[CellTypeScores], cell_types: list[CellType], names: pd.Index
+) -> xr.DataArray:
+    """The cell types' scores in one array, over each of the sets `names` that any of them has."""
+    names = names[names.isin(np.concatenate([part.frame.columns for part in scored.values()]))]
+    samples = scored.samples.index
+    coords = {"sample": samples, "cell_type": cell_types, "gene_set": names}
+    if None in scored:
+        values = scored[None].frame.to_numpy()
+        del coords["cell_type"]
+    else:
+        values = np.full((len(samples), len(cell_types), len(names)), np.nan)
+        for name, part in scored.items():
+            rows, columns = (
+                samples.get_indexer(part.frame.index),
+                names.get_indexer(part.frame.columns),
+            )
+            values[rows[:, None], cell_types.index(name), columns] = part.frame.to_numpy()
+    labels = {dim: np.asarray(index, dtype=object) for dim, index in coords.items()}
+    return xr.DataArray(read_only(values), coords=labels, dims=list(labels), name="score")

@@ -1,15 +1,17 @@
 """The compiled ranks and enrichment walk, for scorers and tests that are built on them."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cytepool._common.arrays import Floats, Integers
+from cytepool._common.arrays import Floats, Integers, Numbers
 from cytepool._common.checks import check_choice
-from cytepool._common.parallel import chunks, run_on_threads
+from cytepool._common.parallel import run_on_threads
 from cytepool._ext import ranks, walk
 from cytepool.data.matching import MatchedSets
+from cytepool.scoring.blocks import row_blocks
 
 
 def rank_genes(
@@ -87,6 +89,25 @@ def walk_extremes(
     return highest, deepest
 
 
+def walk_by_rank(
+    positions: Integers,
+    sets: MatchedSets,
+    weight_of_rank: Callable[[Numbers, Numbers], Floats],
+    min_size: int,
+) -> tuple[Floats, Floats]:
+    """`walk_extremes` for rows of `ranks.positions`, where a gene's weight follows from its rank.
+
+    `weight_of_rank` gets ranks, from 1 for the lowest gene, and the number of observed genes.
+    """
+    n_columns = positions.shape[1]
+    n_genes = np.count_nonzero(positions < n_columns, axis=1)[:, None]
+    # Without missing values, one row of weights serves all samples.
+    n_genes = n_genes[:1] if (n_genes == n_genes[0]).all() else n_genes
+    weights = weight_of_rank(n_genes - np.arange(n_columns + 1), n_genes)
+    weights[:, -1] = 0  # the position of every missing gene
+    return walk.extremes(positions, weights, sets.indices, sets.offsets, min_size)
+
+
 def walk_path(
     statistics: ArrayLike, members: Integers, weights: ArrayLike | None = None
 ) -> tuple[Integers, Floats]:
@@ -134,12 +155,6 @@ def leading_edge(order: Integers, heights: Floats, members: Integers) -> Integer
     """The one of `leading_edges` that takes the walk further from zero, outermost gene first."""
     upper, lower = leading_edges(order, heights, members)
     return upper if goes_up(heights) else lower
-
-
-def row_blocks(n_rows: int) -> list[slice]:
-    """Blocks of equal length that each fill, as far as possible, the walk's vector lanes."""
-    n_blocks = -(-n_rows // walk.N_LANES)
-    return chunks(n_rows, -(-n_rows // max(n_blocks, 1)))
 
 
 def _rows(values: ArrayLike, name: str) -> Floats:

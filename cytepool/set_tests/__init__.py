@@ -1,12 +1,41 @@
 """Tests of gene sets, each made of a gene statistic, a set statistic and a null distribution."""
 
-from cytepool.linear_models.claims import StatisticalModel
+from cytepool.results.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.competitive import FCS, PAGE, Q1, SAFE, IrizarryWilcoxon, OverRepresentation
-from cytepool.set_tests.enhancement import EnhancementScore
-from cytepool.set_tests.fits import Comparison, GeneFits
+from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 from cytepool.set_tests.functions import available_tests, gene_set_test
-from cytepool.set_tests.gene_statistics import (
+from cytepool.set_tests.methods.camera_fry import Camera, Fry
+from cytepool.set_tests.methods.competitive import (
+    FCS,
+    PAGE,
+    Q1,
+    SAFE,
+    IrizarryWilcoxon,
+    OverRepresentation,
+)
+from cytepool.set_tests.methods.enhancement import EnhancementScore
+from cytepool.set_tests.methods.gsa import GSA, GSA2, MaxMean
+from cytepool.set_tests.methods.gsea import GSEA, SameSignPermutation
+from cytepool.set_tests.methods.multivariate import (
+    ExplainedPercent,
+    GlobalANCOVA,
+    Globaltest,
+    Hotelling,
+    PooledF,
+    TSquared,
+)
+from cytepool.set_tests.methods.self_contained import (
+    ESSC,
+    FCSSC,
+    Q2,
+    SAMGS,
+    Category,
+    FisherMethod,
+    IrizarryChiSquare,
+    MeanTSquared,
+    NormalityOfT,
+)
+from cytepool.set_tests.parts.gene_statistics import (
     AbsoluteEffect,
     AbsoluteT,
     Effect,
@@ -20,32 +49,14 @@ from cytepool.set_tests.gene_statistics import (
     Significant,
     TStatistic,
 )
-from cytepool.set_tests.gsa import GSA, GSA2, MaxMean
-from cytepool.set_tests.gsea import GSEA, SameSignPermutation
-from cytepool.set_tests.multivariate import (
-    ExplainedPercent,
-    GlobalANCOVA,
-    Globaltest,
-    Hotelling,
-    PooledF,
-    TSquared,
+from cytepool.set_tests.parts.nulls import (
+    Hypergeometric,
+    Kolmogorov,
+    NullDistribution,
+    StandardNormal,
 )
-from cytepool.set_tests.nulls import Hypergeometric, Kolmogorov, NullDistribution, StandardNormal
-from cytepool.set_tests.resampling import GeneSampling, SamplePermutation
-from cytepool.set_tests.results import GeneSetTestResult
-from cytepool.set_tests.rotation import Camera, Fry
-from cytepool.set_tests.self_contained import (
-    ESSC,
-    FCSSC,
-    Q2,
-    SAMGS,
-    Category,
-    FisherMethod,
-    IrizarryChiSquare,
-    MeanTSquared,
-    NormalityOfT,
-)
-from cytepool.set_tests.set_statistics import (
+from cytepool.set_tests.parts.resampling import GeneSampling, SamplePermutation
+from cytepool.set_tests.parts.set_statistics import (
     HighestPoint,
     KolmogorovDistance,
     Mean,
@@ -60,7 +71,8 @@ from cytepool.set_tests.set_statistics import (
     Sum,
     SumOfSquares,
 )
-from cytepool.set_tests.trial import Trial
+from cytepool.set_tests.parts.trial import Trial
+from cytepool.set_tests.results import GeneSetTestResult
 
 __all__ = [
     "ESSC",

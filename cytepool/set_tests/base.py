@@ -1,47 +1,44 @@
 """The base class of gene-set tests. It prepares and labels; three parts supply the arithmetic."""
 
+import copy
 import inspect
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial, wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_whole
+from cytepool._common.checks import check_flag, check_whole, chosen_seed
 from cytepool._common.parallel import thread_count
 from cytepool._common.summary import Configured, call, plain
-from cytepool.data.cell_types import analyse_cell_types, split_study
-from cytepool.data.cohort import Selection
-from cytepool.data.dropped import join_dropped
+from cytepool.data.cell_types import ExpressionLike, genes_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.matching import MatchedSets, check_identifiers, refuse_weights
-from cytepool.linear_models.claims import StatisticalModel
-from cytepool.linear_models.depth import Depth
-from cytepool.linear_models.design import Design, check_design
-from cytepool.linear_models.results import (
-    Adjust,
-    absent_samples,
-    adjust_and_sort,
-    describe_test,
-    effective_options,
-    stack_cell_types,
-)
-from cytepool.linear_models.thinning import chosen_seed
+from cytepool.data.selection import Selection
+from cytepool.depth.diagnosis import Depth, effective_depth
+from cytepool.design.design import Design, check_design
+from cytepool.results.claims import StatisticalModel
+from cytepool.results.driver import run_test
+from cytepool.results.tables import Adjust, effective_adjust
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
-from cytepool.set_tests.fits import Comparison
-from cytepool.set_tests.gene_statistics import GeneStatistic, Need, as_gene_statistic, check_suits
-from cytepool.set_tests.nulls import NullDistribution
-from cytepool.set_tests.resampling import GeneSampling, Resampled, SamplePermutation
+from cytepool.set_tests.comparison.fits import Comparison
+from cytepool.set_tests.parts.gene_statistics import (
+    GeneStatistic,
+    Need,
+    as_gene_statistic,
+    check_suits,
+)
+from cytepool.set_tests.parts.nulls import NullDistribution
+from cytepool.set_tests.parts.resampling import GeneSampling, Resampled, SamplePermutation
+from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic
+from cytepool.set_tests.parts.trial import Outcome, Sampling, Statistic, Trial
 from cytepool.set_tests.results import GeneSetTestResult
-from cytepool.set_tests.set_statistics import MultivariateStatistic, SetStatistic
-from cytepool.set_tests.trial import Outcome, Sampling, Statistic, Trial
 
 PERMUTATIONS = 9999
 MAX_PERMUTATIONS = 10**8
@@ -80,7 +77,9 @@ class GeneSetTest(Configured):
     gene_statistic: GeneStatistic | None
     set_statistic: SetStatistic
     null: NullDistribution
-    _needs: ClassVar[Need | None] = None  # what a named test asks of its gene statistic
+    gene_statistic_need: ClassVar[Need | None] = (
+        None  # what a named test asks of its gene statistic
+    )
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -107,22 +106,28 @@ class GeneSetTest(Configured):
             raise ValueError(f"GeneSampling draws genes' scores, and {set_statistic!r} has none.")
         self.gene_statistic = None if gene_statistic is None else as_gene_statistic(gene_statistic)
         self.set_statistic, self.null = set_statistic, null
-        if self.gene_statistic is not None and self._needs is not None:
-            check_suits(self.gene_statistic, self._needs, type(self).__name__)
+        if self.gene_statistic is not None and self.gene_statistic_need is not None:
+            check_suits(self.gene_statistic, self.gene_statistic_need, type(self).__name__)
         null.check(Statistic(self.gene_statistic, set_statistic))
 
     def __repr__(self) -> str:
-        return call(type(self).__name__, self._arguments)
+        return call(type(self).__name__, self.given_arguments)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments as plain values, with words in place of any object."""
-        return {name: plain(value) for name, value in self._arguments.items()}
+        return {name: plain(value) for name, value in self.given_arguments.items()}
 
     @property
-    def _arguments(self) -> dict[str, Any]:
+    def given_arguments(self) -> dict[str, Any]:
         attributes = {name: value for name, value in vars(self).items() if name[0] != "_"}
         return getattr(self, "_given", attributes)
+
+    def with_arguments(self, **changed: Any) -> Self:
+        # A copy that prints other arguments, for a caller that changes its parts to match.
+        other = copy.copy(self)
+        vars(other)["_given"] = self.given_arguments | changed
+        return other
 
     @property
     def model(self) -> StatisticalModel:
@@ -135,7 +140,7 @@ class GeneSetTest(Configured):
 
     def test(
         self,
-        data: Any,
+        data: ExpressionLike,
         gene_sets: GeneSetsLike,
         design: Design,
         *,
@@ -153,30 +158,26 @@ class GeneSetTest(Configured):
         executor: Executor | None = None,
     ) -> GeneSetTestResult:
         """Tests each set for each contrast, in each cell type. See `gene_set_test`."""
-        if as_in_r and (in_r := self._as_in_r()) is not self:
-            given = {
-                name: value for name, value in locals().items() if name not in ("self", "in_r")
-            }
-            return in_r.test(**given)
+        check_flag("as_in_r", as_in_r)
         check_design(design)
         check_permutations(permutations)
-        check_whole("seed", seed, minimum=0, optional=True)
         check_whole("min_size", min_size, minimum=1)
         check_whole("max_size", max_size, minimum=min_size, optional=True)
         check_whole("threads", threads, minimum=1, optional=True)
-        adjust, depth = effective_options(adjust, depth, as_in_r)
+        adjust, depth = effective_adjust(adjust, as_in_r), effective_depth(depth, as_in_r)
         if isinstance(data, PathwayScores):
             raise TypeError(
                 "A gene-set test takes a Cube or genes' values; test scores with limma."
             )
         selection = Selection("log_cpm", min_cells, expression_filter)
         study, sets = split_study(data, cell_type), GeneSets(gene_sets)
-        selection.check_applies_to(study.parts.values())
+        selection.check_applies_to(study.values())
         # Random sets have no weights, whatever the statistic could use.
         if not self.set_statistic.uses_weights or isinstance(self.null, GeneSampling):
             refuse_weights(sets, type(self).__name__)
-        check_identifiers(sets, study.genes, study.samples.index)
+        check_identifiers(sets, genes_of(study), study.samples.index)
 
+        test = self.as_r_runs_it() if as_in_r else self
         sampling = Sampling(int(permutations), chosen_seed(seed))
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "adjust": adjust}
         options |= {"min_cells": min_cells, "expression_filter": expression_filter}
@@ -189,72 +190,61 @@ class GeneSetTest(Configured):
                     executor = ThreadPoolExecutor(thread_count(threads))
                     stack.callback(executor.shutdown, cancel_futures=True)
                 sampling, executor = replace(sampling, executor=executor), None
-            evaluate = partial(self._evaluate, sampling=sampling)
             tester = CellTypeTester(
-                evaluate,
-                self._ranking,
-                sets,
-                design,
-                selection,
-                min_size,
-                max_size,
-                depth,
-                sampling.seed,
+                evaluate=partial(test.evaluate, sampling=sampling),
+                rank=test.ranked_scores,
+                gene_sets=sets,
+                design=design,
+                selection=selection,
+                min_size=min_size,
+                max_size=max_size,
+                depth=depth,
+                seed=sampling.seed,
                 # The other tests measure the noise by the genes, or claim nothing for subjects.
-                guards_noise=not as_in_r and self.model.number in (1, 4),
-                directional=Statistic(self.gene_statistic, self.set_statistic).directional,
-                permutes=isinstance(self.null, SamplePermutation),
+                guards_noise=not as_in_r and test.model.number in (1, 4),
+                directional=Statistic(test.gene_statistic, test.set_statistic).directional,
+                permutes=isinstance(test.null, SamplePermutation),
             )
-            tested, dropped = analyse_cell_types(
-                tester, study.parts, verb="tested", executor=executor
+            return run_test(
+                GeneSetTestResult,
+                study,
+                tester,
+                method=type(test).__name__,
+                settings=test.settings | {name: plain(value) for name, value in options.items()},
+                design=design,
+                executor=executor,
+                other_fields=lambda tested: test.result_fields,
             )
 
-        def stacked(name: str) -> pd.DataFrame:
-            return stack_cell_types({key: getattr(part, name) for key, part in tested.items()})
+    # For the package's other steps
 
-        dropped = join_dropped(
-            [study.dropped, absent_samples(design, study.samples.index), dropped]
-        )
-        described = describe_test(self, design, dropped)
-        described["settings"] |= {name: plain(value) for name, value in options.items()}
-        return GeneSetTestResult(
-            _table=_in_order(stacked("tests"), adjust),
-            _genes={name: part.genes for name, part in tested.items()},
-            safeguards=stacked("safeguards"),
-            model=self.model,
-            details=stacked("details"),
-            depth=stacked("depth"),
-            ranking=stacked("ranking"),
-            _walk_weight=self._walk_weight,
-            **described,
-        )
-
-    def _as_in_r(self) -> "GeneSetTest":
-        """The test with R's defaults, where ours differ."""
+    def as_r_runs_it(self) -> "GeneSetTest":
+        # The test with R's defaults, where ours differ.
         return self
 
     @property
-    def _walk_weight(self) -> float:
-        return 1.0
+    def result_fields(self) -> dict[str, Any]:
+        effect = dict(zip(["effect_column", "effect_name"], self.null.effect, strict=True))
+        return effect | {"model": self.model, "walk_weight": 1.0}
 
-    def _ranking(self, trial: Trial) -> Floats:
-        return trial.fits.t[0]
+    def ranked_scores(self, trial: Trial) -> Floats:
+        return trial.leanings
 
-    def _trial(self, comparison: Comparison, sets: MatchedSets, sampling: Sampling) -> Trial:
-        parts = Statistic(self.gene_statistic, self.set_statistic)
-        return Trial.of(parts, comparison, sets, sampling)
-
-    def _evaluate(
+    def evaluate(
         self, comparison: Comparison, sets: MatchedSets, sampling: Sampling
     ) -> tuple[Trial, Outcome]:
-        trial = self._trial(comparison, sets, sampling)
+        parts = Statistic(self.gene_statistic, self.set_statistic)
+        trial = Trial.of(parts, comparison, sets, sampling)
+        return trial, self.outcome_of(trial)
+
+    def outcome_of(self, trial: Trial) -> Outcome:
         outcome = self.null.outcome(trial)
         if trial.statistic.signed:
             lean = trial.observed - outcome.centre
         else:
-            lean = trial.fits.t[0] @ sets.matrix
+            lean = trial.leanings @ trial.sets.matrix
         columns = {"statistic": trial.observed, "direction": directions(lean)}
-        return trial, replace(outcome, columns=columns | outcome.columns | self.columns(trial))
+        return replace(outcome, columns=columns | outcome.columns | self.columns(trial))
 
 
 def _remembering(constructor: Callable[..., None]) -> Callable[..., None]:
@@ -288,10 +278,3 @@ def check_permutations(permutations: int) -> None:
 
 def directions(lean: Floats) -> np.ndarray:
     return np.select([lean > 0, lean < 0], ["up", "down"], "none").astype(object)
-
-
-def _in_order(tests: pd.DataFrame, adjust: Adjust) -> pd.DataFrame:
-    # Many sets share the smallest p-value that the draws allow; the most extreme go first.
-    tests = tests.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
-    tests = tests.drop(columns="strength")
-    return adjust_and_sort(tests, adjust) if "p_value" in tests else tests.drop(columns="repeat")

@@ -7,35 +7,24 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats, Integers
-from cytepool._common.labels import count
 from cytepool._common.memory import require_memory
-from cytepool.data.cohort import Cohort, Pseudobulks, Selection, varying_genes
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets, match_sets
-from cytepool.linear_models.depth import Depth, margin_for_cells, refuse_raw_counts
-from cytepool.linear_models.design import Design
-from cytepool.linear_models.model import TOLERANCE
-from cytepool.linear_models.results import under_every_name
-from cytepool.linear_models.safeguards import Safeguard, safeguard_table
-from cytepool.set_tests.equal_depth import at_equal_depth
-from cytepool.set_tests.equal_variances import at_equal_variance, unit_variances
-from cytepool.set_tests.fits import Comparison
-from cytepool.set_tests.hypothesis import Hypothesis, hypothesis_of
-from cytepool.set_tests.trial import Outcome, Trial
-from cytepool.set_tests.unequal_noise import Noise
-
-
-@dataclass(frozen=True, eq=False)
-class Tested:
-    """One cell type's rows of each frame of a result, and the genes that its sets matched."""
-
-    tests: pd.DataFrame
-    details: pd.DataFrame
-    ranking: pd.DataFrame
-    depth: pd.DataFrame
-    safeguards: pd.DataFrame
-    genes: GeneSets
+from cytepool.data.selection import Selection, Unselected
+from cytepool.depth.diagnosis import Depth, margin_for_cells, refuse_raw_counts
+from cytepool.depth.thinning import at_equal_depth
+from cytepool.design.design import Design
+from cytepool.design.sample_design import TOLERANCE
+from cytepool.results.driver import CellTypeResult
+from cytepool.results.safeguards import Safeguard, safeguard_table
+from cytepool.results.tables import under_every_name
+from cytepool.set_tests.comparison.equal_variances import at_equal_variance, unit_variances
+from cytepool.set_tests.comparison.fits import Comparison
+from cytepool.set_tests.comparison.hypothesis import Hypothesis, hypothesis_of
+from cytepool.set_tests.comparison.unequal_noise import Noise
+from cytepool.set_tests.parts.trial import Outcome, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +42,19 @@ class CellTypeTester:
     directional: bool
     permutes: bool  # only blocks of one size trade places, so their sizes cannot mislead
 
-    def __call__(self, part: Pseudobulks | Cohort, log: DropLog) -> Tested:
-        cohort = self.selection.cohort(part, log)
-        refuse_raw_counts(cohort.values)
-        model = self.design.model(cohort.samples)
+    def __call__(self, part: Unselected, log: DropLog) -> CellTypeResult:
+        expression = self.selection.select(part, log)
+        refuse_raw_counts(expression.values)
+        model = self.design.model(expression.samples)
         contrasts = model.testable(self.design.contrasts, log)
         model.require_replicates()
-        cohort, depth = at_equal_depth(cohort, part, self.design, self.depth, self.seed, log)
-        values, genes = _usable(cohort, log)
+        expression, depth = at_equal_depth(expression, self.design, self.depth, self.seed, log)
+        values, genes = _usable(expression, log)
         sets = match_sets(
             self.gene_sets, genes, log, min_size=self.min_size, max_size=self.max_size
         )
-        first, place = sets.distinct()
-        distinct, from_counts = sets.subset(first), cohort.pseudobulks is not None
-        noise = Noise(cohort, self.design)
+        distinct, from_counts = sets.subset(sets.distinct()[0]), expression.pseudobulks is not None
+        noise = Noise(expression, self.design)
 
         tests, details, rankings, refusals, acted = [], [], [], [], []
         for contrast in contrasts:
@@ -79,7 +67,7 @@ class CellTypeTester:
                 comparison = Comparison.of(values, hypothesis, from_counts=from_counts)
                 comparison, safeguards = self._guarded(comparison, distinct, depth, contrast.name)
                 trial, outcome = self.evaluate(comparison, distinct)
-                tests.append(_rows(contrast.name, trial, outcome, log))
+                tests.append(table_rows(contrast.name, trial, outcome, log))
             except CannotAnalyse as reason:
                 log.add("contrast", [contrast.name], str(reason))
                 refusals.append(f"{contrast.name}: {reason}")
@@ -89,23 +77,17 @@ class CellTypeTester:
             if model.blocks is not None:
                 facts["blocks"] = hypothesis.handling
                 if hypothesis.averaged is None:
-                    _record_idle(cohort.samples, model.blocks, hypothesis, contrast.name, log)
+                    _record_idle(expression.samples, model.blocks, hypothesis, contrast.name, log)
             acted += [(contrast.name, *pair) for pair in (safeguards | outcome.safeguards).items()]
             name = {"contrast": contrast.name}
             details.append(name | facts | outcome.facts)
             rankings.append(pd.DataFrame(name | {"gene": genes, "score": self.rank(trial)}))
         if not tests:
             raise CannotAnalyse("; ".join(refusals))
-        log.share_reasons(sets.names[~first], sets.names[first][place[~first]])
-        table = under_every_name(pd.concat(tests), sets)
-        return Tested(
-            table,
-            pd.DataFrame(details),
-            pd.concat(rankings),
-            depth,
-            safeguard_table(acted),
-            sets.to_gene_sets(),
-        )
+        frames = {"details": pd.DataFrame(details), "ranking": pd.concat(rankings)}
+        frames |= {"depth": depth, "safeguards": safeguard_table(acted)}
+        table = under_every_name(pd.concat(tests), sets, log)
+        return CellTypeResult(table, frames, sets.to_gene_sets())
 
     def _guarded(
         self, comparison: Comparison, sets: MatchedSets, depth: pd.DataFrame, contrast: str
@@ -125,21 +107,19 @@ class CellTypeTester:
         return comparison, {name: factor for name, factor in factors.items() if factor > 1}
 
 
-def _usable(cohort: Cohort, log: DropLog) -> tuple[Floats, pd.Index]:
+def _usable(expression: Expression, log: DropLog) -> tuple[Floats, pd.Index]:
     """The values and names of the genes that vary. Missing values are refused."""
-    require_memory(32.0 * cohort.values.size, "A gene-set test of these data", "Use fewer genes.")
-    varying = varying_genes(cohort.values, cohort.genes, log)
-    values = np.ascontiguousarray(cohort.values.compress(varying, axis=1), dtype=float)
-    genes, incomplete = cohort.genes[varying], np.isnan(values.min(axis=0))
-    if incomplete.any():
-        first = incomplete.argmax()
-        raise ValueError(
-            f"A gene-set test cannot take missing values, and {count(incomplete.sum(), 'gene')} "
-            f"have some: {genes[first]!r} in the sample "
-            f"{cohort.samples[np.isnan(values[:, first]).argmax()]!r}, for one. Leave those genes "
-            "out with data.dropna(axis=1), or score the sets with gsva or ssgsea and use limma."
-        )
-    return values, genes
+    require_memory(
+        32.0 * expression.values.size, "A gene-set test of these data", "Use fewer genes."
+    )
+    varying = varying_genes(expression.values, expression.genes, log)
+    values = np.ascontiguousarray(expression.values.compress(varying, axis=1), dtype=float)
+    advice = (
+        "Leave those genes out with data.dropna(axis=1), or score the sets with gsva or ssgsea "
+        "and use limma."
+    )
+    expression.refuse_missing("A gene-set test", advice, among=varying)
+    return values, expression.genes[varying]
 
 
 def _record_idle(
@@ -153,7 +133,7 @@ def _record_idle(
     log.add("sample", samples[idle & ~alone], reason)
 
 
-def _rows(contrast: str, trial: Trial, outcome: Outcome, log: DropLog) -> pd.DataFrame:
+def table_rows(contrast: str, trial: Trial, outcome: Outcome, log: DropLog) -> pd.DataFrame:
     columns = {"contrast": contrast, "gene_set": trial.sets.names} | outcome.columns
     table = pd.DataFrame(columns | {"strength": outcome.strength})
     lost = table[[name for name in ("statistic", "p_value", "s") if name in table]].isna()

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from cytepool._common.checks import check_choice
+from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSetsLike
-from cytepool.linear_models.depth import Depth
-from cytepool.linear_models.design import Design
-from cytepool.linear_models.results import Adjust
-from cytepool.set_tests import competitive, multivariate, self_contained
+from cytepool.depth.diagnosis import Depth
+from cytepool.design.design import Design
+from cytepool.results.tables import Adjust
 from cytepool.set_tests.base import PERMUTATIONS, GeneSetTest
-from cytepool.set_tests.enhancement import EnhancementScore
-from cytepool.set_tests.gsa import GSA, GSA2
-from cytepool.set_tests.gsea import GSEA
+from cytepool.set_tests.methods import competitive, multivariate, self_contained
+from cytepool.set_tests.methods.camera_fry import Camera, Fry
+from cytepool.set_tests.methods.enhancement import EnhancementScore
+from cytepool.set_tests.methods.gsa import GSA, GSA2
+from cytepool.set_tests.methods.gsea import GSEA
 from cytepool.set_tests.results import GeneSetTestResult
-from cytepool.set_tests.rotation import Camera, Fry
 
 BY_NAME: dict[str, Callable[[], GeneSetTest]] = {
     "fry": Fry,
@@ -52,7 +52,7 @@ BY_NAME: dict[str, Callable[[], GeneSetTest]] = {
 
 
 def gene_set_test(
-    data: Any,
+    data: ExpressionLike,
     gene_sets: GeneSetsLike,
     design: Design,
     method: GeneSetTest | str,
@@ -104,8 +104,8 @@ def gene_set_test(
         "cell_type" and contrast, or over "all" rows.
     depth
         Log-CPM differ by depth alone, so a group with far fewer counts or cells gives false
-        findings. "auto" thins a cube's cell type to equal depth if depth tracks one of its
-        contrasts, "adjust" thins every cell type, and "ignore" none. Thinning cannot even out
+        findings. "auto" thins a cube's cell type to equal depth if a contrast's sides
+        differ in it, "adjust" thins every cell type, and "ignore" none. Thinning cannot even out
         cells, so a contrast that then rests on a few samples with few cells is refused.
     as_in_r
         Gives R's numbers: camera takes a correlation of 0.01, unequal variances are not allowed

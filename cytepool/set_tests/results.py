@@ -1,14 +1,24 @@
 """The result of a gene-set test, which says what was tested."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cytepool.linear_models.claims import StatisticalModel
-from cytepool.linear_models.depth import describe_depth
-from cytepool.linear_models.results import SIGNIFICANT, Result
+from cytepool._common.labels import count
+from cytepool.depth.diagnosis import describe_depth
+from cytepool.results.claims import StatisticalModel
+from cytepool.results.result import SIGNIFICANT, Result
+from cytepool.storage.classes import saved
+
+BLOCK_SENTENCES = {
+    "compared within blocks": "The samples were compared within their blocks.",
+    "each block averaged": "Each block was averaged, and the blocks were compared.",
+}
 
 
+@saved("GeneSetTestResult", "model", "details", "depth", "ranking", _walk_weight="walk_weight")
 @dataclass(frozen=True, eq=False, repr=False)
 class GeneSetTestResult(Result):
     """Tests of gene sets, and what their p-values mean.
@@ -40,32 +50,45 @@ class GeneSetTestResult(Result):
     details: pd.DataFrame
     depth: pd.DataFrame
     ranking: pd.DataFrame
-    _walk_weight: float
+    walk_weight: float
 
-    def _notes(self) -> list[str]:
-        lines = [f"  {line}" for line in self.model._summary()]
+    def effects(self) -> pd.Series:
+        """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
+        sign = self.tests["direction"].astype(object).map({"up": 1.0, "down": -1.0}).astype(float)
+        effects = sign * super().effects().abs()
+        return effects if self.details["directional"].all() else effects * np.nan
+
+    def note_lines(self) -> list[str]:
+        lines = self.model.summary_lines()
         places: dict[str, list[str]] = {}
         for row in self.details.to_dict("records"):
-            facts = [row["blocks"]] if row.get("blocks") else []
-            if "draws" in row:
-                facts.append(f"{'all ' * row['exhaustive']}{row['draws']:,} {row['null']}")
-            if "smallest_p_value" in row:
-                facts.append(f"smallest possible p = {row['smallest_p_value']:.2g}")
-                if row["smallest_p_value"] > SIGNIFICANT:
-                    cure = "fry and camera suit few samples" if row["exhaustive"] else "draw more"
-                    facts.append(f"so no set can be significant ({cure})")
             place = [row["cell_type"]] if "cell_type" in row else []
             place += [row["contrast"]] if len(self.contrasts) > 1 else []
-            places.setdefault(", ".join(facts), []).append(", ".join(place))
+            places.setdefault(_how_tested(row), []).append(", ".join(place))
         for words, own in places.items():
             if words:
-                lines.append(f"  {'; '.join(own)}: {words}" if len(places) > 1 else f"  {words}")
+                lines.append(f"{'; '.join(own)}: {words}" if len(places) > 1 else words)
         if not self.details["directional"].all():
-            lines.append("  the direction describes a set, and is not tested")
-        if "fdr" in self._table:
-            found = (self._table["fdr"] <= SIGNIFICANT).sum()
-            lines.append(f"  {found:,} at GSEA's own fdr <= {SIGNIFICANT}")
+            lines.append("The direction describes a set, and is not tested.")
+        if "fdr" in self.tests:
+            found = (self.tests["fdr"] <= SIGNIFICANT).sum()
+            lines.append(f"GSEA's own fdr is at most {SIGNIFICANT} in {count(found, 'test')}.")
         lines += describe_depth(self.depth)
         if self.depth["adjusted"].any():
-            lines.append("  thinning is a random draw: trust the sets that several seeds find")
+            lines.append("Thinning is a random draw, so trust the sets that several seeds find.")
         return lines
+
+
+def _how_tested(row: dict[str, Any]) -> str:
+    """A row of `details`, in sentences."""
+    sentences = [BLOCK_SENTENCES[row["blocks"]]] if row.get("blocks") else []
+    if "draws" in row:
+        draws = f"{'all ' * row['exhaustive']}{row['draws']:,} {row['null']}"
+        sentences.append(f"Each set was judged against {draws}.")
+    if "smallest_p_value" in row:
+        sentences.append(f"The smallest possible p-value is {row['smallest_p_value']:.2g}")
+        if row["smallest_p_value"] > SIGNIFICANT:
+            cure = "fry and camera suit few samples" if row["exhaustive"] else "draw more"
+            sentences[-1] += f", so no set can be significant; {cure}"
+        sentences[-1] += "."
+    return " ".join(sentences)

@@ -11,7 +11,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.memory import require_memory
 from cytepool.data.gene_sets import GeneSets
-from cytepool.linear_models.design import Design
+from cytepool.design.design import Design
 
 TESTED = "tested"
 
@@ -113,9 +113,9 @@ class Experiment:
     def simulate(self, *, seed: int = 0) -> Replicate:
         """One data set, with its sets and its design."""
         check_whole("seed", seed, minimum=0)
-        return self._labelled(self.values(np.random.default_rng(seed)))
+        return self.labelled(self.values(np.random.default_rng(seed)))
 
-    def _labelled(self, values: Floats) -> Replicate:
+    def labelled(self, values: Floats) -> Replicate:
         data = pd.DataFrame(values, index=self.design.samples.index, columns=self.genes, copy=True)
         return Replicate(data, self.gene_sets, self.design)
 

@@ -14,19 +14,19 @@ from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_number, check_whole
 from cytepool._common.labels import unique_labels
 from cytepool._common.parallel import chunks, run_each
-from cytepool.data.cohort import Cohort
 from cytepool.data.dropped import DropLog
+from cytepool.data.expression import Expression
 from cytepool.data.matching import match_sets
 from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import moderated_statistics
-from cytepool.linear_models.results import Result
+from cytepool.results.result import Result
+from cytepool.scoring.cell_type import score_cell_type
 from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.scores import SATURATES
 from cytepool.set_tests.base import GeneSetTest, check_permutations
-from cytepool.set_tests.fits import Comparison
+from cytepool.set_tests.comparison.fits import Comparison
+from cytepool.set_tests.comparison.hypothesis import hypothesis_of
 from cytepool.set_tests.functions import as_test
-from cytepool.set_tests.hypothesis import hypothesis_of
-from cytepool.set_tests.trial import Sampling
+from cytepool.set_tests.parts.trial import Sampling
 from cytepool.simulation.experiments import TESTED, Experiment
 
 Method: TypeAlias = str | GeneSetTest | Scorer | Callable[..., Result | float]
@@ -136,7 +136,7 @@ class Rejections:
             sampling = Sampling(self.permutations, int(random.integers(2**63)))
             for index, (name, method) in enumerate(self.methods.items()):
                 if isinstance(method, GeneSetTest):
-                    columns = method._evaluate(comparison, tested, sampling)[1].columns
+                    columns = method.evaluate(comparison, tested, sampling)[1].columns
                     p_value = columns["p_value" if "p_value" in columns else "s"][0]
                 else:
                     p_value = _p_value(method, experiment, values)
@@ -151,7 +151,7 @@ class Rejections:
 
 def _drawn(experiment: Experiment, random: np.random.Generator) -> Floats:
     values = np.asarray(experiment.values(random), dtype=float)
-    shape = (len(experiment.design._samples), len(experiment.genes))
+    shape = (len(experiment.design.samples), len(experiment.genes))
     if values.shape != shape or not np.isfinite(values).all():
         raise ValueError(
             f"{type(experiment).__name__}.values must return finite samples x genes values, "
@@ -163,15 +163,11 @@ def _drawn(experiment: Experiment, random: np.random.Generator) -> Floats:
 def _p_value(method: Any, experiment: Experiment, values: Floats) -> Any:
     design = experiment.design
     if isinstance(method, Scorer):
-        cohort = Cohort(values, design._samples.index, experiment.genes)
-        scored = method._score_part(experiment.gene_sets, cohort, DropLog())
-        names = pd.Index(list(scored.sets), name="gene_set")
-        frame = pd.DataFrame(scored.scores, scored.samples, names)
-        frame.attrs = {SATURATES: True} if method.saturates else {}
-        estimates = contrasts_fit(fit_linear_model(frame, design))
-        table = moderated_statistics(estimates, trend=scored.sets.sizes)._tests
-    elif isinstance(answer := method(*experiment._labelled(values)), Result):
-        table = answer._table
+        matrix = Expression(values, design.samples.index, experiment.genes)
+        scores = score_cell_type(method, experiment.gene_sets, matrix, DropLog())
+        table = moderated_statistics(contrasts_fit(fit_linear_model(scores, design))).tests
+    elif isinstance(answer := method(*experiment.labelled(values)), Result):
+        table = answer.tests
     else:
         return answer
     return next(iter(table["p_value"].to_numpy()[table["gene_set"].to_numpy() == TESTED]), None)
@@ -197,7 +193,7 @@ def _named(methods: Any) -> dict[str, Any]:
 
 def _ready(method: Any) -> Any:
     if isinstance(method, Scorer):
-        return method._with({"threads": 1})
+        return method.with_options({"threads": 1})
     return method if callable(method) and not isinstance(method, type) else as_test(method)
 
 

@@ -53,7 +53,7 @@ class SimulatedStudy(Summarized):
             self.cells, sample="sample", cell_type="cell_type", condition="condition"
         )
 
-    def _summary(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         donors = count(self.cells.obs["donor"].nunique(), "donor")
         return [
             f"SimulatedStudy: {self.cells.n_obs:,} cells x {self.cells.n_vars:,} genes; {donors}, "

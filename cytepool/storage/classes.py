@@ -1,25 +1,69 @@
-"""Names the classes in a file, and finds them again among those that are already defined."""
+"""What a class stores and under which names, and finding it again among those already defined."""
 
 import gc
 import sys
-from collections.abc import Iterator
-from dataclasses import MISSING, Field, fields, is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 
 class Stored:
-    """An object that may be part of a saved file. Its attributes are all that is kept of it."""
+    """An object that may be part of a saved file.
+
+    The package's own classes declare what is kept of them, with `saved`. Of a user's subclass,
+    every other attribute is kept too, under its own name.
+    """
 
 
 class UnknownClass(ValueError):
     """A file names a class that this process has not defined, or has defined otherwise."""
 
 
+@dataclass(frozen=True)
+class Layout:
+    """A class's `name` in a file, and the attribute that each of the file's keys holds."""
+
+    name: str
+    attributes: dict[str, str]
+    shown: str | None  # the attribute that a netCDF reader sees
+    dispensable: str | None  # the attribute that may be None if its class is unknown
+
+
+Class = TypeVar("Class", bound=type[Stored])
+LAYOUTS: dict[type, Layout] = {}
+
+
+def saved(
+    name: str, /, *same: str, shown: str | None = None, dispensable: str | None = None, **keys: str
+) -> Callable[[Class], Class]:
+    """Declares a class's name in a file, and what it stores beyond what its bases do.
+
+    `same` are attributes whose key is their own name, and `keys` maps other keys to attributes.
+    The name and the keys are the file format, so renaming an attribute edits only its side here.
+    """
+
+    def declare(cls: Class) -> Class:
+        base = layout_of(cls)
+        attributes = base.attributes | dict(zip(same, same, strict=True)) | keys
+        LAYOUTS[cls] = Layout(
+            name, attributes, shown or base.shown, dispensable or base.dispensable
+        )
+        return cls
+
+    return declare
+
+
+def layout_of(cls: type) -> Layout:
+    """A class's own declaration, or that of its nearest base."""
+    return next(
+        (LAYOUTS[base] for base in cls.__mro__ if base in LAYOUTS), Layout("", {}, None, None)
+    )
+
+
 def class_name(cls: type) -> tuple[str, str | None]:
-    """A class's name and module. The package's own classes have none, so that they may move."""
-    is_ours = cls.__module__.partition(".")[0] == "cytepool"
-    return cls.__qualname__, None if is_ours else cls.__module__
+    """A class's name and module in a file. A declared class has no module, so that it may move."""
+    return (LAYOUTS[cls].name, None) if cls in LAYOUTS else (cls.__qualname__, cls.__module__)
 
 
 def find_class(name: str, module: str | None) -> type[Stored]:
@@ -46,7 +90,7 @@ def find_class(name: str, module: str | None) -> type[Stored]:
 
 
 def _namesakes(name: str, module: str | None) -> list[type[Stored]]:
-    named = [cls for cls in dict.fromkeys(_descendants(Stored)) if cls.__qualname__ == name]
+    named = [cls for cls in dict.fromkeys(descendants(Stored)) if class_name(cls)[0] == name]
     exact = [cls for cls in named if class_name(cls)[1] == module]
     if exact or module is None:
         return exact
@@ -54,45 +98,47 @@ def _namesakes(name: str, module: str | None) -> list[type[Stored]]:
     return [cls for cls in named if class_name(cls)[1] and "__main__" in (module, cls.__module__)]
 
 
-def _descendants(cls: type[Stored]) -> Iterator[type[Stored]]:
+def descendants(cls: type[Stored]) -> Iterator[type[Stored]]:
     for child in cls.__subclasses__():
         yield child
-        yield from _descendants(child)
+        yield from descendants(child)
 
 
 def state_of(part: Stored) -> dict[str, Any]:
-    """An object's attributes, without those that only cache a property."""
+    """An object's attributes by their keys in a file, without those that only cache a property."""
     state: Any = object.__getstate__(part)
     attributes, slots = state if isinstance(state, tuple) else (state, None)
-    return {
+    own = {
         name: value
         for name, value in ((attributes or {}) | (slots or {})).items()
         if not isinstance(getattr(type(part), name, None), cached_property)
     }
+    # A user's constructor may leave a setting at its class's default.
+    declared = layout_of(type(part)).attributes.items()
+    return {key: own.pop(name) for key, name in declared if name in own} | own
 
 
 def restore(cls: type[Stored], state: dict[str, Any]) -> Stored:
-    """An object with these attributes. No constructor runs."""
-    part = object.__new__(cls)
-    for name, value in state.items():
+    """An object with this state. No constructor runs."""
+    part, declared = object.__new__(cls), layout_of(cls).attributes
+    attributes = {declared.get(key, key): value for key, value in state.items()}
+    for name, value in attributes.items():
         object.__setattr__(part, name, value)
-    declared: tuple[Field[Any], ...] = fields(cls) if is_dataclass(cls) else ()
-    for field in declared:
-        if field.init and not hasattr(part, field.name):
-            if field.default_factory is MISSING:
-                raise UnknownClass(
-                    f"its {cls.__qualname__} has no {field.name!r}, so that class has changed "
-                    "since. Load the file with the code that saved it."
-                )
+    if not is_dataclass(cls):
+        return part
+    known = {field.name for field in fields(cls)}
+    unknown = [name for name in attributes if name not in known and name[0] != "_"]
+    for field in fields(cls):
+        if not field.init or field.name in attributes:
+            continue
+        has_default = hasattr(cls, field.name) or field.default_factory is not MISSING
+        # Beside a setting that the class lacks, a missing one has probably been renamed.
+        if not has_default or (unknown and field.name not in declared.values()):
+            instead = f", but has {unknown[0]!r}" if unknown else ""
+            raise UnknownClass(
+                f"its {cls.__qualname__} has no {field.name!r}{instead}, so that class has changed "
+                "since. Load the file with the code that saved it."
+            )
+        if field.default_factory is not MISSING:
             object.__setattr__(part, field.name, field.default_factory())
     return part
-
-
-def is_dispensable(cls: type, name: str) -> bool:
-    """Whether an attribute is the scorer of a result, which stays useful without it.
-
-    No other attribute may fall back on None: for a filter, that would mean keeping every gene.
-    """
-    if name != "scorer" or not is_dataclass(cls):
-        return False
-    return any(field.name == name and "None" in str(field.type) for field in fields(cls))

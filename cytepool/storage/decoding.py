@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from cytepool.storage.classes import UnknownClass, find_class, is_dispensable, restore
+from cytepool.storage.classes import UnknownClass, find_class, layout_of, restore
 from cytepool.storage.encoding import CLOCKS, COLLECTIONS
 from cytepool.storage.migrations import migrate
 
@@ -79,11 +79,12 @@ class Decoder:
                 state[name] = self.decode(value)
             except UnknownClass as error:
                 state[name], unknown[name] = None, error
-        class_name, state = migrate(node["class"], state, self._version)
-        cls = find_class(class_name, node["module"])
+        cls = find_class(node["class"], node["module"])
         for name, reason in unknown.items():
-            if not is_dispensable(cls, name):
+            # Nothing else may fall back on None: for a filter, that would mean keeping every gene.
+            if name != layout_of(cls).dispensable:
                 raise reason
+        migrate(cls, state, self._version)
         return restore(cls, state)
 
     def _sparse(self, node: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from cytepool.storage.classes import Stored, class_name, is_dispensable, state_of
+from cytepool.storage.classes import Stored, class_name, layout_of, state_of
 
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 CLOCKS: dict[str, Any] = {
@@ -96,7 +96,7 @@ class Encoder:
             try:
                 state[name] = self._at(f".{name}", value)
             except CannotStore as error:
-                if not is_dispensable(type(part), name):
+                if name != layout_of(type(part)).dispensable:
                     raise
                 state[name] = None
                 self.left_out.append(f"{error.where} is {error}")

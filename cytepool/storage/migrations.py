@@ -5,31 +5,53 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-# Takes a class's name and an object's attributes in one version, and returns those of the next.
-Migration: TypeAlias = Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]
+from cytepool.storage.classes import LAYOUTS
+
+# Changes an object's state, by the file's keys, from one format version to the next.
+Migration: TypeAlias = Callable[[dict[str, Any]], None]
 
 
-def _add_safeguards(name: str, state: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Version 1's results had no safeguards, and its scores did not say how they behave."""
-    if "_matched" in state and "scores" in state:
-        scorer, method = state["scorer"], state["method"]
-        is_gsva = method == "GSVA" and state["settings"]["score_type"] != "kuiper"
-        state["saturates"] = is_gsva if scorer is None else scorer.saturates
-        state["competitive"] = True if scorer is None else scorer.competitive
-    elif "_table" in state and "_genes" in state:
-        places = [column for column in ("cell_type", "contrast") if column in state["_table"]]
-        columns = dict.fromkeys([*places, "safeguard"], object) | {"value": float}
-        state["safeguards"] = pd.DataFrame(columns=list(columns)).astype(columns)
-        state["settings"]["as_in_r"] = True
-        if "variances" in state:
-            state |= {"model": None, "_design": None, "_weights": None}
-            if "root_sd" in state["variances"]:
-                state["settings"]["span"] = 0.5
-    return name, state
+def _scores_gain_traits(state: dict[str, Any]) -> None:
+    scorer = state["scorer"]
+    # A FittedScorer holds the scorer whose traits count.
+    traits = getattr(scorer, "hooks", None)
+    is_gsva = state["method"] == "GSVA" and state["settings"].get("score_type") != "kuiper"
+    state["saturates"] = is_gsva if traits is None else traits.saturates
+    state["competitive"] = True if traits is None else traits.competitive
 
 
-# The first leads from format version 1 to 2, the second from 2 to 3, and so on.
-MIGRATIONS: list[Migration] = [_add_safeguards]
+def _result_gains_safeguards(state: dict[str, Any]) -> None:
+    table = state["_table"]
+    places = [column for column in ("cell_type", "contrast") if column in table]
+    columns = dict.fromkeys([*places, "safeguard"], object) | {"value": float}
+    state["safeguards"] = pd.DataFrame(columns=list(columns)).astype(columns)
+    state["settings"]["as_in_r"] = True
+    state["effect_column"], state["effect_name"] = "effect", "Effect"
+
+
+def _limma_gains_design(state: dict[str, Any]) -> None:
+    state |= {"model": None, "design": None, "weights": None}
+    if "root_sd" in state["variances"]:
+        state["settings"]["span"], state["effect_name"] = 0.5, "log₂ fold change"
+
+
+def _set_test_gains_effect(state: dict[str, Any]) -> None:
+    state["effect_column"], state["effect_name"] = (
+        ("normalized_score", "Normalized enrichment score")
+        if "normalized_score" in state["_table"]
+        else ("statistic", "Statistic, signed by direction")
+    )
+
+
+# By the saved name of a class. The first lead from format version 1 to 2, and so on.
+MIGRATIONS: list[dict[str, Migration]] = [
+    {
+        "PathwayScores": _scores_gain_traits,
+        "Result": _result_gains_safeguards,
+        "LimmaResult": _limma_gains_design,
+        "GeneSetTestResult": _set_test_gains_effect,
+    },
+]
 
 
 def format_version() -> int:
@@ -37,7 +59,9 @@ def format_version() -> int:
     return len(MIGRATIONS) + 1
 
 
-def migrate(name: str, state: dict[str, Any], version: int) -> tuple[str, dict[str, Any]]:
-    for migration in MIGRATIONS[version - 1 :]:
-        name, state = migration(name, state)
-    return name, state
+def migrate(cls: type, state: dict[str, Any], version: int) -> None:
+    """Applies the migrations of a class and of its bases, the bases' first."""
+    names = [LAYOUTS[base].name for base in reversed(cls.__mro__) if base in LAYOUTS]
+    for step in MIGRATIONS[version - 1 :]:
+        for name in filter(step.__contains__, names):
+            step[name](state)

@@ -3,21 +3,18 @@
 import os
 import warnings
 from pathlib import Path
-from typing import Any
 
 from cytepool._common.files import replacing
 from cytepool.storage import netcdf
-from cytepool.storage.classes import Stored, UnknownClass, state_of
+from cytepool.storage.classes import Stored, UnknownClass, layout_of
 from cytepool.storage.encoding import CannotStore, Encoder, as_json
 from cytepool.storage.view import view_of
-
-__all__ = ["Saveable", "Stored", "load"]
 
 WHAT_FITS = "Use numbers, text, dates, arrays and frames, alone or in a dict, list or tuple."
 
 
 class Saveable(Stored):
-    """An object that can be a file of its own. Its first field is what plain xarray shows.
+    """An object that can be a file of its own.
 
     Two are equal if they have the same class and the same contents, with NaN equal to NaN.
     """
@@ -35,7 +32,7 @@ class Saveable(Stored):
             raise TypeError(
                 f"Cannot save this {type(self).__name__}: {error.where} is {error}. {WHAT_FITS}"
             ) from None
-        view = view_of(next(iter(state_of(self).values()), None))
+        view = view_of(getattr(self, layout_of(type(self)).shown or "", None))
         with replacing(path) as draft:
             netcdf.write(draft, description, encoder.arrays, view)
         for reason in encoder.left_out:
@@ -61,7 +58,7 @@ class Saveable(Stored):
         return hash(type(self))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Saveable:
     """Reads the cube, scores, fitted scorer or test result that ``.save`` wrote.
 
     Loading runs no code from the file and imports nothing that it names, so import a class of your

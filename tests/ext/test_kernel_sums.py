@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from cytepool._ext import gaussian, poisson
-from cytepool.scoring.distributions import normal_table, poisson_table, temme_series
+from cytepool.scoring.methods.distributions import normal_table, poisson_table, temme_series
 
 
 def gaussian_twin(x, reference):

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, optimize, stats
+from scipy import linalg, optimize
 
 import cytepool as cp
-from cytepool.linear_models.count_model import CountModel, Counts
 from cytepool.set_tests import Camera
 
 
@@ -205,23 +204,6 @@ def test_a_stratum_without_variation_costs_only_the_features_that_need_it():
     assert len(result.dropped) <= 1
 
 
-def test_a_set_test_keeps_the_effect_where_it_evens_the_variances():
-    data, design = normal(12).add_prefix("g"), groups("a" * 3 + "b" * 9)
-    data.iloc[:3] *= 3
-    test = cp.GeneSetTest("effect", cp.set_tests.Mean(), cp.set_tests.SamplePermutation()).test
-    ours, in_r = (test(data, {"set": ["g0", "g1"]}, design, as_in_r=r) for r in (False, True))
-    assert acted(ours)["unequal_variances"] == pytest.approx(9, rel=0.25)
-    assert ours.table()["statistic"].item() == pytest.approx(in_r.table()["statistic"].item())
-
-
-def test_voom_confirms_a_contrast_between_few_donors_whatever_else_is_asked(study):
-    cube = study.cube.sel(cell_type="T cells")
-    for contrasts in ["sex", "condition"], ["condition", "sex"]:
-        design = cp.Design(cube, "~ sex + condition", contrasts=contrasts, block="donor")
-        confirmed = cp.limma_voom(cube, design).safeguards.query("safeguard == 'count_model'")
-        assert confirmed["contrast"].tolist() == ["sex[m] - sex[f]"]
-
-
 def test_only_scores_that_level_off_are_widened(study, paired):
     scores = cp.gsva(study.cube, study.gene_sets, cell_type="Monocytes")
     guarded, plain = cp.limma(scores, paired), cp.limma(replace(scores, saturates=False), paired)
@@ -230,79 +212,3 @@ def test_only_scores_that_level_off_are_widened(study, paired):
     assert (ratio > 1).sum() == acted(guarded)["saturation"] > 0
     assert not cp.gsva(study.cube, study.gene_sets, score_type="kuiper").saturates
     assert "saturation" not in acted(cp.limma(100 * scores.to_frame(), paired))
-
-
-@pytest.fixture(scope="module")
-def counts():
-    random = np.random.default_rng(0)
-    means = np.outer(np.repeat([1, 3], 4), random.lognormal(2, 1.5, 200))
-    values = random.negative_binomial(10, 10 / (10 + means)).astype(float)
-    values[:4, 0], values[:, 1] = 0, [0] * 7 + [5000]
-    return Counts(values, np.log(np.repeat([1.0, 3.0], 4)), np.ones(values.shape))
-
-
-def test_the_count_model_reaches_the_highest_likelihood(counts):
-    basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3, np.arange(8) % 3]))[0]
-    deviances = counts.fit(basis, 0.1)[1]
-    for gene, y in enumerate(counts.values.T[:15]):
-
-        def deviance(coefficients, y=y):
-            means = np.exp(basis @ coefficients + counts.log_sizes)
-            exact, fitted = (stats.nbinom.logpmf(y, 10, 10 / (10 + own)) for own in (y, means))
-            return 2 * (exact - fitted).sum()
-
-        best = optimize.minimize(deviance, basis.T @ np.log(y + 1), method="Nelder-Mead")
-        assert deviances[gene] == pytest.approx(best.fun, abs=0.02)
-
-
-def test_the_count_model_finds_the_dispersion_and_holds_its_level(counts):
-    basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3]))[0]
-    model = CountModel(counts.take(np.arange(2, 200)), basis)
-    assert model._dispersion == pytest.approx(0.1, rel=0.3)
-    assert stats.kstest(model.test(np.array([[0.0, 1.0]]))[0], "uniform").pvalue > 0.01
-
-
-@pytest.mark.parametrize(
-    ("formula", "block"), [("~ donor + condition", None), ("~ condition", "donor")]
-)
-def test_the_counts_confirm_voom_in_a_small_study(study, formula, block):
-    cube = study.cube.sel(donor=["D01", "D02", "D03", "D04"], cell_type="Monocytes")
-    result = cp.limma_voom(cube, cp.Design(cube, formula, block=block))
-    table = result.table()
-    own = 2 * stats.t.sf(table["t"].abs(), table["df"])
-    assert (table["p_value"] >= own * (1 - 1e-9)).all()
-    assert (table["p_value"] > own * (1 + 1e-9)).sum() == acted(result)["count_model"]
-    planted = [gene for name in study.planted["gene_set"] for gene in study.gene_sets[name]]
-    assert table["gene"][:10].isin(planted).all()
-
-
-def test_voom_takes_limmas_current_span(study, paired):
-    default = cp.LimmaVoom().voom(study.cube, paired, "T cells")
-    span = 0.3 + 0.7 * (50 / len(default.trend)) ** (1 / 3)
-    explicit, old = (
-        cp.LimmaVoom(span=own).voom(study.cube, paired, "T cells") for own in (span, 0.5)
-    )
-    assert default.weights.equals(explicit.weights)
-    assert not default.weights.equals(old.weights)
-
-
-def test_camera_moderates_each_sets_inflation(study, paired):
-    data = study.cube.log_cpm("T cells")
-    result = cp.gene_set_test(data, study.gene_sets, paired, "camera")
-    table, model = result.table().set_index("gene_set"), paired.matrix.to_numpy()
-    t = cp.limma(data, paired, as_in_r=True).table().set_index("gene").loc[data.columns]
-    z = np.sign(t["t"]) * stats.norm.isf(t["p_value"] / 2)
-    residuals = data - model @ np.linalg.lstsq(model, data)[0]
-    residuals /= np.linalg.norm(residuals, axis=0)
-    inside = np.array([data.columns.isin(study.gene_sets[name]) for name in table.index])
-    m, others = inside.sum(axis=1), (~inside).sum(axis=1)
-    gaps = inside / m[:, None] - ~inside / others[:, None]
-    inflation, d = m * np.square(gaps @ residuals.to_numpy().T).sum(axis=1), np.full(len(m), 7.0)
-    prior = cp.CappedPrior(cp.SizePrior()).fit(inflation, d, m)
-    squares = [sum(len(own) * own.var(ddof=0) for own in (z[i], z[~i])) for i in inside]
-    unscaled = np.maximum(prior.posterior(inflation, d) / m, 1 / m + 1 / others)
-    statistic = gaps @ z / np.sqrt(np.array(squares) / (len(z) - 2) * unscaled)
-    np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
-    p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
-    np.testing.assert_allclose(table["p_value"], p_values)
-    assert "correlation between genes was estimated" in repr(result)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cytepool as cp
@@ -17,8 +18,13 @@ def as_set_test(result, **columns):
     table = table[["cell_type", "contrast", "gene_set", "p_value", "adjusted_p_value"]].assign(
         statistic=table["t"].abs(), direction=np.where(table["t"] > 0, "up", "down")
     )
-    fields = result._genes, "Test", result.settings, result.contrasts, result.dropped
-    return cp.Result(table.assign(**columns), *fields)
+    shared = {name: getattr(result, name) for name in ("genes", "settings", "contrasts", "dropped")}
+    test = cp.set_tests.Q2()
+    details = pd.DataFrame({"directional": [True]})
+    frames = {"details": details, "depth": result.depth, "ranking": None}
+    return cp.GeneSetTestResult(
+        table.assign(**columns), method="Q2", **shared, **frames, **test.result_fields
+    )
 
 
 def test_dots_hold_the_effects_and_their_significance(result, drawn):
@@ -129,7 +135,7 @@ def test_the_volcano_labels_what_is_asked(result, drawn):
 def test_a_p_value_of_zero_is_drawn_on_top(result, drawn):
     table = result.table()
     table.loc[0, ["p_value", "adjusted_p_value"]] = 0.0
-    extreme, first = replace(result, _table=table), table.iloc[0]
+    extreme, first = replace(result, tests=table), table.iloc[0]
     plot = drawn(cp.plot_volcano(extreme, cell_type=first["cell_type"]))
     points = plot.points("Up")
     assert points[points[:, 1].argmax(), 0] == first["effect"]

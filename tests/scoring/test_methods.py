@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import cytepool as cp
-from cytepool.scoring import distributions
+from cytepool.scoring.methods import distributions
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from scipy import sparse
 
 import cytepool as cp
 from cytepool._common import memory
-from cytepool.scoring import distributions
+from cytepool.scoring.methods import distributions
 
 CLASSIC = [cp.gsva, cp.ssgsea, cp.combined_z_scores, cp.plage]
 FUNCTIONS = [*CLASSIC, cp.ulm, cp.mlm, cp.singscore]

@@ -9,7 +9,7 @@ import pytest
 
 import cytepool as cp
 from cytepool import set_tests as st
-from cytepool.set_tests.hypothesis import hypothesis_of
+from cytepool.set_tests.comparison.hypothesis import hypothesis_of
 from cytepool.simulation import ConfoundedExperiment, PairedExperiment, rejection_rates
 
 NAMES = st.available_tests().index

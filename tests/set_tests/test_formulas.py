@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 import cytepool as cp
 from cytepool import set_tests as st
-from cytepool.set_tests.quadratic_forms import chance_of_positive_sum
+from cytepool.set_tests.methods.quadratic_forms import chance_of_positive_sum
 
 
 def t_of(x, y):

@@ -12,8 +12,8 @@ import pytest
 
 import cytepool as cp
 from cytepool import set_tests as st
-from cytepool.set_tests import draws
 from cytepool.set_tests.functions import as_test
+from cytepool.set_tests.parts import draws
 
 TESTS = st.available_tests()
 SHARED_COLUMNS = ["cell_type", "contrast", "gene_set", "n_genes", "statistic", "direction"]

@@ -1,7 +1,7 @@
 """The files that earlier releases wrote still open, and fit today's classes."""
 
 import runpy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,14 @@ import xarray as xr
 import cytepool as cp
 from cytepool import load
 from cytepool.storage import migrations
-from cytepool.storage.classes import Stored, _descendants, class_name, state_of
+from cytepool.storage.classes import LAYOUTS, Stored, descendants, saved, state_of
 from cytepool.storage.saveable import Saveable
 
 SAVED = Path(__file__).parent / "saved"
 KEPT = sorted(SAVED.glob("*.nc"))
 # Results had no model or design then, and by default no trend.
 UNKNOWN_IN_VERSION_1 = {
-    f"<LimmaResult>.{name}" for name in ("model", "_design", "variances.covariate")
+    f"<LimmaResult>.{name}" for name in ("model", "design", "variances.covariate")
 }
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
 
@@ -60,7 +60,7 @@ def test_every_example_is_kept_in_the_current_version(examples):
 
 
 def test_every_class_that_a_file_can_hold_has_an_example(examples):
-    ours = {cls for cls in _descendants(Stored) if class_name(cls)[1] is None}
+    ours = {cls for cls in descendants(Stored) if cls.__module__.startswith("cytepool.")}
     bases = {base for cls in ours for base in cls.__bases__}
     paths = " ".join(outline(examples))
     lacking = {cls.__name__ for cls in ours - bases if f"<{cls.__name__}>" not in paths}
@@ -74,24 +74,58 @@ def test_a_renamed_or_added_attribute_is_noticed(examples):
     assert outline(renamed) != outline(examples["scores"]) != outline(grown)
 
 
-def test_a_migration_applies_to_older_files_only(tmp_path, monkeypatch):
-    @dataclass(eq=False)
+def test_every_class_of_ours_declares_all_that_it_stores():
+    ours = {cls for cls in descendants(Stored) if cls.__module__.startswith("cytepool.")}
+    for cls in ours - {base for cls in ours for base in cls.__bases__}:
+        assert set(LAYOUTS[cls].attributes.values()) == {field.name for field in fields(cls)}, cls
+
+
+@pytest.fixture
+def declare():
+    """Declares classes as the package's own, for one test."""
+    before = dict(LAYOUTS)
+    yield lambda cls, **keys: saved("Example", **keys)(dataclass(eq=False)(cls))
+    for cls in LAYOUTS.keys() - before.keys():
+        del LAYOUTS[cls]
+
+
+def test_renaming_a_class_or_an_attribute_needs_no_migration(declare, tmp_path):
     class Before(Saveable):
         tau: float
 
-    @dataclass(eq=False)
     class After(Saveable):
         exponent: float
 
-    Before(2.0).save(tmp_path / "old.nc")
-    steps = [*migrations.MIGRATIONS, lambda name, state: (After.__qualname__, state)]
-    monkeypatch.setattr(migrations, "MIGRATIONS", steps)
-    with pytest.raises(ValueError, match="has no 'exponent', so that class has changed"):
-        load(tmp_path / "old.nc")
-    steps.append(lambda name, state: (name, {"exponent": state["tau"]}))
-    After(3.0).save(tmp_path / "new.nc")
+    declare(Before, tau="tau")(2.0).save(tmp_path / "old.nc")
+    del LAYOUTS[Before]
+    declare(After, tau="exponent")
     assert load(tmp_path / "old.nc") == After(2.0)
-    assert load(tmp_path / "new.nc") == After(3.0)
+
+
+def test_a_migration_applies_to_older_files_only(declare, tmp_path, monkeypatch):
+    class Example(Saveable):
+        share: float
+
+    declare(Example, share="share")(20.0).save(tmp_path / "old.nc")
+    from_percent = {"Example": lambda state: state.update(share=state["share"] / 100)}
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, from_percent])
+    Example(0.3).save(tmp_path / "new.nc")
+    assert [load(tmp_path / name).share for name in ("old.nc", "new.nc")] == [0.2, 0.3]
+
+
+def test_a_users_renamed_setting_is_refused_and_a_new_one_takes_its_default(study, tmp_path):
+    @dataclass(kw_only=True, repr=False, eq=False)
+    class Powered(cp.CombinedZScores):
+        exponent: float = 1.0
+
+    fitted = Powered(exponent=2.0).fit(study.cube, study.gene_sets)
+    del fitted.scorer.exponent
+    fitted.save(tmp_path / "added.nc")
+    assert load(tmp_path / "added.nc").scorer.exponent == 1
+    fitted.scorer.tau = 2.0
+    fitted.save(tmp_path / "renamed.nc")
+    with pytest.raises(ValueError, match="has no 'exponent', but has 'tau'"):
+        load(tmp_path / "renamed.nc")
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("fitted_*.nc")), ids=lambda path: path.stem)

@@ -119,7 +119,7 @@ def test_a_fitted_scorer_that_cannot_be_stored_spares_the_earlier_file(study, tm
     study.cube.save(tmp_path / "file.nc")
     scorer = Centred()
     fitted = scorer.fit(study.cube, study.gene_sets)
-    fitted._references["T cells"].learned["extra"] = np.tanh
+    fitted.references["T cells"].state["extra"] = np.tanh
     with pytest.raises(TypeError, match=r"learned\['extra'\] is of the type ufunc"):
         fitted.save(tmp_path / "file.nc")
     assert load(tmp_path / "file.nc") == study.cube

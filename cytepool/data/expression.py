@@ -1,0 +1,49 @@
+"""The values that a method sees: one cell type's chosen samples and genes, or a matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import Flags, Floats, Numbers
+from cytepool._common.labels import count
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.normalization import Normalization
+from cytepool.data.pseudobulks import Pseudobulks
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """The samples x genes values of a matrix, or of one cell type together with their origin."""
+
+    values: Numbers
+    samples: pd.Index
+    genes: pd.Index
+    pseudobulks: Pseudobulks | None = None
+    library_sizes: Floats | None = None
+    normalization: Normalization | None = None
+    depths: pd.DataFrame | None = None  # `Pseudobulks.depths`, before any gene was filtered out
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values, self.samples.copy(), self.genes.copy(), copy=True)
+
+    def refuse_missing(self, method: str, advice: str, among: Flags | None = None) -> None:
+        """For a method that cannot take missing values in any gene, or in those of `among`."""
+        incomplete = np.isnan(self.values.min(axis=0)) & (True if among is None else among)
+        if incomplete.any():
+            first = incomplete.argmax()
+            raise ValueError(
+                f"{method} cannot take missing values, and {count(incomplete.sum(), 'gene')} have "
+                f"some: {self.genes[first]!r} in the sample "
+                f"{self.samples[np.isnan(self.values[:, first]).argmax()]!r}, for one. {advice}"
+            )
+
+
+def varying_genes(values: Numbers, genes: pd.Index, log: DropLog) -> Flags:
+    """Which genes take more than one value; the others go to the log."""
+    lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    log.add("gene", genes[np.isnan(lowest)], "no values")
+    log.add("gene", genes[lowest == highest], "constant across the samples")
+    if not (lowest < highest).any():
+        raise CannotAnalyse("no gene varies across the samples")
+    return lowest < highest

@@ -1,0 +1,38 @@
+"""One cell type's counts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import Flags, Integers, Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Pseudobulks:
+    """One cell type's samples x genes counts. `n_cells` is None for bulk samples."""
+
+    counts: Numbers
+    samples: pd.DataFrame
+    genes: pd.Index
+    n_cells: Integers | None
+    condition: str | None
+
+    @property
+    def depths(self) -> pd.DataFrame:
+        """By sample: its total `counts`, and its `cells`, which are NaN for bulk samples."""
+        cells = np.nan if self.n_cells is None else self.n_cells
+        return pd.DataFrame({"counts": self.counts.sum(axis=1), "cells": cells}, self.samples.index)
+
+    def take(self, samples: Flags | None = None, genes: Flags | None = None) -> "Pseudobulks":
+        taken = self
+        if samples is not None and not samples.all():
+            n_cells = None if self.n_cells is None else self.n_cells[samples]
+            taken = replace(
+                taken, counts=self.counts[samples], samples=self.samples[samples], n_cells=n_cells
+            )
+        if genes is not None and not genes.all():
+            taken = replace(
+                taken, counts=taken.counts.compress(genes, axis=1), genes=self.genes[genes]
+            )
+        return taken

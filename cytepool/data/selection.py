@@ -1,0 +1,103 @@
+"""Sample and gene choice: from one cell type's counts to the values that a method sees."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, Numbers
+from cytepool._common.checks import check_choice, check_whole
+from cytepool._common.errors import Argument, Part
+from cytepool._common.labels import count
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.expression import Expression
+from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.normalization import Normalization
+from cytepool.data.pseudobulks import Pseudobulks
+
+# A cube's cell type, or a matrix, which is used as it is.
+Unselected: TypeAlias = Pseudobulks | Expression
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rules by which a cell type's counts become a `Expression`."""
+
+    values: str = "log_cpm"
+    min_cells: int = 10
+    expression_filter: ExpressionFilter | None = DEFAULT_FILTER
+
+    def __post_init__(self) -> None:
+        check_choice("values", self.values, ["log_cpm", "counts"])
+        check_whole("min_cells", self.min_cells, minimum=0)
+        if not isinstance(self.expression_filter, ExpressionFilter | None):
+            raise TypeError(
+                "expression_filter must be an ExpressionFilter, or None to keep every gene; "
+                f"got {self.expression_filter!r}."
+            )
+
+    def check_applies_to(self, parts: Iterable[Unselected]) -> None:
+        """Refuses a choice that a plain matrix would have to ignore."""
+        own_filter = self.expression_filter and self.expression_filter.settings
+        asked = self.values == "counts" or own_filter not in (None, DEFAULT_FILTER.settings)
+        if asked and any(isinstance(part, Expression) for part in parts):
+            raise ValueError(
+                "values= and expression_filter= choose from a Cube, and a matrix is used as it is. "
+                "For raw counts, build a cube with Cube.from_counts."
+            )
+
+    def select(self, part: Unselected, log: DropLog) -> Expression:
+        """Chooses samples, then genes, then normalizes. A plain matrix passes unchanged."""
+        if isinstance(part, Expression):
+            return part
+        depths, part = part.depths, self.choose_samples(part, log)
+        if self.expression_filter is not None:
+            keep = self.expression_filter.keeps(part.counts, part.samples, part.condition)
+            log.add("gene", part.genes[~keep], "too few counts for the expression filter")
+            if not keep.any():
+                raise CannotAnalyse("no gene has enough counts for the expression filter")
+            part = without_empty_samples(part.take(genes=keep), log, "no counts in the kept genes")
+        return replace(self.normalized_anew(part), depths=depths)
+
+    def normalized_anew(self, part: Pseudobulks) -> Expression:
+        """All of `part`, on a scale that is learned from it alone."""
+        return self.normalized(part, *Normalization.learn(part.counts))
+
+    def choose_samples(self, part: Pseudobulks, log: DropLog) -> Pseudobulks:
+        if part.n_cells is not None:
+            few = part.n_cells < max(self.min_cells, 1)
+            reasons = (
+                f"{count(n, 'cell')}, fewer than min_cells={self.min_cells}" if n else "no cells"
+                for n in part.n_cells[few]
+            )
+            log.add("sample", part.samples.index[few], reasons)
+            if few.all():
+                most = part.n_cells.max(initial=0)
+                reason: list[Part] = ["no sample has ", Argument("min_cells", self.min_cells)]
+                reason.append(f" cells (the most is {most})")
+                if most == 1 and part.n_cells.mean() > 0.8:
+                    n_cells = Argument("n_cells", words="Cube.from_anndata n_cells=")
+                    reason += ["; for rows that are pseudobulks, give ", n_cells]
+                raise CannotAnalyse(*reason)
+            part = part.take(samples=~few)
+        return without_empty_samples(part, log, "no counts")
+
+    def normalized(
+        self, part: Pseudobulks, normalization: Normalization, sizes: Floats
+    ) -> Expression:
+        values: Numbers
+        if self.values == "counts":
+            whole = part.counts if part.counts.dtype.kind in "iu" else np.rint(part.counts)
+            values = whole.astype(np.int64, copy=False)
+        else:
+            values = normalization.log_cpm(part.counts, sizes)
+        return Expression(values, part.samples.index, part.genes, part, sizes, normalization)
+
+
+def without_empty_samples(part: Pseudobulks, log: DropLog, reason: str) -> Pseudobulks:
+    counted = np.asarray(part.counts.any(axis=1))
+    log.add("sample", part.samples.index[~counted], reason)
+    if not counted.any():
+        raise CannotAnalyse(f"every sample has {reason}")
+    return part.take(samples=counted)

@@ -1,0 +1,66 @@
+"""The depth step of limma and voom, which comes before the fit that is tested."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cytepool.depth.diagnosis import Depth, diagnose_depth, margin_for_cells
+from cytepool.depth.thinning import thinned_scores
+from cytepool.depth.weights import multiplied, precision_weights
+from cytepool.design.design import Design
+from cytepool.linear_models.alignment import WeightsLike
+from cytepool.linear_models.errors import Allowance
+from cytepool.linear_models.fit import features_of, fit_linear_model, fitted_samples
+from cytepool.scoring.cell_type import CellTypeScores
+
+# Scores of thinned counts have variances that are more alike than the true ones.
+MAX_THINNED_DF = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """The values and weights to fit, and one cell type's rows of a result's `depth`."""
+
+    values: CellTypeScores | pd.DataFrame
+    weights: WeightsLike | None
+    record: pd.DataFrame
+    size_weights: pd.Series | None = None  # the factor on the given weights, if there is one
+
+    @property
+    def thinned_scores(self) -> pd.DataFrame | None:
+        is_adjusted = self.size_weights is not None
+        return (
+            self.values.frame if is_adjusted and isinstance(self.values, CellTypeScores) else None
+        )
+
+    @property
+    def allowance(self) -> Allowance:
+        """What moderation must add for the depth."""
+        margins = {name: margin_for_cells(self.record, name) for name in self.record["contrast"]}
+        return Allowance(np.inf if self.thinned_scores is None else MAX_THINNED_DF, margins)
+
+
+def adjust_for_depth(
+    values: CellTypeScores | pd.DataFrame,
+    depths: pd.DataFrame | None,
+    design: Design,
+    weights: WeightsLike | None,
+    depth: Depth,
+    seed: int,
+) -> Adjusted:
+    """Where `depth` calls for it, scores thinned counts again and weights the samples by size.
+
+    `depths` are those of `Pseudobulks`, and None for a matrix. Genes are weighted, but not thinned.
+    """
+    model = None if depths is None else design.model(fitted_samples(values, design, weights))
+    record = diagnose_depth(model, design, depths, depth)
+    if model is None or not record["adjusted"].any():
+        return Adjusted(values, weights, record)
+    model.require_replicates()
+    if isinstance(values, CellTypeScores):
+        values, record["thinned_to"] = thinned_scores(values, model, design, seed)
+    by_size = precision_weights(fit_linear_model(values, design, weights=weights), depths)
+    record["weight_ratio"] = by_size.max() / by_size.min()
+    product = multiplied(weights, by_size, features_of(values), design)
+    return Adjusted(values, product, record, by_size)

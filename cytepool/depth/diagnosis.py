@@ -1,0 +1,162 @@
+"""Whether sequencing depth or the number of cells goes with a contrast."""
+
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cytepool._common.arrays import Floats, Numbers
+from cytepool._common.checks import check_choice
+from cytepool._common.errors import Argument, ArgumentError
+from cytepool.data.dropped import DropLog
+from cytepool.design.contrasts import Contrast
+from cytepool.design.design import Design
+from cytepool.design.sample_design import SampleDesign
+
+Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
+# A ratio tracks a contrast if it is large, or if it is moderate and more than the scatter explains.
+LARGE_RATIO = 4.0
+MODERATE_RATIO = 2.0
+CHANCE = 0.01
+# The bias that few cells leave is up to about a quarter of a standard error.
+CELL_MARGIN = 1.07
+# Whole numbers are plainly counts if there are this many features, and a value this high.
+COUNTED_FEATURES = 50
+HIGH_COUNT = 100
+COLUMNS = {
+    "contrast": object,
+    "depth_ratio": float,
+    "cell_ratio": float,
+    "tracks": bool,
+    "adjusted": bool,
+    "thinned_to": float,
+    "weight_ratio": float,
+}
+
+
+def effective_depth(depth: Depth, as_in_r: bool) -> Depth:
+    """The setting, checked; `as_in_r` puts R's behaviour in place of the default."""
+    check_choice("depth", depth, get_args(Depth))
+    return "ignore" if as_in_r and depth == "auto" else depth
+
+
+def refuse_raw_counts(values: Numbers) -> None:
+    """Refuses a samples x features matrix of counts, in which depth would pass for an effect."""
+    is_whole = values.dtype.kind in "iu" and values.shape[1] >= COUNTED_FEATURES
+    if is_whole and values.min() >= 0 and values.max() >= HIGH_COUNT:
+        raise ValueError(
+            f"The data look like raw counts: integers from {values.min():,} to {values.max():,}. "
+            "A matrix is not normalized, so deeper samples would differ in every gene. Build a "
+            "cube with Cube.from_counts, and give it to limma_voom or gene_set_test. To test the "
+            "values as they are, pass data.astype(float)."
+        )
+
+
+def diagnose_depth(
+    model: SampleDesign | None, design: Design, depths: pd.DataFrame | None, depth: Depth
+) -> pd.DataFrame:
+    """Do the two sides of each contrast differ in total counts, or in cells?
+
+    A contrast's estimate is a weighted sum of the samples. Those with positive weights are one
+    side and those with negative weights the other, and a ratio compares the sides' weighted
+    geometric means. An F-test is judged by its comparison that depth follows most closely.
+
+    Returns one cell type's rows of a result's `depth`, and none without counts. Its contrasts
+    share one fit, so all are to be `adjusted` or none is.
+    """
+    if model is None or depths is None:
+        if depth == "adjust":
+            raise ArgumentError(
+                Argument("depth", "adjust"),
+                " needs the counts behind the values, so give it the scores of a Cube. For a "
+                "matrix, use ",
+                Argument("depth", "auto"),
+                " or 'ignore'.",
+            )
+        return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
+    found, own = [], depths.loc[model.samples]
+    counts, cells = own["counts"].to_numpy(), own["cells"].to_numpy()
+    for contrast in model.testable(design.contrasts, DropLog()):
+        depth_ratio, by_depth = _compare(counts, model, contrast)
+        cell_ratio, by_cells = (
+            (np.nan, False) if np.isnan(cells).all() else _compare(cells, model, contrast)
+        )
+        found.append((contrast.name, depth_ratio, cell_ratio, by_depth or by_cells))
+    adjusted = depth == "adjust" or (depth == "auto" and any(row[-1] for row in found))
+    return pd.DataFrame([(*row, adjusted, np.nan, np.nan) for row in found], columns=list(COLUMNS))
+
+
+def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:
+    """The factor on a contrast's variance, by a cell type's record from `diagnose_depth`.
+
+    Thinning and weights allow for fewer reads, but not for the skew of a gene that a few cells
+    express in bursts. So a bias stays where the two sides differ in cells.
+    """
+    own = record[record["contrast"] == contrast]
+    differ = np.abs(np.log(own["cell_ratio"])) >= np.log(MODERATE_RATIO) - 1e-9
+    return CELL_MARGIN if (differ & own["adjusted"]).any() else 1.0
+
+
+def side_means(logs: Floats, model: SampleDesign, contrast: Contrast) -> tuple[float, float]:
+    """The weighted means of `logs` on a contrast's positive side and on its negative side."""
+    if contrast.is_joint:
+        span = _span(model, contrast)
+        weights = span @ (span.T @ (logs - logs.mean()))
+    else:
+        weights = model.basis @ model.in_basis(contrast.rows)[0]
+    positive, negative = np.maximum(weights, 0), np.maximum(-weights, 0)
+    if min(positive.sum(), negative.sum()) <= 1e-8 * np.abs(weights).sum():
+        # One group's mean, say, which compares no samples with others.
+        return float(logs.mean()), float(logs.mean())
+    return float(positive @ logs / positive.sum()), float(negative @ logs / negative.sum())
+
+
+def describe_depth(depth: pd.DataFrame) -> list[str]:
+    """Sentences for a result's `depth`: where it goes with a contrast, and what was done."""
+    lines = []
+    for cell_type, own in depth.groupby("cell_type", sort=False) if len(depth) else ():
+        for row in own[own["tracks"]].to_dict("records"):
+            ratios = {"counts": row["depth_ratio"], "cells": row["cell_ratio"]}
+            folds = [f"{max(r, 1 / r):.1f}-fold in {name}" for name, r in ratios.items() if r > 0]
+            lines.append(
+                f"In {cell_type}, the samples that {row['contrast']} compares differ "
+                f"{' and '.join(folds)}."
+            )
+        done = own.iloc[0]
+        if done["adjusted"]:
+            steps = []
+            if done["thinned_to"] > 0:
+                steps.append(f"deep samples were thinned to {done['thinned_to']:,.0f} counts")
+            if "weight_ratio" in done:
+                ratio = done["weight_ratio"]
+                steps.append(f"the samples were weighted by size (up to {ratio:.1f}-fold)")
+            lines.append(f"To adjust for depth in {cell_type}, {' and '.join(steps)}.")
+        elif own["tracks"].any():
+            lines.append(
+                f"Depth was not adjusted for in {cell_type}, so p-values may be too small."
+            )
+    return lines
+
+
+def _compare(sizes: Any, model: SampleDesign, contrast: Contrast) -> tuple[float, bool]:
+    logs = np.log(sizes)
+    positive, negative = side_means(logs, model, contrast)
+    # The margin keeps rounding from deciding a ratio that is exactly at a threshold.
+    fold = np.exp(abs(positive - negative)) + 1e-9
+    tracks = fold >= LARGE_RATIO or (fold >= MODERATE_RATIO and _p(logs, model, contrast) < CHANCE)
+    return float(np.exp(positive - negative)), bool(tracks)
+
+
+def _p(logs: Floats, model: SampleDesign, contrast: Contrast) -> float:
+    """The contrast's ordinary F-test, on the log sizes."""
+    span, logs = _span(model, contrast), logs - logs.mean()
+    explained = ((span.T @ logs) ** 2).mean()
+    residual = ((logs - model.basis @ (model.basis.T @ logs)) ** 2).sum()
+    f = explained * model.df_residual / max(residual, 1e-30)
+    return float(special.fdtrc(span.shape[1], model.df_residual, f))
+
+
+def _span(model: SampleDesign, contrast: Contrast) -> Floats:
+    """Orthonormal columns that span the contrast's weights on the samples."""
+    return model.basis @ np.linalg.qr(model.in_basis(contrast.rows).T)[0]

@@ -1,0 +1,1 @@
+"""Designs: what explains the samples, and which differences are asked about."""

@@ -1,0 +1,248 @@
+"""The design of a study: what explains the samples, and which differences are asked about."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import Floats
+from cytepool._common.errors import Argument, ArgumentWarning
+from cytepool._common.labels import count, listing, locate, match_samples
+from cytepool._common.summary import Summarized
+from cytepool.data.dropped import DropLog
+from cytepool.data.matrices import as_expression, as_sample_table
+from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
+from cytepool.design.formulas import (
+    Structure,
+    as_covariate,
+    structure_of_formula,
+    structure_of_matrix,
+)
+from cytepool.design.sample_design import SampleDesign
+from cytepool.storage.classes import Stored, saved
+
+
+@runtime_checkable
+class HasSamples(Protocol):
+    """A `Cube` or a `PathwayScores`, of which a design needs no more than this."""
+
+    @property
+    def samples(self) -> pd.DataFrame: ...
+    @property
+    def condition(self) -> str | None: ...
+
+
+class Design(Summarized):
+    """A linear model of the samples, and the contrasts to test in it.
+
+    Rows are matched to data by sample name, never by position. In R: ``model.matrix`` and
+    ``limma::makeContrasts``.
+
+    Parameters
+    ----------
+    samples
+        A `Cube`, a `PathwayScores`, or a sample table indexed by name.
+    formula
+        Such as ``"~ donor + condition"``, ``"~ condition * sex"`` or ``"~ ns(age, df=3)"``. Text,
+        categories and booleans are factors. Numbers are slopes, unless written ``C(donor)``.
+        A formula is Python code, so use none that you do not trust.
+    contrasts
+        One, a list, or a dict that names them. A contrast means the same under any coding:
+
+        - ``"condition[stim] - condition[ctrl]"``, or any weighted difference of levels;
+        - ``"age"``, a covariate's slope;
+        - ``"condition[stim]:sex[f] - condition[ctrl]:sex[f]"``, within one level of another factor;
+        - ``"dose"`` or ``"condition:sex"``, an F-test of the whole term;
+        - as a dict's value, a list of contrasts to test together by F.
+
+        Under an interaction, a level stands for the equally weighted mean over the other factors'
+        levels, at the mean of any covariate. By default the formula's last term is tested, each
+        level against the first.
+    block
+        The column of a repeated unit, such as the donor. Its samples share one correlation, which
+        is estimated from all features together. Use it where a donor cannot be in the formula.
+
+    Attributes
+    ----------
+    formula : str or None
+    contrasts : dict
+        By name; each has its `words` and its `rows` of weights on the matrix's columns.
+    block : pandas.Series or None
+        Each sample's block.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"dose": ["none", "low", "high"] * 2}, index=list("abcdef"))
+    >>> Design(table, "~ dose", contrasts={"any": "(dose[low] + dose[high]) / 2 - dose[none]"})
+    Design: ~ dose
+      6 samples, 3 residual degrees of freedom
+      dose: factor with high (2), low (2), none (2)
+      contrast any: the mean of dose low and dose high minus dose none
+    """
+
+    formula: str | None
+    contrasts: dict[str, Contrast]
+    block: pd.Series | None
+
+    def __init__(
+        self,
+        samples: HasSamples | pd.DataFrame,
+        formula: str,
+        *,
+        contrasts: ContrastsLike | None = None,
+        block: str | pd.Series | None = None,
+    ) -> None:
+        # A frame's columns are its attributes too.
+        study = (
+            samples
+            if isinstance(samples, HasSamples) and not isinstance(samples, pd.DataFrame)
+            else None
+        )
+        table = as_sample_table(samples if study is None else study.samples)
+        if study is not None and table.columns.empty:
+            raise ValueError(
+                "These data have no sample table, as is usual for scores of a matrix. Give "
+                "yours: Design(table, formula)."
+            )
+        structure = structure_of_formula(formula, table)
+        self._fill(table, formula, structure, contrasts, block)
+        condition = None if study is None else study.condition
+        if contrasts is None and condition in structure.variables.keys() - structure.last_term:
+            last = ":".join(structure.last_term)
+            warnings.warn(
+                ArgumentWarning(
+                    f"Without contrasts, the last term is tested: {last}. To test {condition}, "
+                    "put it last or give ",
+                    Argument("contrasts"),
+                    ".",
+                ),
+                stacklevel=2,
+            )
+
+    @classmethod
+    def from_matrix(
+        cls, matrix: pd.DataFrame, *, contrasts: ContrastsLike, block: pd.Series | None = None
+    ) -> Self:
+        """A design from a model matrix that you built, with the sample names as its index.
+
+        A contrast is an expression over the columns' names, such as ``"treated - control"``, a list
+        with one number for each column, or a Series of numbers by column.
+        """
+        checked = as_expression(matrix, "column")
+        if np.isnan(checked.values).any():
+            gaps = checked.samples[np.isnan(checked.values).any(axis=1)]
+            raise ValueError(f"The model matrix has missing values for {listing(gaps)}.")
+        table = checked.to_frame().astype(float).rename_axis(columns=None)
+        design = cls.__new__(cls)
+        design._fill(table, None, structure_of_matrix(table), contrasts, block)
+        return design
+
+    def _fill(
+        self,
+        table: pd.DataFrame,
+        formula: str | None,
+        structure: Structure,
+        contrasts: ContrastsLike | None,
+        block: str | pd.Series | None,
+    ) -> None:
+        self._samples, self._structure, self.formula = table, structure, formula
+        self.contrasts = build_contrasts(contrasts, structure)
+        self.block = None if block is None else _as_block(block, table)
+        self.model(table.index).testable(self.contrasts, DropLog())
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """The sample table."""
+        return self._samples.copy()
+
+    @property
+    def matrix(self) -> pd.DataFrame:
+        """The model matrix, samples x coefficients."""
+        return self._structure.matrix.copy()
+
+    @property
+    def block_name(self) -> str | None:
+        """What the blocks are, such as "donor"."""
+        return None if self.block is None else str(self.block.name)
+
+    def model(self, samples: pd.Index) -> SampleDesign:
+        """The design on some of its samples, in their order."""
+        known = self._samples.index
+        rows = match_samples(samples, known, wanted_in="the data", known_in="the design")
+        blocks = None if self.block is None else pd.factorize(self.block.iloc[rows])[0]
+        return SampleDesign(self._structure, rows, blocks)
+
+    def summary_lines(self) -> list[str]:
+        model, log = self.model(self._samples.index), DropLog()
+        lines = [
+            f"Design: {self.formula or 'a model matrix of ' + listing(self.matrix.columns, 12)}",
+            f"  {count(len(self._samples), 'sample')}, "
+            f"{count(model.df_residual, 'residual degree')} of freedom",
+        ]
+        for name, variable in self._structure.variables.items() if self.formula else ():
+            if variable.codes is not None:
+                sizes = np.bincount(variable.codes, minlength=len(variable.levels))
+                groups = [f"{level} ({n})" for level, n in zip(variable.levels, sizes, strict=True)]
+                more = f" and {len(groups) - 10} more" if len(groups) > 10 else ""
+                lines.append(f"  {name}: factor with {', '.join(groups[:10])}{more}")
+            elif not variable.is_slope:
+                lines.append(f"  {name}: curve of {len(variable.levels)} columns")
+            else:
+                whole = name in self._samples and self._samples[name].dtype.kind in "iu"
+                lines.append(f"  {name}: slope" + f" (C({name}) would make it a factor)" * whole)
+        for term in dict.fromkeys(g.term for g in self._structure.groups if len(g.codings) > 1):
+            lines.append(f"  {term}: interaction")
+        if self.block is not None:
+            sizes = self.block.value_counts().to_numpy()
+            each = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else str(sizes[0])
+            lines.append(f"  {self.block.name}: {count(len(sizes), 'block')} of {each} samples")
+        model.testable(self.contrasts, log)
+        lost = dict(log.frame()[["name", "reason"]].to_numpy())
+        for name, contrast in self.contrasts.items():
+            lines.append(f"  contrast {name}: {contrast.words}")
+            lines += [f"    {lost[name]}"] if name in lost else []
+        return lines
+
+
+@saved("NumericDesign", "matrix", "contrasts", "blocks")
+@dataclass(frozen=True, eq=False)
+class NumericDesign(Stored):
+    """A design as bare numbers, which a result can keep: it holds no formula, level or column."""
+
+    matrix: pd.DataFrame
+    contrasts: dict[str, Floats]
+    blocks: pd.Series | None
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        matrix = design.matrix.set_axis(list(map(str, range(design.matrix.shape[1]))), axis=1)
+        blocks = None if design.block is None else design.block.cat.codes
+        return cls(matrix, {name: own.rows for name, own in design.contrasts.items()}, blocks)
+
+    def design(self) -> Design:
+        contrasts = {name: list(rows) for name, rows in self.contrasts.items()}
+        return Design.from_matrix(self.matrix, contrasts=contrasts, block=self.blocks)
+
+
+def _as_block(block: str | pd.Series, table: pd.DataFrame) -> pd.Series:
+    if isinstance(block, pd.Series):
+        own = as_sample_table(block.to_frame(name=str(block.name or "block")))
+        rows = match_samples(table.index, own.index, wanted_in="the design", known_in="block")
+        column = own.iloc[rows, 0]
+    elif isinstance(block, str):
+        column = table.iloc[:, locate(block, table.columns, "sample column")[0]]
+    else:
+        raise TypeError(f"block must be a column's name or a Series by sample; got {block!r}.")
+    return as_covariate(column, str(column.name)).astype("category")
+
+
+def check_design(design: object) -> None:
+    if not isinstance(design, Design):
+        raise TypeError(
+            f"design must be a Design, such as Design(samples, '~ condition'); got {design!r}."
+            if isinstance(design, str)
+            else f"design must be a Design; got {type(design).__name__}. "
+            "For a model matrix, use Design.from_matrix."
+        )

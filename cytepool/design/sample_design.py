@@ -1,0 +1,158 @@
+"""A design on the samples that one cell type has, and what those samples still determine."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from cytepool._common.arrays import Flags, Floats, Integers
+from cytepool._common.errors import Argument, Part
+from cytepool._common.labels import count, listing
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.design.contrasts import Contrast
+from cytepool.design.formulas import Structure
+
+# Relative to the largest, a singular value below this is rounding error.
+TOLERANCE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class SampleDesign:
+    """The rows `rows` of a design. Its columns may have become dependent.
+
+    Fits use `basis`, which spans the same space with orthonormal columns.
+    """
+
+    structure: Structure
+    rows: Integers
+    blocks: Integers | None
+
+    @property
+    def samples(self) -> pd.Index:
+        return self.structure.matrix.index[self.rows]
+
+    @property
+    def matrix(self) -> Floats:
+        return self.structure.matrix.to_numpy()[self.rows]
+
+    @property
+    def basis(self) -> Floats:
+        return self._decomposition[0]
+
+    @property
+    def df_residual(self) -> int:
+        return len(self.rows) - self.basis.shape[1]
+
+    def in_basis(self, rows: Floats) -> Floats:
+        """Estimable combinations of the design's coefficients, as combinations of the basis's."""
+        return self._padded(rows) @ self._decomposition[1]
+
+    def is_estimable(self, rows: Floats) -> Flags:
+        rows = self._padded(rows)
+        lengths = np.linalg.norm(rows / self._scales, axis=1)
+        return np.linalg.norm(self._undetermined(rows), axis=1) <= TOLERANCE * lengths
+
+    @cached_property
+    def with_fixed_blocks(self) -> "SampleDesign":
+        """The model with a term for each block, which compares samples within blocks only."""
+        assert self.blocks is not None
+        matrix = self.structure.matrix
+        terms = np.zeros((len(matrix), self.blocks.max() + 1))
+        terms[self.rows, self.blocks] = 1
+        wider = pd.DataFrame(np.hstack([matrix, terms]), matrix.index)
+        return SampleDesign(replace(self.structure, matrix=wider), self.rows, None)
+
+    def can_test(self, contrast: Contrast) -> bool:
+        """Whether the samples determine all of a contrast, and leave residuals to judge it by."""
+        return self.df_residual > 0 and bool(self.is_estimable(contrast.rows).all())
+
+    def testable(self, contrasts: dict[str, Contrast], log: DropLog) -> list[Contrast]:
+        """The contrasts that these samples determine; the others go to the log, with the cause."""
+        kept, reasons = [], list[Part]()
+        for contrast in contrasts.values():
+            if self.is_estimable(contrast.rows).all():
+                kept.append(contrast)
+                continue
+            reason = ["not estimable, since ", *self._obstacle(contrast)]
+            # An F-test goes on with the comparisons that are left.
+            undetermined = self._undetermined(contrast.rows)
+            left = linalg.null_space(undetermined.T, rcond=TOLERANCE).T @ contrast.rows
+            if len(left):
+                reason.insert(0, f"tested on {len(left)} of {len(contrast.rows)} df; the rest is ")
+                kept.append(replace(contrast, rows=left, is_joint=True))
+            log.add("contrast", [contrast.name], "".join(map(str, reason)))
+            reasons += ["; " * bool(reasons), f"{contrast.name} is ", *reason]
+        if not kept:
+            raise CannotAnalyse(*reasons)
+        return kept
+
+    def require_replicates(self) -> None:
+        if self.df_residual == 0:
+            raise CannotAnalyse(
+                f"there are no replicates: the design's coefficients use up all "
+                f"{count(len(self.rows), 'sample')}, which leaves no residual degrees of freedom"
+            )
+
+    @cached_property
+    def _scales(self) -> Floats:
+        # A covariate's unit must not decide whether its column counts as independent.
+        largest = np.abs(self.structure.matrix.to_numpy()).max(axis=0)
+        return np.where(largest > 0, largest, 1)
+
+    @cached_property
+    def _decomposition(self) -> tuple[Floats, Floats, Floats]:
+        matrix = self.matrix / self._scales
+        left, sizes, right = np.linalg.svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
+        rank = int((sizes > TOLERANCE * sizes[0]).sum())
+        to_basis = right[:rank].T / sizes[:rank] / self._scales[:, None]
+        return left[:, :rank], to_basis, right[rank:].T
+
+    def _padded(self, rows: Floats) -> Floats:
+        """A contrast gives no weight to terms that were added after the design's own."""
+        return np.pad(rows, [(0, 0), (0, len(self._scales) - rows.shape[1])])
+
+    def _undetermined(self, rows: Floats) -> Floats:
+        return rows / self._scales @ self._decomposition[2]
+
+    def _obstacle(self, contrast: Contrast) -> list[Part]:
+        """Why a contrast is not estimable: a lost level, an empty cell, or aliased terms."""
+        factors = {name: v for name, v in self.structure.variables.items() if v.codes is not None}
+        present = pd.DataFrame(
+            {
+                name: np.array(v.levels, dtype=object)[v.codes][self.rows]
+                for name, v in factors.items()
+            }
+        )
+        for cell in map(dict, contrast.cells):
+            crossed = [
+                [name for name in group.codings if name in factors]
+                for group in self.structure.groups
+                if group.codings.keys() & cell.keys()
+            ]
+            for names in filter(None, [*([name] for name in cell if name in factors), *crossed]):
+                seen = set(present[names].itertuples(index=False, name=None))
+                needed = ([cell[name]] if name in cell else factors[name].levels for name in names)
+                for levels in product(*needed):
+                    if levels not in seen:
+                        lost = ":".join(map("{}[{}]".format, names, levels))
+                        return [f"there is no sample of {lost}"]
+
+        tie = np.abs(self._undetermined(contrast.rows) @ self._decomposition[2].T).max(axis=0)
+        columns = zip(self.structure.term_of_column, tie > 1e-6 * tie.max(), strict=True)
+        terms = list(dict.fromkeys(term for term, tied in columns if tied and term != "1"))
+        if len(terms) == 1:
+            return [f"{terms[0]!r} does not vary enough among the samples"]
+        reason = f"the terms {listing(terms, limit=10)} are aliased"
+        for inner, outer in product([term for term in terms if term in factors], repeat=2):
+            nested = (present.groupby(inner)[outer].nunique() == 1).all()
+            if nested and present[inner].nunique() > present[outer].nunique():
+                column = factors[inner].alias or inner
+                return [
+                    f"{reason}: each {column} has one {outer}. Take {inner} out of the formula, "
+                    "and if it repeats give ",
+                    Argument("block", column),
+                ]
+        return [reason]

@@ -1,0 +1,1 @@
+"""limma and voom: from scores or counts to a result, in every cell type."""

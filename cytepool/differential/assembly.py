@@ -1,0 +1,70 @@
+"""Turns the cell types' moderated statistics into the parts of a `LimmaResult`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cytepool.data.cell_types import ByCellType
+from cytepool.depth.adjustment import Adjusted
+from cytepool.depth.weights import weight_table
+from cytepool.design.design import Design, NumericDesign
+from cytepool.linear_models.alignment import WeightsLike, labelled_weights
+from cytepool.linear_models.fit import LinearFit
+from cytepool.linear_models.moderation import ModeratedStatistics
+from cytepool.results.claims import model_of_scores
+from cytepool.results.driver import CellTypeResult
+from cytepool.scoring.scores import PathwayScores
+
+
+@dataclass(frozen=True, eq=False)
+class LimmaRows(CellTypeResult):
+    """A cell type's rows, with what adjusting for depth made, if anything."""
+
+    size_weights: pd.Series | None
+    thinned_scores: pd.DataFrame | None
+
+
+def limma_rows(statistics: ModeratedStatistics, fit: LinearFit, adjusted: Adjusted) -> LimmaRows:
+    blocks = {} if fit.correlation is None else {"correlation": fit.correlation}
+    frames = {
+        "prior": pd.DataFrame([statistics.prior_row | blocks]),
+        "variances": statistics.variances.reset_index(),
+        "safeguards": statistics.safeguards,
+        "depth": adjusted.record,
+    }
+    genes = None if fit.sets is None else fit.sets.to_gene_sets()
+    return LimmaRows(
+        statistics.tests, frames, genes, adjusted.size_weights, adjusted.thinned_scores
+    )
+
+
+def limma_fields(
+    data: object,
+    design: Design,
+    weights: WeightsLike | None,
+    effect_name: str,
+    tested: ByCellType[LimmaRows],
+) -> dict[str, Any]:
+    """The fields of the result that are not the cell types' rows, one below another."""
+    by_size = {
+        name: own.size_weights for name, own in tested.items() if own.size_weights is not None
+    }
+    cell_types = list(data.scored_sets if isinstance(data, PathwayScores) else tested)
+    fields = {
+        "effect_name": effect_name,
+        "depth_weights": weight_table(by_size, design, cell_types) if by_size else None,
+    }
+    if not isinstance(data, PathwayScores):
+        return fields | dict.fromkeys(
+            ["model", "adjusted_scores", "numeric_design", "given_weights"]
+        )
+    thinned = {
+        name: own.thinned_scores for name, own in tested.items() if own.thinned_scores is not None
+    }
+    return fields | {
+        "model": model_of_scores(data.competitive),
+        "adjusted_scores": data.with_thinned(thinned) if thinned else None,
+        "numeric_design": NumericDesign.of(design),
+        "given_weights": labelled_weights(weights, design.samples),
+    }

@@ -1,0 +1,71 @@
+"""The one driver of limma, voom and the gene-set tests: from cell types to a `Result`."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from cytepool.data.cell_types import ByCellType
+from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.gene_sets import GeneSets
+from cytepool.design.design import Design
+from cytepool.results.result import Result
+from cytepool.results.tables import adjust_and_sort
+
+
+@dataclass(frozen=True, eq=False)
+class CellTypeResult:
+    """One cell type's rows of the table, and of the result's other `frames`, by their names."""
+
+    tests: pd.DataFrame
+    frames: dict[str, pd.DataFrame]
+    genes: GeneSets | None  # what its sets matched; None where the features are not sets
+
+
+Part = TypeVar("Part")
+Rows = TypeVar("Rows", bound=CellTypeResult)
+Kind = TypeVar("Kind", bound=Result)
+
+
+def run_test(
+    kind: type[Kind],
+    parts: ByCellType[Part],
+    test: Callable[[Part, DropLog], Rows],
+    *,
+    method: str,
+    settings: dict[str, Any],
+    design: Design | None,
+    executor: Executor | None,
+    other_fields: Callable[[ByCellType[Rows]], dict[str, Any]],
+) -> Kind:
+    """Tests each cell type, and joins their rows into a result of the class `kind`.
+
+    `settings` include "adjust". A ranking has no `design`; its tests name their own contrast.
+    """
+    if design is not None:
+        log, absent = DropLog(), design.samples.index.difference(parts.samples.index, sort=False)
+        log.add("sample", absent, "in the design, but not in the data")
+        parts = replace(parts, dropped=join_dropped([parts.dropped, log.frame()]))
+    tested = parts.analyse(test, verb="tested", executor=executor)
+    tests = adjust_and_sort(tested.stack(lambda rows: rows.tests), settings["adjust"])
+
+    def stacked(name: str) -> pd.DataFrame:
+        return tested.stack(lambda rows: rows.frames[name])
+
+    contrasts = {name: name for name in tests["contrast"].unique()}
+    asked: dict[str, str | None] = {"formula": None, "block": None}
+    if design is not None:
+        contrasts = {name: contrast.words for name, contrast in design.contrasts.items()}
+        asked = {"formula": design.formula, "block": design.block_name}
+    return kind(
+        tests=tests,
+        genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
+        method=method,
+        settings=settings | asked,
+        contrasts=contrasts,
+        dropped=tested.dropped,
+        **{name: stacked(name) for name in next(iter(tested.values())).frames},
+        **other_fields(tested),
+    )

@@ -1,0 +1,137 @@
+"""What every test returns."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from cytepool._common.checks import check_number
+from cytepool._common.labels import count
+from cytepool._common.summary import Summarized
+from cytepool.data.cell_types import CellType, rows_of
+from cytepool.data.dropped import summarize_dropped
+from cytepool.data.gene_sets import GeneSets
+from cytepool.results.overlap import group_overlapping
+from cytepool.results.safeguards import describe_safeguards, safeguard_table
+from cytepool.results.tables import FAMILIES
+from cytepool.storage.classes import saved
+from cytepool.storage.saveable import Saveable
+
+SIGNIFICANT = 0.05
+
+
+@saved(
+    "Result",
+    "method",
+    "settings",
+    "contrasts",
+    "dropped",
+    "safeguards",
+    "effect_column",
+    "effect_name",
+    _table="tests",
+    _genes="genes",
+    shown="tests",
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Summarized, Saveable):
+    """What the results of limma and of the gene-set tests have in common.
+
+    Attributes
+    ----------
+    genes : dict
+        By cell type, or under None for a matrix: the genes that each set matched, as `GeneSets`.
+        It is empty where the features are not gene sets.
+    method : str
+        The class that made it.
+    settings : dict
+        Its settings, with the design's `formula` and `block`.
+    contrasts : dict
+        Each contrast in words, by name.
+    dropped : pandas.DataFrame
+        Each cell type, contrast, sample, gene and set that was left out, and why.
+    safeguards : pandas.DataFrame
+        By cell type and contrast: each `safeguard` that acted, and its `value`. That is the prior's
+        df for "capped_prior", the ratio of variances for "unequal_variances", the share of the
+        error between "blocks", the factor on the variance for "few_cells", camera's median
+        "correlation", and the number of tests changed for "saturation" and "count_model".
+    effect_column, effect_name : str
+        The column of the table that says how far, and which way, a feature moved; and what it is.
+    """
+
+    tests: pd.DataFrame
+    genes: dict[CellType, GeneSets]
+    method: str
+    settings: dict[str, Any]
+    contrasts: dict[str, str]
+    dropped: pd.DataFrame
+    _: KW_ONLY
+    safeguards: pd.DataFrame = field(default_factory=safeguard_table)
+    effect_column: str = "effect"
+    effect_name: str = "Effect"
+
+    @property
+    def cell_types(self) -> list[CellType]:
+        """The cell types that were tested, in the cube's order; None alone for a matrix."""
+        return list(self.genes or dict.fromkeys(self.tests.get("cell_type", [None])))
+
+    def effects(self) -> pd.Series:
+        """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
+        return self.tests[self.effect_column].copy()
+
+    def table(self) -> pd.DataFrame:
+        """One test a row, sorted by p-value."""
+        return self.tests.copy()
+
+    def distinct_findings(
+        self, *, max_adjusted_p: float = SIGNIFICANT, min_overlap: float = 0.5
+    ) -> pd.DataFrame:
+        """The significant sets, with those that tell the same story grouped under the best one.
+
+        Within a cell type, contrast and direction, the sets are taken in order of p-value. One
+        joins the first earlier finding with which it shares more than `min_overlap` of the genes of
+        each; otherwise it is a finding itself. Only the genes that were analysed count.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The findings' rows of the table, with `n_sets` and the names of their `similar_sets`.
+        """
+        check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
+        check_number("min_overlap", min_overlap, minimum=0, maximum=0.999)
+        if not self.genes or "adjusted_p_value" not in self.tests:
+            raise ValueError(
+                "Only p-values of scores or of gene-set tests can be grouped by genes."
+            )
+        significant = self.tests[self.tests["adjusted_p_value"] <= max_adjusted_p]
+        return group_overlapping(significant, self.genes, min_overlap)
+
+    def summary_lines(self) -> list[str]:
+        formula = self.settings["formula"]
+        lines = [f"{type(self).__name__}: {self.method}" + (f", {formula}" if formula else "")]
+        for name, words in self.contrasts.items():
+            lines.append(f"  {name}: {words}")
+            of_contrast = self.tests[self.tests["contrast"] == name]
+            for cell_type in self.cell_types:
+                if len(own := rows_of(of_contrast, cell_type)):
+                    lines.append(
+                        f"    {'' if cell_type is None else f'{cell_type}: '}{_found(own)}"
+                    )
+        notes = [*self.note_lines(), *describe_safeguards(self.safeguards, self.tests)]
+        if self.settings["as_in_r"]:
+            notes.append("The p-values are as in R, without the safeguards against false ones.")
+        adjust = self.settings["adjust"]
+        if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
+            notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
+        return lines + [f"  {note}" for note in notes] + summarize_dropped(self.dropped)
+
+    def note_lines(self) -> list[str]:
+        return []
+
+
+def _found(tests: pd.DataFrame) -> str:
+    tested = count(len(tests), "gene set" if "gene_set" in tests else "gene")
+    if "adjusted_p_value" not in tests:
+        return tested
+    n_significant = (tests["adjusted_p_value"] <= SIGNIFICANT).sum()
+    return f"{n_significant:,} of {tested} at adjusted p <= {SIGNIFICANT}"

@@ -1,0 +1,66 @@
+"""A table of tests: sets that repeat each other, and the adjustment for many tests."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cytepool._common.checks import check_choice
+from cytepool.data.dropped import DropLog
+from cytepool.data.matching import MatchedSets
+
+Adjust: TypeAlias = Literal["contrast", "cell_type", "all"]
+# The columns within whose values p-values are adjusted together, and how a summary says so.
+FAMILIES = {
+    "contrast": (["contrast"], "over all cell types of a contrast"),
+    "cell_type": (["cell_type", "contrast"], "within each cell type and contrast"),
+    "all": ([], "over the whole table"),
+}
+
+
+def effective_adjust(adjust: Adjust, as_in_r: bool) -> Adjust:
+    """The setting, checked; `as_in_r` puts R's behaviour in place of the default."""
+    check_choice("adjust", adjust, FAMILIES)
+    return "cell_type" if as_in_r and adjust == "contrast" else adjust
+
+
+def under_every_name(tests: pd.DataFrame, sets: MatchedSets, log: DropLog) -> pd.DataFrame:
+    """Tests of the distinct sets, restated for each set that matched the same genes.
+
+    `tests` names its sets in the column `gene_set`. They gain `n_genes`, and `repeat`, which marks
+    a row that restates the one above it. What the `log` says of a set, it says of its repeats too.
+    """
+    first, place = sets.distinct()
+    log.share_reasons(sets.names[~first], sets.names[first][place[~first]])
+    distinct = sets.names[first].get_indexer(tests["gene_set"])
+    copies = np.bincount(place)[distinct]
+    nth = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+    by_place = np.argsort(place, kind="stable")
+    named = by_place[np.repeat(place[by_place].searchsorted(distinct), copies) + nth]
+    table = tests.iloc[np.repeat(np.arange(len(tests)), copies)].reset_index(drop=True)
+    table.insert(table.columns.get_loc("gene_set") + 1, "n_genes", sets.sizes[named])
+    return table.assign(gene_set=sets.names[named], repeat=nth > 0)
+
+
+def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.DataFrame:
+    """Adds Benjamini-Hochberg values, within the families that `adjust` names, and sorts by p.
+
+    A row marked in the column `repeat` restates the test above it, and counts with it as one. A
+    column `strength` orders the tests that share a p-value, as many do where it is drawn.
+    """
+    table = tests.reset_index(drop=True)
+    if "strength" in table:
+        table = table.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+        del table["strength"]
+    repeat = table.pop("repeat") if "repeat" in table else pd.Series(False, index=table.index)
+    if "p_value" not in table:
+        return table
+    counted = table[~repeat & table["p_value"].notna()]
+    families = [name for name in FAMILIES[adjust][0] if name in table]
+    by_family = counted.groupby(families or np.zeros(len(counted)), sort=False)["p_value"]
+    adjusted = by_family.transform(stats.false_discovery_control).reindex(table.index)
+    original = np.maximum.accumulate(np.where(repeat, 0, table.index))
+    place = table.columns.get_loc("p_value") + 1
+    table.insert(place, "adjusted_p_value", adjusted.to_numpy(dtype=float)[original])
+    return table.sort_values("p_value", kind="stable", ignore_index=True)

@@ -1,0 +1,131 @@
+"""One cell type's way through a scorer: select, learn, compute, and check the answer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cytepool._common.arrays import Floats
+from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.labels import count
+from cytepool._common.summary import plain
+from cytepool.data.cell_types import CellType
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.expression import Expression
+from cytepool.data.gene_sets import GeneSets
+from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.data.matrices import SATURATES
+from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.selection import Unselected
+from cytepool.scoring.learned import Hooks, Learned, Scoring
+
+
+@dataclass(frozen=True, eq=False)
+class CellTypeScores:
+    """One cell type of a `PathwayScores`: the samples x sets `frame`, and what it was made from."""
+
+    cell_type: CellType
+    frame: pd.DataFrame
+    gene_sets: GeneSets  # as matched, with those that the scorer then left without a score
+    learned: dict[str, Any]  # the numbers and text among what was learned
+    scorer: Scoring | None = None
+    pseudobulks: Pseudobulks | None = None  # None for a matrix
+
+    @cached_property
+    def sets(self) -> MatchedSets:
+        """The sets of `frame`, in its order."""
+        sets = match_sets(self.gene_sets, self.gene_sets.all_genes, DropLog(), min_size=0)
+        return sets.subset(sets.names.isin(self.frame.columns))
+
+    @property
+    def depths(self) -> pd.DataFrame | None:
+        return None if self.pseudobulks is None else self.pseudobulks.depths
+
+    def expression(self) -> Expression:
+        """The samples and genes that were scored, with their counts."""
+        assert self.pseudobulks is not None
+        return self._known_scorer().select_from(self.pseudobulks, DropLog(self.cell_type))
+
+    def rescore(self, counts: Pseudobulks) -> pd.DataFrame:
+        """`frame` as it would be for other counts of the samples and genes of `expression`."""
+        log = DropLog(self.cell_type)
+        again = score_cell_type(self._known_scorer(), self.gene_sets, counts, log, filtered=True)
+        return again.frame.reindex_like(self.frame)
+
+    def _known_scorer(self) -> Scoring:
+        if self.scorer is None:
+            raise ArgumentError(
+                f"Adjusting for depth scores {self.cell_type} again, and these scores were loaded "
+                "without their scorer. Import its class before loading them, score the cube again, "
+                "or give ",
+                Argument("depth", "ignore"),
+                ".",
+            )
+        return self.scorer
+
+
+def score_cell_type(
+    scorer: Scoring, gene_sets: GeneSets, part: Unselected, log: DropLog, *, filtered: bool = False
+) -> CellTypeScores:
+    expression = scorer.select_from(part, log, filtered=filtered)
+    expression, learned = scorer.prepare_for(expression, gene_sets, log)
+    return compute_scores(scorer.hooks, expression, learned, log)
+
+
+def compute_scores(
+    hooks: Hooks, expression: Expression, learned: Learned, log: DropLog
+) -> CellTypeScores:
+    """Scores any rows over the learned genes: a cohort, new samples, or a block of cells."""
+    scores, sets, values = _checked(hooks, expression, learned), learned.sets, expression.values
+    if np.isnan(scores.min()):
+        _record_gaps(np.isnan(scores), hooks, expression.samples, learned, log)
+    entries = learned.state.items() if isinstance(learned.state, dict) else ()
+    noted = {key: plain(value) for key, value in entries if np.isscalar(value)}
+    used = sets.to_gene_sets()
+    if hooks.takes_missing_values and np.isnan(values[0]).any():
+        # A gene without any value adds nothing to a set's size, nor tells two sets apart.
+        used = used.subset(members=~np.isnan(np.fmax.reduce(values))[sets.indices])
+    frame = scores_frame(scores, expression.samples, sets.names, hooks.saturates)
+    return CellTypeScores(log.cell_type, frame, used, noted)
+
+
+def scores_frame(
+    scores: Floats, samples: pd.Index, sets: pd.Index, saturates: bool
+) -> pd.DataFrame:
+    frame = pd.DataFrame(scores, samples.copy(), sets.copy(), copy=False)
+    frame.attrs = {SATURATES: True} if saturates else {}
+    return frame
+
+
+def _checked(hooks: Hooks, expression: Expression, learned: Learned) -> Floats:
+    values, sets = expression.values, learned.sets
+    answer: Any = hooks.compute(values, sets, learned.state)
+    scores = np.asarray(answer.toarray() if sparse.issparse(answer) else answer, dtype=float)
+    hook, shape = f"{type(hooks).__name__}.compute", (len(values), len(sets))
+    if scores.shape != shape:
+        raise ValueError(f"{hook} must return samples x sets, {shape}; got {scores.shape}.")
+    if np.isinf([np.fmin.reduce(scores, axis=None), np.fmax.reduce(scores, axis=None)]).any():
+        row, column = np.argwhere(np.isinf(scores))[0]
+        raise ValueError(
+            f"{hook} gave the set {sets.names[column]!r} an infinite score in the sample "
+            f"{expression.samples[row]!r}. Return NaN where there is no score."
+        )
+    return scores.copy() if np.may_share_memory(scores, values) else scores
+
+
+def _record_gaps(
+    missing: np.ndarray, hooks: Hooks, samples: pd.Index, learned: Learned, log: DropLog
+) -> None:
+    names, no_set, no_sample = learned.sets.names, missing.all(axis=0), missing.all(axis=1)
+    reasons = hooks.why_unscored(learned.sets, learned.state)
+    usual = "missing values or its size leave no sample a score"
+    lost = [reasons.get(name, usual) for name in names[no_set]]
+    log.add("gene_set", names[no_set], lost)
+    if no_set.all():
+        raise CannotAnalyse(f"no set has a score: for {names[0]!r}, {lost[0]}")
+    log.add("sample", samples[no_sample], "too many missing values to score any set")
+    gaps = np.where(no_set, 0, missing.sum(axis=0) - no_sample.sum())
+    log.add("score", names[gaps > 0], (f"no score in {count(n, 'sample')}" for n in gaps[gaps > 0]))

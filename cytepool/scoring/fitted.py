@@ -1,0 +1,169 @@
+"""Scores new samples by what a scorer learned from a reference cohort."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import read_only
+from cytepool._common.labels import count, listing
+from cytepool._common.summary import Summarized
+from cytepool.data.cell_types import CellType, ExpressionLike, genes_of, split_study
+from cytepool.data.cube import Cube
+from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
+from cytepool.data.expression import Expression
+from cytepool.data.gene_sets import GeneSets
+from cytepool.data.matching import check_identifiers
+from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.selection import Unselected, without_empty_samples
+from cytepool.scoring.learned import Hooks, Learned
+from cytepool.scoring.scores import PathwayScores, score_study
+from cytepool.storage.classes import saved
+from cytepool.storage.saveable import Saveable
+
+Method = TypeVar("Method", bound=Hooks, covariant=True)
+INDUCED = "strongly expressed here, but filtered out of the reference"
+STRONG_COUNT = 30
+WITHOUT_MISSING = "Leave those genes out, or use gsva or ssgsea, which score the observed values."
+
+
+@saved("FittedScorer", "scorer", "gene_sets", "dropped", _references="references")
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedScorer(Summarized, Saveable, Generic[Method]):
+    """A scorer with what it learned from a reference; `Scorer.fit` returns one.
+
+    A new sample's scores depend on that sample and the reference alone. From a cube, the
+    reference also fixes the genes and the TMM normalization of each cell type.
+
+    A gene that the new data lack is a missing value in every new sample: it is recorded in
+    `.dropped` and handled by the scorer's rule for missing values, which may be to refuse.
+    Genes that only the new data have are not used.
+
+    Attributes
+    ----------
+    scorer : Scorer
+        The method and its settings.
+    gene_sets : GeneSets
+        The sets that it was given.
+    dropped : pandas.DataFrame
+        What was left out of the reference.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> reference = pd.DataFrame({"A": [1.0, 2.0, 3.0]}, index=["r1", "r2", "r3"])
+    >>> fitted = cp.CombinedZScores().fit(reference, {"set": ["A"]})
+    >>> fitted.score(pd.DataFrame({"A": [5.0]}, index=["patient"])).scores.item()
+    3.0
+    """
+
+    scorer: Method
+    references: dict[CellType, Learned]
+    gene_sets: GeneSets
+    dropped: pd.DataFrame
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The scorer's settings, and the note that a reference is used."""
+        return self.scorer.settings | {"against_reference": True}
+
+    def score(
+        self,
+        data: ExpressionLike | pd.Series,
+        *,
+        cell_type: str | Sequence[str] | None = None,
+        executor: Executor | None = None,
+    ) -> PathwayScores:
+        """Scores new data, which may be a single sample: a cube if the reference was one."""
+        if isinstance(data, pd.Series):
+            data = data.to_frame(name="sample" if data.name is None else data.name).T
+        if isinstance(data, Cube) == (None in self.references):
+            kind = "a samples x genes matrix" if None in self.references else "a Cube"
+            raise TypeError(f"The reference was {kind}, so the new data must be one too.")
+        study = split_study(data, cell_type)
+        check_identifiers(self.gene_sets, genes_of(study), study.samples.index)
+        scores = score_study(self, data, study, self.gene_sets, executor)
+        if len(induced := scores.dropped.loc[scores.dropped["reason"] == INDUCED, "name"].unique()):
+            warnings.warn(
+                f"The new samples express {count(len(induced), 'gene')} of the sets strongly that "
+                f"the reference's filter left out: {listing(induced)}. To score them, fit with "
+                "expression_filter=None, or on a reference that expresses them.",
+                stacklevel=2,
+            )
+        return scores
+
+    # For the package's other steps; see `Scoring`
+
+    @property
+    def hooks(self) -> Method:
+        return self.scorer
+
+    def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
+        if log.cell_type not in self.references:
+            raise CannotAnalyse("it is not among the reference's cell types")
+        reference, scorer = self.references[log.cell_type], self.scorer
+        columns = part.genes.get_indexer(reference.genes)
+        lacking = reference.genes[columns < 0]
+        log.add("gene", lacking, "in the reference, but not in the new data")
+        if (len(lacking) and not scorer.takes_missing_values) or 2 * len(lacking) > len(columns):
+            raise ValueError(
+                f"The new data lack {len(lacking):,} of the reference's "
+                f"{count(len(columns), 'gene')} ({listing(lacking)}), which is too many for "
+                f"{type(scorer).__name__}. Fit the reference again, on the genes that both "
+                "have; or, if they are counts that were all zero, add them back as zeros."
+            )
+        chosen = part if isinstance(part, Expression) else self._normalize(part, reference, log)
+        unused = part.genes.difference(reference.genes, sort=False)
+        induced = unused.isin(self._strong_members(part, chosen))
+        log.add("gene", unused, np.where(induced, INDUCED, "not used by the reference"))
+        return chosen
+
+    def prepare_for(
+        self, expression: Expression, gene_sets: GeneSets, log: DropLog
+    ) -> tuple[Expression, Learned]:
+        # The reference has its own copy of the sets.
+        reference, scorer = self.references[log.cell_type], self.scorer
+        columns = expression.genes.get_indexer(reference.genes)
+        values = expression.values.take(columns, axis=1)
+        if (columns < 0).any() or not scorer.reads_in_place:
+            values = values.astype(float, copy=False)
+            values[:, columns < 0] = np.nan
+        seen = replace(expression, values=read_only(values), genes=reference.genes)
+        if not scorer.takes_missing_values:
+            seen.refuse_missing(type(scorer).__name__, WITHOUT_MISSING)
+        unscored = self.gene_sets.names.difference(reference.sets.names, sort=False)
+        log.add("gene_set", unscored, "left out of the reference; see its own .dropped")
+        return seen, reference
+
+    def _strong_members(self, part: Unselected, chosen: Expression) -> pd.Index:
+        """Filtered genes of the sets that outnumber three in four kept genes in some new sample."""
+        if isinstance(part, Expression) or chosen.pseudobulks is None:
+            return part.genes[:0]
+        candidates = part.genes.isin(self.gene_sets.all_genes) & ~part.genes.isin(chosen.genes)
+        counts = part.counts[np.ix_(part.samples.index.isin(chosen.samples), candidates)]
+        high = np.quantile(chosen.pseudobulks.counts, 0.75, axis=1, keepdims=True)
+        return part.genes[candidates][(counts > np.maximum(high, STRONG_COUNT)).any(axis=0)]
+
+    def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:
+        assert reference.normalization is not None
+        selection = self.scorer.selection
+        part = selection.choose_samples(part, log)
+        columns = part.genes.get_indexer(reference.normalized_genes)
+        found = columns[columns >= 0]
+        part = replace(part, counts=part.counts.take(found, axis=1), genes=part.genes[found])
+        part = without_empty_samples(part, log, "no counts in the reference's genes")
+        baseline = reference.normalization.baseline[columns >= 0]
+        normalization = replace(reference.normalization, baseline=baseline)
+        return selection.normalized(part, normalization, normalization.library_sizes(part.counts))
+
+    def summary_lines(self) -> list[str]:
+        lines = [f"FittedScorer: {type(self.scorer).__name__}, with a reference of"]
+        for name, reference in self.references.items():
+            sizes = reference.n_samples, len(reference.genes), len(reference.gene_sets)
+            counts = ", ".join(map(count, sizes, ["sample", "gene", "gene set"]))
+            lines.append(f"  {'' if name is None else f'{name}: '}{counts}")
+        return lines + summarize_dropped(self.dropped)

@@ -1,0 +1,96 @@
+"""What a scorer learns in one cell type, and what the code around it asks of a scorer."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
+
+import pandas as pd
+
+from cytepool._common.arrays import Floats, Numbers
+from cytepool.data.dropped import DropLog
+from cytepool.data.expression import Expression
+from cytepool.data.gene_sets import GeneSets
+from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.data.normalization import Normalization
+from cytepool.data.selection import Selection, Unselected
+from cytepool.storage.classes import Stored, saved
+
+
+@saved(
+    "Reference",
+    "genes",
+    "n_samples",
+    "normalized_genes",
+    "normalization",
+    sets="gene_sets",
+    learned="state",
+)
+@dataclass(frozen=True, eq=False)
+class Learned(Stored):
+    """A scorer's genes, matched sets and learned state: all that `compute` needs but the values."""
+
+    genes: pd.Index  # the columns that the scorer's hooks see
+    gene_sets: GeneSets
+    state: Any  # what `learn` returned
+    n_samples: int
+    normalized_genes: pd.Index
+    normalization: Normalization | None
+
+    @classmethod
+    def of(cls, expression: Expression, sets: MatchedSets, state: Any) -> Self:
+        origin = len(expression.samples), expression.genes, expression.normalization
+        learned = cls(sets.genes, sets.to_gene_sets(), state, *origin)
+        vars(learned)["sets"] = sets  # spares matching them again
+        return learned
+
+    @cached_property
+    def sets(self) -> MatchedSets:
+        return match_sets(self.gene_sets, self.genes, DropLog())
+
+    def kept(self) -> Self:
+        """A copy for later samples, without what served one call or views the caller's data."""
+        state = self.state
+        if isinstance(state, dict):
+            state = {key: value for key, value in state.items() if not str(key).startswith("_")}
+        return replace(self, state=copy.deepcopy(state))
+
+
+class Hooks(Protocol):
+    """The arithmetic and the traits of a `Scorer`, which documents them."""
+
+    needs_cohort: ClassVar[bool]
+    takes_missing_values: ClassVar[bool]
+    reads_in_place: ClassVar[bool]
+    competitive: ClassVar[bool]
+
+    @property
+    def saturates(self) -> bool: ...
+    @property
+    def selection(self) -> Selection: ...
+    @property
+    def settings(self) -> dict[str, Any]: ...
+    def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats: ...
+    def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]: ...
+    def ranking(self, values: Numbers, learned: Any) -> tuple[Floats, Floats] | None: ...
+    def shares(
+        self, values: Numbers, sets: MatchedSets, learned: Any, index: int
+    ) -> Floats | None: ...
+
+
+class Scoring(Protocol):
+    """A `Scorer`, which learns from what it scores, or a `FittedScorer`, which has learned."""
+
+    @property
+    def hooks(self) -> Hooks: ...
+    @property
+    def settings(self) -> dict[str, Any]: ...
+
+    def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
+        """Chooses samples and genes, unless the counts are `filtered` already, and normalizes."""
+
+    def prepare_for(
+        self, expression: Expression, gene_sets: GeneSets, log: DropLog
+    ) -> tuple[Expression, Learned]:
+        """The read-only values that the hooks get, and what they are scored by."""

@@ -1,0 +1,1 @@
+"""The built-in scorers, each a subclass that supplies only its arithmetic."""

@@ -1,0 +1,153 @@
+"""Activities of pathways and regulators, from a linear model of a sample's genes on their weights.
+
+These scorers use the public hooks alone, as one outside the package would.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from cytepool._common.arrays import Flags, Floats, Numbers
+from cytepool._common.labels import listing
+from cytepool._common.memory import require_memory
+from cytepool.data.matching import MatchedSets
+from cytepool.scoring.scorer import Scorer
+from cytepool.storage.classes import saved
+
+CITATION = "Badia-i-Mompel et al. (2022), Bioinformatics Advances 2:vbac016"
+# Relative to the largest, a sum of squares below this is rounding error.
+NEGLIGIBLE = 1e-12
+
+
+@saved("ULM")
+class ULM(Scorer):
+    """Do this sample's genes rise and fall with one set's weights?
+
+    Each sample's p values are regressed on the set's weights, which are zero outside the set. The
+    score is the slope's t value, r √((p − 2) / (1 − r²)) for the correlation r. Genes are not
+    independent, so it is a score, to be tested across samples, and not a test itself. As in ssGSEA,
+    highly expressed sets score high everywhere.
+
+    **Missing values** are refused.
+
+    Badia-i-Mompel et al. (2022), Bioinformatics Advances 2:vbac016. In R: ``decoupleR::run_ulm``.
+    The settings are those of `Scorer`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sample = pd.DataFrame({"A": [9.0], "B": [1.0], "C": [4.0], "D": [6.0]})
+    >>> ULM().score(sample, {"TF": {"A": 1, "B": -1}}).scores.round(2).item()
+    5.66
+    """
+
+    uses_weights = True
+    citation = CITATION
+
+    def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
+        centred, n_genes = _centred(values), values.shape[1]
+        total = (centred**2).sum(axis=1, keepdims=True)
+        products, spread = centred @ sets.matrix, _spread(sets)
+        residual = total - products**2 / spread
+        residual[~(residual > NEGLIGIBLE * total)] = np.nan
+        return products / np.sqrt(spread * residual / (n_genes - 2 if n_genes > 2 else np.nan))
+
+    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+        """In proportion to each member's weight times its distance from the sample's mean."""
+        terms = _centred(values)[:, sets[index]] * sets.weights[sets.span(index)]
+        return _scaled_to(terms, self.compute(values, sets, learned)[:, index])
+
+    def why_unscored(self, sets: MatchedSets, learned: Any) -> dict[str, str]:
+        return dict.fromkeys(sets.names[np.isnan(_spread(sets))], "it weighs every gene alike")
+
+
+@saved("MLM")
+class MLM(Scorer):
+    """Do this sample's genes follow one set's weights, once the other sets are allowed for?
+
+    Each sample's values are regressed on the weights of all sets at once, and a set's score is its
+    coefficient's t value. It therefore depends on which other sets are scored. Sets that cannot
+    be told apart on the genes scored get no score and are named in `.dropped`; they stay in the
+    model, so the others' scores are adjusted for them.
+
+    **Missing values** are refused.
+
+    Badia-i-Mompel et al. (2022), Bioinformatics Advances 2:vbac016. In R: ``decoupleR::run_mlm``.
+    The settings are those of `Scorer`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sample = pd.DataFrame([[9.0, 1.0, 4.0, 6.0, 5.0]], columns=list("ABCDE"))
+    >>> sets = {"TF1": {"A": 1, "B": -1}, "TF2": {"C": 1}, "copy of TF2": {"C": 2}}
+    >>> MLM().score(sample, sets).to_frame().columns.tolist()
+    ['TF1']
+    """
+
+    uses_weights = True
+    scores_sets_together = True
+    citation = CITATION
+
+    def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
+        inverse, rank, determined, _ = _invert_gram(sets)
+        centred, df = _centred(values), values.shape[1] - 1 - rank
+        if df < 1:
+            return np.full((len(values), len(sets)), np.nan)
+        products = centred @ sets.matrix
+        coefficients, total = products @ inverse, (centred**2).sum(axis=1)
+        residual = total - (coefficients * products).sum(axis=1)
+        residual[~(residual > NEGLIGIBLE * total)] = np.nan
+        unscaled = np.where(determined, inverse.diagonal(), np.nan)
+        return coefficients / np.sqrt(np.outer(residual / df, unscaled))
+
+    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+        """As for `ULM`, on what is left of each gene once the other sets have explained theirs."""
+        others = _centred(values) @ sets.matrix @ _invert_gram(sets)[0]
+        others[:, index] = 0
+        left = _centred(values - others @ sets.matrix.T)
+        terms = left[:, sets[index]] * sets.weights[sets.span(index)]
+        return _scaled_to(terms, self.compute(values, sets, learned)[:, index])
+
+    def why_unscored(self, sets: MatchedSets, learned: Any) -> dict[str, str]:
+        _, rank, determined, null_space = _invert_gram(sets)
+        if rank >= len(sets.genes) - 1:
+            reason = (
+                f"{len(sets):,} sets are too many for {len(sets.genes):,} genes; raise min_size"
+            )
+            return dict.fromkeys(sets.names, reason)
+        reasons = {}
+        for index in np.flatnonzero(~determined):
+            tied = np.abs(null_space @ null_space[index]) > 1e-8
+            others = sets.names[tied].drop(sets.names[index], errors="ignore")
+            partners = listing(others) if len(others) else "the intercept"
+            reasons[sets.names[index]] = f"on the genes scored, it cannot be told from {partners}"
+        return reasons
+
+
+def _centred(values: Numbers) -> Floats:
+    # Subtracting a value first makes a constant sample exactly zero.
+    shifted = values - values[:, :1]
+    return shifted - shifted.mean(axis=1, keepdims=True)
+
+
+def _spread(sets: MatchedSets) -> Floats:
+    """Each set's sum of squared weights about their mean over all genes; NaN if there is none."""
+    squares = sets.matrix_of(sets.weights**2).sum(axis=0)
+    spread = squares - sets.matrix.sum(axis=0) ** 2 / len(sets.genes)
+    return np.where(spread > NEGLIGIBLE * squares, spread, np.nan)
+
+
+def _invert_gram(sets: MatchedSets) -> tuple[Floats, int, Flags, Floats]:
+    """The centred weights' Gram matrix: a generalized inverse, rank, estimable sets, null space."""
+    require_memory(40.0 * len(sets) ** 2, f"mlm on {len(sets):,} sets", "Use ulm, or fewer sets.")
+    gram, sums = (sets.matrix.T @ sets.matrix).toarray(), sets.matrix.sum(axis=0)
+    scale = np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
+    sizes, vectors = np.linalg.eigh((gram - np.outer(sums, sums) / len(sets.genes)) / scale)
+    kept = sizes > NEGLIGIBLE * max(sizes[-1], 1)
+    inverse = (vectors[:, kept] / sizes[kept]) @ vectors[:, kept].T / scale
+    return inverse, int(kept.sum()), (vectors[:, ~kept] ** 2).sum(axis=1) < 1e-10, vectors[:, ~kept]
+
+
+def _scaled_to(terms: Floats, scores: Floats) -> Floats:
+    sums = terms.sum(axis=1)
+    return terms * np.divide(scores, sums, out=np.zeros(len(sums)), where=sums != 0)[:, None]

@@ -1,0 +1,138 @@
+"""Gene set variation analysis."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, Integers, Numbers
+from cytepool._common.checks import check_choice, check_number, check_whole
+from cytepool._ext import ranks
+from cytepool.data.matching import MatchedSets
+from cytepool.scoring.blocks import LazyRows
+from cytepool.scoring.methods.distributions import place_in_cohort
+from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.walk import leading_edges, rank_genes, walk_by_rank, walk_path
+from cytepool.storage.classes import saved
+
+
+@saved("GSVA", "kernel", "exponent", "score_type", "min_samples_without_kernel")
+@dataclass(kw_only=True, repr=False, eq=False)
+class GSVA(Scorer):
+    """Are a set's genes unusually high in this sample, for this cohort, beside the other genes?
+
+    1. Each value becomes F, its place in its own gene's distribution over the samples.
+    2. Each sample ranks its p genes by F. Rank r weighs ``|p/2 - r| ** exponent``.
+    3. A walk goes down the ranking: up at each member by its share of the set's weight, and down
+       at each other gene by 1 / (p - k). U is its highest point and D the depth of its lowest.
+
+    Scores lie in [−1, 1]. They are relative to the cohort, so adding a sample changes them all.
+
+    **Missing values:** F, the ranks and the walk use the observed values alone. A set with fewer
+    than `min_size` observed genes in a sample gets NaN there.
+
+    Hänzelmann, Castelo and Guinney (2013), BMC Bioinformatics 14:7.
+    In R: ``GSVA::gsva(gsvaParam(...))``.
+
+    The settings of `Scorer` apply too.
+
+    Parameters
+    ----------
+    kernel
+        How F is estimated. "gaussian" smooths by a quarter of the gene's standard deviation and
+        suits logarithms; "poisson" suits counts; "none" is the share of samples at or below the
+        value. "auto" is "none" from `min_samples_without_kernel` samples on, and below that
+        "poisson" for an integer dtype and "gaussian" otherwise. A kernel's time grows with the
+        square of the number of samples.
+    exponent
+        How strongly the ends of the ranking count; R's ``tau``.
+    score_type
+        "difference" is U − D, and is near zero for a set whose genes move both ways. "kuiper" is
+        U + D, which counts both ways. "max_deviation" is U if U > D, and −D otherwise.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"A": [1, 2, 9], "B": [2, 1, 8], "C": [5, 6, 4], "D": [7, 3, 1.0]})
+    >>> GSVA().score(data, {"AB": ["A", "B"]}).to_frame()["AB"].round(2).tolist()
+    [-1.0, -1.0, 1.0]
+    """
+
+    kernel: Literal["auto", "gaussian", "poisson", "none"] = "auto"
+    exponent: float = 1.0
+    score_type: Literal["difference", "kuiper", "max_deviation"] = "difference"
+    min_samples_without_kernel: int = 200
+
+    needs_cohort = True
+    takes_missing_values = True
+    takes_counts = True
+    breaks_ties_by_order = True
+    reads_in_place = True
+    citation = "Hänzelmann, Castelo and Guinney (2013), BMC Bioinformatics 14:7"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_choice("kernel", self.kernel, ["auto", "gaussian", "poisson", "none"])
+        check_number("exponent", self.exponent, minimum=0, maximum=20)
+        check_choice("score_type", self.score_type, ["difference", "kuiper", "max_deviation"])
+        check_whole("min_samples_without_kernel", self.min_samples_without_kernel, minimum=0)
+
+    @property
+    def saturates(self) -> bool:
+        return self.score_type != "kuiper"
+
+    def learn(self, values: Numbers, sets: MatchedSets) -> dict[str, Any]:
+        kernel = self.kernel
+        if kernel == "auto" and len(values) >= self.min_samples_without_kernel:
+            kernel = "none"
+        elif kernel == "auto":
+            kernel = "poisson" if values.dtype.kind in "iu" else "gaussian"
+        varying = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
+        return {"kernel": kernel, "cohort": values, "varying": np.flatnonzero(varying)}
+
+    def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
+        places = self._place(values, learned)
+        rankings = places.then(ranks.positions)
+        scores = rankings.then(lambda ranking: self._walk(ranking, sets))
+        return scores.computed(len(sets), threads=self.threads, label="walks")
+
+    def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
+        rank = rank_genes(self._place(values, learned).block(slice(None)), ties="order")
+        return rank, self._weights(rank, (~np.isnan(rank)).sum(axis=1, keepdims=True))
+
+    def shares(
+        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
+    ) -> Floats:
+        """U is shared among the upper leading edge and D among the lower, each by weight."""
+        members = sets[index]
+        shares = np.zeros((len(values), len(members)))
+        for own, rank, weight in zip(shares, *self.ranking(values, learned), strict=True):
+            order, heights = walk_path(rank, members, weight)
+            if len(order) and not np.isnan(heights[0]):
+                sides = self._two_sides(heights.max(initial=0), -heights.min(initial=0))
+                for side, edge in zip(sides, leading_edges(order, heights, members), strict=True):
+                    size = weight[edge] if weight[edge].any() else np.ones(len(edge))
+                    own[np.searchsorted(members, edge)] += side * size / size.sum()
+        return shares
+
+    def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
+        return dict.fromkeys(
+            sets.names[sets.sizes == len(learned["varying"])], "it holds every gene"
+        )
+
+    def _place(self, values: Numbers, learned: dict[str, Any]) -> LazyRows:
+        cohort, varying, kernel = learned["cohort"], learned["varying"], learned["kernel"]
+        return place_in_cohort(values, cohort, varying, kernel, self.threads)
+
+    def _walk(self, ranking: Integers, sets: MatchedSets) -> Floats:
+        highest, deepest = walk_by_rank(ranking, sets, self._weights, self.min_size)
+        return np.add(*self._two_sides(highest, deepest))
+
+    def _weights(self, rank: Numbers, n_genes: Numbers) -> Floats:
+        return np.abs(n_genes / 2 - rank) ** self.exponent
+
+    def _two_sides(self, highest: Any, deepest: Any) -> tuple[Any, Any]:
+        """What U and D each add to the score."""
+        if self.score_type == "max_deviation":
+            return highest * (highest > deepest), -deepest * (highest <= deepest)
+        return highest, deepest if self.score_type == "kuiper" else -deepest

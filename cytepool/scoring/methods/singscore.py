@@ -1,0 +1,71 @@
+"""singscore: mean ranks of the genes that should be up and of those that should be down."""
+
+from typing import Any
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, Numbers
+from cytepool.data.matching import MatchedSets
+from cytepool.scoring.blocks import row_blocks
+from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.walk import rank_genes
+from cytepool.storage.classes import saved
+
+
+@saved("Singscore")
+class Singscore(Scorer):
+    """Are a set's up genes near the top of this sample, and its down genes near the bottom?
+
+    Each sample ranks its p genes, ties taking their lowest rank. For the k genes with a positive
+    weight, (mean rank − (p + 1) / 2) / (p − k) runs from −1/2, when they are the lowest genes, to
+    1/2. The same for the genes with a negative weight is subtracted. Only the weights' signs
+    count, and a set without weights is all up. No score depends on another sample or set.
+
+    **Missing values:** p and k count a sample's observed genes. A set gets NaN where it has fewer
+    than `min_size` of them, or none of its up genes or none of its down genes.
+
+    Foroutan et al. (2018), BMC Bioinformatics 19:404. In R: ``singscore::simpleScore``.
+    The settings are those of `Scorer`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sample = pd.DataFrame({"A": [9.0], "B": [1.0], "C": [4.0]})
+    >>> Singscore().score(sample, {"signature": {"A": 1, "B": -1}}).scores.item()
+    1.0
+    """
+
+    takes_missing_values = True
+    takes_counts = True
+    uses_weights = True
+    reads_in_place = True
+    citation = "Foroutan et al. (2018), BMC Bioinformatics 19:404"
+
+    def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
+        sides = {sign: sets.matrix_of(1.0 * (np.sign(sets.weights) == sign)) for sign in (1, -1)}
+        scores = np.zeros((len(values), len(sets)))
+        for samples in row_blocks(len(values)):
+            offset, observed = _rank_offsets(values[samples])
+            for sign, side in sides.items():
+                k = observed @ side
+                room = k * (observed.sum(axis=1, keepdims=True) - k)
+                part = sign * (offset @ side) / np.where(room > 0, room, np.nan)
+                scores[samples] += np.where(side.sum(axis=0) > 0, part, 0)
+            scores[samples][observed @ (sides[1] + sides[-1]) < self.min_size] = np.nan
+        return scores
+
+    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+        """Each member's rank, as a distance from the middle, on its side's scale."""
+        offset, observed = _rank_offsets(values)
+        signs = np.sign(sets.weights[sets.span(index)])
+        seen = observed[:, sets[index]]
+        k = np.where(signs > 0, (seen @ (signs > 0))[:, None], (seen @ (signs < 0))[:, None])
+        room = k * (observed.sum(axis=1, keepdims=True) - k)
+        return signs * offset[:, sets[index]] / np.where(room > 0, room, np.nan)
+
+
+def _rank_offsets(values: Numbers) -> tuple[Floats, Floats]:
+    """Each rank less the middle one, and 1 for an observed value; both 0 for a missing one."""
+    rank = rank_genes(values, ties="min")
+    observed = 1.0 * ~np.isnan(rank)
+    return np.nan_to_num(rank - (observed.sum(axis=1, keepdims=True) + 1) / 2), observed

@@ -1,0 +1,123 @@
+"""Single-sample gene set enrichment analysis."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, Integers, Numbers
+from cytepool._common.checks import check_flag, check_number
+from cytepool._ext import ranks
+from cytepool.data.dropped import CannotAnalyse
+from cytepool.data.matching import MatchedSets
+from cytepool.scoring.blocks import LazyRows
+from cytepool.scoring.scorer import Scorer
+from cytepool.storage.classes import saved
+
+
+@saved("SSGSEA", "exponent", "normalize")
+@dataclass(kw_only=True, repr=False, eq=False)
+class SSGSEA(Scorer):
+    """How high do a set's genes rank among the genes of this one sample?
+
+    Each sample ranks its p values; ties get their mean rank, cut down to a whole number. A member
+    weighs ``w = rank ** exponent``, and the score is the sum of GSVA's walk over all p steps. With
+    u = p for the top gene down to 1 for the last, and sums over the k members, that is::
+
+        Σ w u / Σ w − (p (p + 1) / 2 − Σ u) / (p − k)
+
+    Genes are compared within a sample, so highly expressed sets score high everywhere: compare a
+    set across samples, not sets with each other. Constant genes are kept.
+
+    **Missing values:** p and k count a sample's observed genes, and a set with fewer than
+    `min_size` of them gets NaN there.
+
+    Barbie et al. (2009), Nature 462:108. In R: ``GSVA::gsva(ssgseaParam(..., use="na.rm"))``.
+
+    The settings of `Scorer` apply too.
+
+    Parameters
+    ----------
+    exponent
+        How strongly high ranks count; R's ``alpha``.
+    normalize
+        Divide by the range of all scores of the matrix or cell type, recorded as `divisor`.
+        Without it, each score is independent of the other sets and samples.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sample = pd.DataFrame({"A": [9.0], "B": [5.0], "C": [1.0]})
+    >>> SSGSEA(normalize=False).score(sample, {"top": ["A"]}).scores.item()
+    1.5
+    """
+
+    exponent: float = 0.25
+    normalize: bool = True
+
+    needs_cohort = False
+    takes_missing_values = True
+    takes_counts = True
+    breaks_ties_by_order = True
+    reads_in_place = True
+    citation = "Barbie et al. (2009), Nature 462:108"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_number("exponent", self.exponent, minimum=0, maximum=20)
+        check_flag("normalize", self.normalize)
+
+    def learn(self, values: Numbers, sets: MatchedSets) -> dict[str, Any]:
+        if not self.normalize:
+            return {"divisor": 1.0}
+        sums = self._walk_sums(values, sets)
+        divisor = np.fmax.reduce(sums, axis=None) - np.fmin.reduce(sums, axis=None)
+        if divisor == 0:
+            raise CannotAnalyse("all scores are equal, so they have no range; use normalize=False")
+        return {"divisor": divisor, "_values": values, "_sums": sums}
+
+    def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
+        known = learned.get("_values") is values
+        return (learned["_sums"] if known else self._walk_sums(values, sets)) / learned["divisor"]
+
+    def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
+        rank, steps = _ranks_and_steps(values)
+        return np.where(rank > 0, steps, np.nan), rank**self.exponent * (rank > 0)
+
+    def shares(
+        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
+    ) -> Floats:
+        """A member adds (w / Σ w + 1 / (p − k)) times its u's distance from the middle."""
+        steps, weights = self.ranking(values, learned)
+        n_genes = (~np.isnan(steps)).sum(axis=1, keepdims=True)
+        steps, weights = steps[:, sets[index]], weights[:, sets[index]]
+        outsiders = n_genes - (~np.isnan(steps)).sum(axis=1, keepdims=True)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pull = weights / weights.sum(axis=1, keepdims=True) + 1 / outsiders
+            return np.nan_to_num(pull * (steps - (n_genes + 1) / 2)) / learned["divisor"]
+
+    def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
+        return dict.fromkeys(sets.names[sets.sizes == len(sets.genes)], "it holds every gene")
+
+    def _walk_sums(self, values: Numbers, sets: MatchedSets) -> Floats:
+        weight_of_rank = np.arange(values.shape[1] + 1.0) ** self.exponent
+        weight_of_rank[0] = 0
+        members = sets.matrix.T
+
+        def sums(samples: slice) -> Floats:
+            rank, u = (np.ascontiguousarray(part.T) for part in _ranks_and_steps(values[samples]))
+            w, p = weight_of_rank[rank], np.count_nonzero(rank, axis=0)
+            k = sets.sizes[:, None] if rank.all() else members @ np.sign(rank).astype(float)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                rises = (members @ (w * u)) / (members @ w)
+                falls = (p * (p + 1) / 2 - members @ u.astype(float)) / (p - k)
+            return np.where((self.min_size <= k) & (k < p), rises - falls, np.nan).T
+
+        return LazyRows(len(values), sums).computed(len(sets), threads=self.threads, label="ranks")
+
+
+def _ranks_and_steps(values: Numbers) -> tuple[Integers, Integers]:
+    """Each value's whole-number rank and its u; both are 0 for a missing value."""
+    lowest, highest, position = ranks.rank_range(np.ascontiguousarray(values, dtype=float))
+    # Cutting a mean rank down never merges two groups of ties, so the order stays the values'.
+    return (lowest + highest) >> 1, np.maximum(highest.max(axis=1, keepdims=True) - position, 0)

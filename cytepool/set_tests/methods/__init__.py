@@ -1,0 +1,1 @@
+"""The named tests, each put together from the parts."""

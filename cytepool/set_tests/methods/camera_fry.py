@@ -1,0 +1,232 @@
+"""camera and fry, which need no permutations and so suit few samples."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cytepool._common.arrays import Floats, Integers
+from cytepool._common.checks import check_choice, check_number
+from cytepool._common.memory import require_memory
+from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.priors import CappedPrior, NoPrior, SizePrior
+from cytepool.results.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
+from cytepool.set_tests.base import GeneSetTest
+from cytepool.set_tests.comparison.fits import TINY, Comparison, GeneFits
+from cytepool.set_tests.parts.gene_statistics import (
+    ModeratedT,
+    check_trend,
+    follows_trend,
+    variance_prior,
+)
+from cytepool.set_tests.parts.nulls import Alternative, Sided
+from cytepool.set_tests.parts.set_statistics import (
+    MultivariateStatistic,
+    SetStatistic,
+    moments,
+    ratio,
+    set_means,
+)
+from cytepool.set_tests.parts.trial import Outcome, Trial
+
+Correlation: TypeAlias = float | Literal["moderated"] | None
+LIMMA_CORRELATION = 0.01
+# A sum of squares without its largest term is about as steady as one on this share of its df.
+ROBUST_DF = 0.92
+# limma's rule for the expected largest χ². An exact integral would move p-values in the 5th digit.
+QUADRATURE_NODES = 128
+
+
+class ModeratedZ(ModeratedT):
+    """The moderated t as a normal score, by Hill (1970), Communications of the ACM 13:617."""
+
+    def compute(self, fits: GeneFits) -> Floats:
+        t, df = self.with_df(fits)
+        a = df - 0.5
+        b, y = 48 * a**2, a * np.log1p(t**2 / df)
+        correction = np.polyval([0.4, 3.3, 24, 85.5], y) / (0.8 * y**2 + 100 + b)
+        return np.copysign((1 + (y + 3 - correction) / b) * np.sqrt(y), t)
+
+
+@dataclass(repr=False, eq=False)
+class InflatedT(SetStatistic):
+    """The two-sample t of the set's scores against the others, allowing for correlation."""
+
+    correlation: Correlation
+    _inflation: Floats = field(init=False)  # of the variance of the set's mean
+    _df: Floats | float = field(init=False)
+
+    def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
+        prepared, m, n_genes = copy.copy(self), sets.sizes, len(sets.genes)
+        if not isinstance(self.correlation, str | None):
+            prepared._inflation, prepared._df = 1 + (m - 1) * self.correlation, n_genes - 2
+            return prepared
+        fits = comparison.fit()
+        residuals = comparison.adjusted - fits.labels.T @ fits.along
+        unit_length = residuals / np.sqrt(fits.residual_squares)
+        means = set_means(unit_length, sets)
+        df: Floats | int
+        if self.correlation is None:
+            inflation, df = m * np.square(means).sum(axis=0), fits.df
+        else:
+            # What all genes share leaves the difference between the set and the others alone.
+            gaps = ratio(n_genes * (means - unit_length.mean(axis=1, keepdims=True)), n_genes - m)
+            inflation, df = _moderated(m * np.square(gaps).sum(axis=0), fits.df, m)
+            inflation -= ratio(1.0 * m, n_genes - m)  # the others' part, which `compute` adds
+        prepared._inflation, prepared._df = inflation, np.minimum(df, n_genes - 2)
+        return prepared
+
+    def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
+        d, m = scores.shape[1], sets.sizes
+        mean, sd = moments(scores)
+        difference = ratio(d * (set_means(scores, sets) - mean), d - m)
+        pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
+        variance = pooled * (np.maximum(self._inflation, 1) / m + ratio(np.ones(len(m)), d - m))
+        return ratio(difference, np.sqrt(np.maximum(variance, 0)))
+
+
+def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
+    """The sets' inflation factors, moderated as variances on `df`, and their new df."""
+    own_df = np.where(inflations > 0, float(df), 0)
+    prior = CappedPrior(SizePrior()) if np.count_nonzero(own_df) >= 3 else NoPrior()
+    fitted = prior.fit(inflations, own_df, sizes.astype(float))
+    return np.nan_to_num(fitted.posterior(inflations, own_df)), df + np.asarray(fitted.df)
+
+
+class StudentT(Sided):
+    def df(self, trial: Trial) -> Floats | float:
+        return trial.fits.df
+
+    def model(self, statistic: SetStatistic) -> StatisticalModel:
+        return replace(SELF_CONTAINED, samples="subjects, whose errors are taken to be normal")
+
+    def p_values(self, trial: Trial) -> Floats:
+        tail = special.stdtr(self.df(trial), -self.extremeness(trial, trial.observed))
+        return 2 * tail if self.side(trial) == "two-sided" else tail
+
+
+class CameraT(StudentT):
+    def df(self, trial: Trial) -> Floats | float:
+        return _inflated(trial.statistic.of_set)._df
+
+    def model(self, statistic: SetStatistic) -> StatisticalModel:
+        correlation = _inflated(statistic).correlation
+        if not isinstance(correlation, str | None):
+            caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
+            return replace(GENE_SAMPLING, caveat=caveat)
+        caveat = "that correlation is estimated for each set"
+        caveat += ", with help from any others" if correlation else ", which costs power"
+        return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
+
+    def outcome(self, trial: Trial) -> Outcome:
+        outcome, statistic = super().outcome(trial), _inflated(trial.statistic.of_set)
+        if not isinstance(statistic.correlation, str | None):
+            return outcome
+        correlations = pd.Series(ratio(statistic._inflation - 1, trial.sets.sizes - 1))
+        outcome.columns["correlation"] = correlations.to_numpy()
+        if statistic.correlation and correlations.notna().any():
+            outcome.safeguards["correlation"] = correlations.median()
+        return outcome
+
+
+def _inflated(statistic: SetStatistic) -> InflatedT:
+    assert isinstance(statistic, InflatedT)
+    return statistic
+
+
+class Camera(GeneSetTest):
+    """Does the set move more than other genes, allowing for its genes' correlation? (model 3)
+
+    Moderated t values become normal scores. A two-sample t compares the set's m scores with the
+    others, with the variance of the set's mean multiplied by 1 + (m − 1) ρ, and at least by 1.
+
+    Wu and Smyth (2012), Nucleic Acids Research 40:e133. In R: ``limma::camera``.
+
+    Parameters
+    ----------
+    correlation
+        ρ, the mean correlation of a set's genes. "moderated" estimates each set's factor from the
+        residuals, beyond what all genes share, and moderates it across the sets as `Limma` does a
+        variance; `as_in_r` turns that into limma's 0.01. A fixed number ranks sets well, but its
+        p-values are too small for sets that are more correlated. None is limma's unmoderated
+        estimate, which is valid but nearly blind with few samples. An estimated ρ is added to the
+        table as `correlation`.
+    trend
+        Whether the prior variance follows the mean. By default it does for a cube's log-CPM.
+    """
+
+    def __init__(
+        self,
+        correlation: Correlation = "moderated",
+        *,
+        trend: bool | None = None,
+        alternative: Alternative = None,
+    ) -> None:
+        if isinstance(correlation, str):
+            check_choice("correlation", correlation, ["moderated"])
+        elif correlation is not None:
+            check_number("correlation", correlation, minimum=0, maximum=1)
+        super().__init__(ModeratedZ(trend), InflatedT(correlation), CameraT(alternative))
+
+    def as_r_runs_it(self) -> GeneSetTest:
+        if _inflated(self.set_statistic).correlation != "moderated":
+            return self
+        in_r = self.with_arguments(correlation=LIMMA_CORRELATION)
+        in_r.set_statistic = InflatedT(LIMMA_CORRELATION)
+        return in_r
+
+
+@dataclass(repr=False, eq=False)
+class MeanEffectT(MultivariateStatistic):
+    """The t of the set's mean standardized effects, for the true labels."""
+
+    trend: bool | None
+    signed, uses_weights = True, True
+
+    def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
+        return replace(self, trend=follows_trend(self.trend, comparison))
+
+    def of_fits(self, fits: GeneFits, sets: MatchedSets) -> Floats:
+        comparison, df = fits.comparison, fits.df
+        require_memory(16.0 * len(comparison.values) ** 2, "fry's rotation", "Use fewer samples.")
+        rotation = np.linalg.qr(comparison.hypothesis.columns, mode="complete")[0]
+        effects = np.vstack([fits.along, rotation[:, -df:].T @ comparison.adjusted])
+        squares = np.square(effects)
+        robust = (squares.sum(axis=0) - squares.max(axis=0)) / (df + 1 - _expected_largest(df + 1))
+        prior = variance_prior(fits.residual_squares[0] / df, comparison, bool(self.trend))
+        posterior = np.maximum(prior.posterior(robust, ROBUST_DF * df), TINY)
+        sums = effects / np.sqrt(posterior) @ sets.matrix
+        return ratio(sums[:1], np.sqrt(np.square(sums[1:]).mean(axis=0)))
+
+
+class Fry(GeneSetTest):
+    """Do the set's genes move together? The limit of a rotation test (model 1).
+
+    Each gene's values are rotated into one effect of the contrast and d residual effects, and
+    divided by a robust, moderated SD. The set's mean contrast effect, over the root mean square of
+    its mean residual effects, is t on d degrees of freedom. Errors are taken to be normal.
+
+    A set's weights multiply its genes' effects, so for a signed set "up" means more active.
+
+    Wu et al. (2010), Bioinformatics 26:2176. In R: ``limma::fry``.
+
+    Parameters
+    ----------
+    trend
+        Whether the prior variance follows the mean. By default it does for a cube's log-CPM.
+    """
+
+    def __init__(self, *, trend: bool | None = None, alternative: Alternative = None) -> None:
+        check_trend(trend)
+        super().__init__(None, MeanEffectT(trend), StudentT(alternative))
+
+
+@cache
+def _expected_largest(n: int) -> float:
+    """The mean of the largest of n independent χ²(1) values."""
+    nodes, weights = special.roots_sh_legendre(QUADRATURE_NODES)
+    return float(weights @ (n * nodes ** (n - 1) * special.chdtri(1, 1 - nodes)))

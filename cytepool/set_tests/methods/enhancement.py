@@ -1,0 +1,78 @@
+"""Maciejewski's enhancement score, which describes a set and tests nothing."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cytepool._common.arrays import Floats
+from cytepool.data.matching import MatchedSets
+from cytepool.results.claims import StatisticalModel
+from cytepool.set_tests.base import GeneSetTest
+from cytepool.set_tests.parts.draws import Draws, random_genes
+from cytepool.set_tests.parts.gene_statistics import GeneStatistic
+from cytepool.set_tests.parts.resampling import TIE, GeneSampling
+from cytepool.set_tests.parts.set_statistics import Mean, SetStatistic
+from cytepool.set_tests.parts.trial import Outcome, Trial
+
+DESCRIPTIVE = StatisticalModel(
+    None,
+    "genes outside the set",
+    "none",
+    False,
+    "the share s is no p-value: it describes these data only, and is often small when nothing "
+    "differs",
+)
+
+
+@dataclass(init=False, repr=False, eq=False)
+class OutsiderSampling(GeneSampling):
+    def __init__(self) -> None:
+        pass
+
+    def model(self, statistic: SetStatistic) -> StatisticalModel:
+        return DESCRIPTIVE
+
+    def outcome(self, trial: Trial) -> Outcome:
+        sets, sampling, n_genes = trial.sets, trial.sampling, len(trial.scores)
+        draws = Draws(
+            partial(_outsiders_means, trial.scores, sets, sampling.seed),
+            sampling,
+            total=sampling.permutations,
+            width=len(sets),
+            n_genes=min(2 * sets.sizes.max(), n_genes),
+            cost=n_genes + 2 * len(sets.indices),
+        )
+        limit = trial.observed - TIE * np.abs(trial.observed)
+        reached = sum((means >= limit).sum(axis=0) for means in draws)
+        s = np.where(2 * sets.sizes <= n_genes, reached / draws.total, np.nan)
+        facts = {"null": "random sets of other genes", "draws": draws.total, "exhaustive": False}
+        return Outcome({"s": s}, facts, centre=float(trial.scores.mean()), strength=-s)
+
+
+class EnhancementScore(GeneSetTest):
+    """How does the set stand among the other genes? A descriptive score s, with no p-value.
+
+    s is the share of random sets of other genes, of the same size, whose mean score is at least the
+    set's. The table has `s` in place of p-values, smallest first. A set with more than half of the
+    genes has none. Maciejewski (2014), Briefings in Bioinformatics 15:504, Eq. 7.
+    """
+
+    gene_statistic_need = "increasing"
+
+    def __init__(self, gene_statistic: GeneStatistic | str = "abs_t") -> None:
+        super().__init__(gene_statistic, Mean(), OutsiderSampling())
+
+
+def _outsiders_means(scores: Floats, sets: MatchedSets, seed: int, rows: slice) -> Floats:
+    # The first 2m genes of a random order hold at least m outsiders, themselves in random order.
+    orders = random_genes(seed, rows, len(scores), min(2 * sets.sizes.max(), len(scores)))
+    means, is_outside = np.empty((len(orders), len(sets))), np.ones(len(scores), dtype=bool)
+    for index, members in enumerate(sets):
+        is_outside[members] = False
+        genes = orders[:, : 2 * len(members)]
+        taken = is_outside[genes]
+        taken &= taken.cumsum(axis=1) <= len(members)
+        means[:, index] = (scores[genes] * taken).sum(axis=1) / len(members)
+        is_outside[members] = True
+    return means

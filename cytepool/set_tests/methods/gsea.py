@@ -1,0 +1,131 @@
+"""Gene set enrichment analysis, with its normalized score, FDR and leading edge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, Integers
+from cytepool._ext import ranks
+from cytepool.set_tests.base import GeneSetTest
+from cytepool.set_tests.parts.gene_statistics import GeneStatistic
+from cytepool.set_tests.parts.resampling import TIE, SamplePermutation
+from cytepool.set_tests.parts.set_statistics import RunningSum, ratio
+from cytepool.set_tests.parts.trial import Outcome, Trial
+
+
+@dataclass(init=False, repr=False, eq=False)
+class SameSignPermutation(SamplePermutation):
+    """Sample permutation that compares a statistic only with the draws of its own sign.
+
+    It adds `normalized_score`, the statistic over the mean size of those draws, and GSEA's `fdr`.
+    The true labels count as one of the draws, so neither a p-value nor an FDR is ever 0.
+    """
+
+    effect = ("normalized_score", "Normalized enrichment score")
+
+    def __init__(self) -> None:
+        pass
+
+    def outcome(self, trial: Trial) -> Outcome:
+        observed = trial.observed
+        draws, facts = self.draws(trial, trial.statistic)
+        sums, counts = np.zeros((2, 2, len(observed)))
+        for some in chain([observed[None]], draws):
+            for side, own in enumerate((some >= 0, some < 0)):
+                sums[side] += np.abs(some).sum(axis=0, where=own)
+                counts[side] += own.sum(axis=0)
+        above, below = ratio(sums, counts)
+
+        def normalized(statistics: Floats) -> Floats:
+            return ratio(statistics, np.where(statistics >= 0, above, below))
+
+        scores = normalized(observed)
+        fdr = _fdr(scores, map(normalized, chain([observed[None]], draws)))
+        same_sign = (np.where((some >= 0) == (observed >= 0), some, np.nan) for some in draws)
+        outcome = self.tally(trial, same_sign, facts)
+        columns = outcome.columns | {"normalized_score": scores, "fdr": fdr}
+        return replace(outcome, columns=columns, strength=np.abs(scores))
+
+    def side(self, trial: Trial) -> str:
+        return "two-sided"
+
+
+class GSEA(GeneSetTest):
+    """Do the set's genes gather at one end of the ranking of all genes? (model 4)
+
+    The statistic is the enrichment score of a `RunningSum`, judged against the sample permutations
+    that give the same sign. The table gains `normalized_score`, `fdr` and `leading_edge`: the
+    members that take the walk to its farthest point, outermost first.
+
+    Subramanian et al. (2005), PNAS 102:15545. In Python: ``gseapy.gsea``.
+
+    Parameters
+    ----------
+    gene_statistic
+        "t" suits any design. The authors' "signal_to_noise" needs two plain groups.
+    weight
+        A member's step is in proportion to ``|score| ** weight``; 0 gives equal steps.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> study = cp.simulate_study(seed=0)
+    >>> design = cp.Design(study.cube, "~ donor + condition")
+    >>> result = GSEA().test(study.cube, study.gene_sets, design, cell_type="B cells")
+    >>> result.table().set_index("gene_set").loc["Antibody secretion", "direction"]
+    'up'
+    """
+
+    set_statistic: RunningSum
+    gene_statistic_need = "signed"
+
+    def __init__(self, gene_statistic: GeneStatistic | str = "t", *, weight: float = 1.0) -> None:
+        super().__init__(gene_statistic, RunningSum(weight), SameSignPermutation())
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        order = ranks.order(np.ascontiguousarray(trial.scores[None]))[0]
+        position = np.argsort(order)
+        steps = self.set_statistic.steps(trial.scores)[order]
+        names = trial.sets.genes.to_numpy()[order]
+        edges = np.empty(len(trial.sets), dtype=object)
+        for index, (members, score) in enumerate(zip(trial.sets, trial.observed, strict=True)):
+            if not np.isnan(score):
+                edges[index] = tuple(names[_leading(np.sort(position[members]), steps, score > 0)])
+        return {"leading_edge": edges}
+
+    @property
+    def result_fields(self) -> dict[str, Any]:
+        return super().result_fields | {"walk_weight": float(self.set_statistic.weight)}
+
+    def ranked_scores(self, trial: Trial) -> Floats:
+        return trial.scores
+
+
+def _leading(places: Integers, steps: Floats, rises: bool) -> Integers:
+    """The leading edge among the members' ascending `places`, without walking the other genes."""
+    climbed = np.cumsum(steps[places])
+    fallen = (places - np.arange(len(places))) / (len(steps) - len(places))
+    if rises:
+        return places[: np.argmax(climbed / climbed[-1] - fallen) + 1]
+    return places[np.argmin(np.append(0, climbed[:-1]) / climbed[-1] - fallen) :][::-1]
+
+
+def _fdr(observed: Floats, draws: Iterable[Floats]) -> Floats:
+    """The share of all sets' draws that are as extreme on a side, over the observed sets' share."""
+
+    def counts(scores: Floats) -> Floats:
+        ordered = np.sort(scores[~np.isnan(scores)])
+        negative, limit = np.searchsorted(ordered, 0), observed * (1 - TIE)
+        upper = np.broadcast_arrays(np.searchsorted(ordered, limit), negative)
+        lower = np.broadcast_arrays(np.searchsorted(ordered, limit, "right"), negative)
+        return np.where(observed >= 0, len(ordered) - np.array(upper, dtype=float), lower)
+
+    beyond, on_side = np.zeros((2, len(observed)))
+    for some in draws:
+        more = counts(some)
+        beyond, on_side = beyond + more[0], on_side + more[1]
+    found, found_on_side = counts(observed)
+    return np.minimum(ratio(ratio(beyond, on_side), ratio(found, found_on_side)), 1)

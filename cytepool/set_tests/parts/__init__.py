@@ -1,0 +1,1 @@
+"""The parts of a test: gene statistics, set statistics and null distributions."""

@@ -1,0 +1,151 @@
+"""One contrast in one cell type on its way through a test."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from cytepool._common.arrays import Floats
+from cytepool.data.dropped import CannotAnalyse
+from cytepool.data.matching import MatchedSets
+from cytepool.results.safeguards import Safeguard
+from cytepool.set_tests.comparison.fits import Comparison, GeneFits
+from cytepool.set_tests.parts.gene_statistics import GeneStatistic
+from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A gene statistic and a set statistic, joined and with their answers checked."""
+
+    of_gene: GeneStatistic | None
+    of_set: SetStatistic
+
+    def __call__(self, fits: GeneFits, sets: MatchedSets) -> Floats:
+        if isinstance(self.of_set, MultivariateStatistic):
+            answer = self.of_set.of_fits(fits, sets)
+            return _checked(answer, self.of_set, (len(fits.labels), len(sets)), "sets")
+        return self.of_scores(self.scores(fits), sets)
+
+    def scores(self, fits: GeneFits) -> Floats:
+        if self.of_gene is None:
+            return fits.t
+        scores = _checked(self.of_gene.compute(fits), self.of_gene, fits.along.shape, "genes")
+        if not np.isfinite(scores.sum()):
+            raise ValueError(f"{type(self.of_gene).__name__} gave a score that is not finite.")
+        return scores
+
+    def of_scores(self, scores: Floats, sets: MatchedSets) -> Floats:
+        answer = self.of_set.compute(scores, sets)
+        return _checked(answer, self.of_set, (len(scores), len(sets)), "sets")
+
+    @property
+    def signed(self) -> bool:
+        return self.of_set.signed and (self.of_gene is None or self.of_gene.signed)
+
+    @property
+    def directional(self) -> bool:
+        """Whether a set is significant for moving one way, rather than for moving at all."""
+        return self.signed or self.of_set.picks_a_side
+
+    @property
+    def words(self) -> str:
+        return " of ".join(repr(part) for part in (self.of_set, self.of_gene) if part is not None)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many random draws a test may make, from which seed, and who computes them."""
+
+    permutations: int
+    seed: int
+    executor: Executor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What a null distribution is given: the genes' scores and, if there are any, their samples.
+
+    Attributes
+    ----------
+    sets : MatchedSets
+    scores : numpy.ndarray
+        Each gene's score under the true labels.
+    observed : numpy.ndarray
+        Each set's statistic under the true labels.
+    """
+
+    statistic: Statistic
+    sets: MatchedSets
+    sampling: Sampling
+    scores: Floats
+    observed: Floats
+    sample_fits: GeneFits | None  # None for a ranking
+
+    @classmethod
+    def of(
+        cls, parts: Statistic, comparison: Comparison, sets: MatchedSets, sampling: Sampling
+    ) -> Self:
+        of_gene = None if parts.of_gene is None else parts.of_gene.prepared(comparison)
+        statistic = Statistic(of_gene, parts.of_set.prepared(comparison, sets))
+        fits = comparison.fit()
+        scores = statistic.scores(fits)
+        observed = statistic(fits, sets) if of_gene is None else statistic.of_scores(scores, sets)
+        return cls(statistic, sets, sampling, scores[0], observed[0], fits)
+
+    @classmethod
+    def of_ranking(
+        cls, of_set: SetStatistic, scores: Floats, sets: MatchedSets, sampling: Sampling
+    ) -> Self:
+        # Signed scores that were made elsewhere, one for each of the sets' `genes`.
+        statistic = Statistic(None, of_set)
+        return cls(
+            statistic, sets, sampling, scores, statistic.of_scores(scores[None], sets)[0], None
+        )
+
+    @property
+    def fits(self) -> GeneFits:
+        """The genes' fits under the true labels."""
+        if self.sample_fits is None:
+            raise CannotAnalyse("this test needs the samples, and a ranking of genes has none")
+        return self.sample_fits
+
+    @property
+    def comparison(self) -> Comparison:
+        """The samples' values, set against the contrast."""
+        return self.fits.comparison
+
+    @property
+    def leanings(self) -> Floats:
+        # Which way each gene moved, even where the scores have no sign.
+        return self.scores if self.sample_fits is None else self.sample_fits.t[0]
+
+    def narrowed(self) -> tuple[Comparison, MatchedSets]:
+        """The comparison and the sets, without any gene that the statistic does not look at."""
+        of_gene, sets = self.statistic.of_gene, self.sets
+        if self.statistic.of_set.competitive or not (of_gene is None or of_gene.gene_by_gene):
+            return self.comparison, sets
+        genes, indices = np.unique(sets.indices, return_inverse=True)
+        narrow = replace(sets, genes=sets.genes[genes], indices=indices.astype(np.intc))
+        return self.comparison.take(genes), narrow
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Columns of the table, one value a set, and facts about how they were reached."""
+
+    columns: dict[str, Any]
+    facts: dict[str, Any] = field(default_factory=dict)
+    centre: Floats | float = 0.0  # the statistic's value between up and down
+    strength: Floats | None = None  # orders the sets whose p-values are equal
+    safeguards: dict[Safeguard, float] = field(default_factory=dict)
+
+
+def _checked(answer: Any, part: object, shape: tuple[int, ...], what: str) -> Floats:
+    values = np.asarray(answer, dtype=float)
+    if values.shape != shape:
+        raise ValueError(
+            f"{type(part).__name__} must return labellings x {what}, {shape}; got {values.shape}."
+        )
+    return values
