@@ -3,7 +3,6 @@
 Pieces are kept short, so that Ctrl-C takes effect between two of them.
 """
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +20,10 @@ def thread_count(threads: int | None) -> int:
     """`None` stands for every core that this process may use."""
     if threads is not None:
         return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Imported here, to keep `import cytepool` quick.
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def progress_bar(total: int, label: str) -> "tqdm[Any]":
