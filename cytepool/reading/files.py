@@ -1,13 +1,11 @@
 """The one place where a path becomes lines of text or rows of cells."""
 
 import csv
-import gzip
 import io
 import os
 import re
 import unicodedata
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -105,7 +103,7 @@ class File:
 
 
 def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = None) -> File:
-    """Reads text or xlsx, gzipped or not, by its content and whatever its name.
+    """Reads text or xlsx, compressed or not, by its content and whatever its name.
 
     A workbook's numbers become text with the mark `decimal`, so that one parser serves both.
     """
@@ -140,21 +138,26 @@ def extensions(path: Path) -> list[str]:
 
 
 def _read_bytes(file: File) -> bytes:
+    from xopen import xopen
+
     too_large = file.error(f"The limit is {MAX_BYTES / 1e6:,g} MB, also after decompression.")
     if file.path.is_dir():
         raise IsADirectoryError(f"{file.path} is a folder; give the name of a file.")
     if file.path.stat().st_size > MAX_BYTES:
         raise too_large
-    with file.path.open("rb") as stream:
-        source = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
-        data = io.BytesIO()
+    data = io.BytesIO()
+    # xopen believes a name over the content, so it gets a stream without one.
+    with file.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as stream:
         try:
-            while block := source.read(2**22):
-                if data.tell() + len(block) > MAX_BYTES:
-                    raise too_large
-                data.write(block)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise file.error(f"The gzip file is damaged or cut short ({error}).") from None
+            with xopen(stream, "rb", threads=0) as source:
+                while data.tell() <= MAX_BYTES and (block := source.read(2**22)):
+                    data.write(block)
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has classes of its own
+            raise file.error(f"The file is damaged or cut short ({error}).") from error
+    if data.tell() > MAX_BYTES:
+        raise too_large
     return data.getvalue()
 
 
@@ -167,7 +170,7 @@ def _decode(file: File, data: bytes) -> str:
     if best is None or "\0" in (text := str(best)):
         raise file.error(
             "This is neither text (UTF-8, UTF-16 or Windows-1252) nor an xlsx workbook. "
-            "It holds NUL or undefined bytes, as .xls, .rds and .bz2 files do. Save it as CSV."
+            "It holds NUL or undefined bytes, as .xls and .rds files do. Save it as CSV."
         )
     return text.removeprefix("\ufeff")
 
