@@ -18,9 +18,10 @@ from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.reading import layouts, numerals
 from cytepool.reading.columns import gene_column, sample_columns
-from cytepool.reading.files import PathLike, open_file, tidy
+from cytepool.reading.files import PathLike, open_file
 from cytepool.reading.gene_names import warn_of_dates
 from cytepool.reading.tables import Table, as_names
+from cytepool.reading.text import tidy
 
 _ENDINGS = re.compile(
     r"([._-]*ReadsPerGene|(?<=.)[._-](htseq|featureCounts|counts?)"

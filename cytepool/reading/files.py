@@ -4,19 +4,16 @@ import csv
 import io
 import os
 import re
-import unicodedata
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from cytepool._common.labels import listing
 from cytepool._common.memory import require_memory
-from cytepool.reading.workbooks import Range, fill_down, survey
+from cytepool.reading.text import tidy
+from cytepool.reading.workbooks import WorkbookError, read_sheet
 
 PathLike: TypeAlias = str | os.PathLike[str]
 # A line's number, from 1, and its cells without the spaces around them.
@@ -29,7 +26,6 @@ MAX_WORKBOOK_BYTES = 250_000_000
 MAX_WORKBOOK_CELLS = 10_000_000
 # How many rows are looked at to find the delimiter and the header.
 PREVIEW_ROWS = 200
-_INVISIBLE = str.maketrans("\u00a0", " ", "\u200b\ufeff")
 
 
 @dataclass(frozen=True)
@@ -112,7 +108,11 @@ def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = No
     file = File(Path(path).expanduser(), [])
     data = _read_bytes(file)
     if data.startswith(b"PK\x03\x04"):
-        return File(file.path, [], _read_sheet(file, data, sheet, decimal or "."))
+        try:
+            cells = read_sheet(data, sheet, decimal or ".", MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS)
+        except WorkbookError as error:
+            raise file.error(str(error)) from error.__cause__
+        return File(file.path, [], cells)
     if sheet is not None:
         raise file.error(f"sheet={sheet!r} was given, but this is not an xlsx workbook.")
     require_memory(4 * len(data), f"Reading {file.path}", "Split the file.")
@@ -123,13 +123,6 @@ def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = No
     if not text or text.isspace():
         raise file.error("The file is empty.")
     return File(file.path, text.split("\n"))
-
-
-def tidy(text: str) -> str:
-    """Makes names equal that look equal: composes accents, and clears invisible characters."""
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
 
 
 def extensions(path: Path) -> list[str]:
@@ -173,79 +166,3 @@ def _decode(file: File, data: bytes) -> str:
             "It holds NUL or undefined bytes, as .xls and .rds files do. Save it as CSV."
         )
     return text.removeprefix("\ufeff")
-
-
-def _read_sheet(file: File, data: bytes, sheet: str | None, decimal: str) -> list[Row]:
-    rows: list[Row] = []
-    merged: list[Range] = []
-    n_cells = 0
-    for number, values in enumerate(_sheet_values(file, data, sheet, merged), 1):
-        n_cells += len(values) + 1
-        if n_cells > MAX_WORKBOOK_CELLS:
-            raise file.error(f"The limit for a sheet is {MAX_WORKBOOK_CELLS:,} cells. Save as CSV.")
-        if any(cells := [_as_text(value, decimal) for value in values]):
-            rows.append((number, cells))
-    if not rows:
-        raise file.error("The sheet is empty.")
-    width = max(len(cells) for _, cells in rows)
-    if width * len(rows) > MAX_WORKBOOK_CELLS:
-        raise file.error(f"The limit for a sheet is {MAX_WORKBOOK_CELLS:,} cells. Save as CSV.")
-    rows = [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
-    fill_down(rows, merged)
-    return rows
-
-
-def _sheet_values(
-    file: File, data: bytes, sheet: str | None, merged: list[Range]
-) -> Iterator[tuple[object, ...]]:
-    """The chosen sheet's rows. Adds its merged ranges to `merged`."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_WORKBOOK_BYTES:
-            problem = (
-                f"The limit for xlsx is {MAX_WORKBOOK_BYTES / 1e6:g} MB unpacked. Save as CSV."
-            )
-        else:
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            for page in book.worksheets:
-                # The size that a sheet declares is often wrong.
-                page.reset_dimensions()
-            pages = {page.title: page for page in book.worksheets}
-            tables = [name for name, page in pages.items() if _holds_table(page)]
-            choices = [sheet] if sheet in pages else [] if sheet is not None else tables or [*pages]
-            if len(choices) != 1:
-                problem = (
-                    f"Choose one of the sheets {listing(pages, 20)} with sheet=; got {sheet!r}."
-                )
-            else:
-                yield from pages[choices[0]].values
-                if not (cell := survey(pages[choices[0]], merged)):
-                    return
-                problem = (
-                    f"The formula in {cell} has no saved value, as when a program wrote it. Open "
-                    "the workbook in Excel or LibreOffice and save it."
-                )
-    except MemoryError:
-        raise
-    except Exception as error:  # openpyxl has no class for the many ways a workbook can be broken
-        raise file.error(f"This is not an xlsx workbook, or it is damaged ({error}).") from error
-    raise file.error(problem)
-
-
-def _holds_table(page: Any) -> bool:
-    """Whether a sheet is visible, and more than empty or a column of notes."""
-    rows = islice(page.values, PREVIEW_ROWS)
-    return page.sheet_state == "visible" and any(len(row) - row.count(None) > 1 for row in rows)
-
-
-def _as_text(value: object, decimal: str) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else tidy(str(value)).strip()

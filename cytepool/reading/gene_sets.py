@@ -1,11 +1,10 @@
 """Reads gene sets."""
 
-import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,19 +14,12 @@ from cytepool._common.labels import listing
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.set_members import weight_column
 from cytepool.reading import numerals
-from cytepool.reading.files import File, PathLike, Row, extensions, open_file, tidy
+from cytepool.reading.files import File, PathLike, extensions, open_file
 from cytepool.reading.gene_names import warn_of_dates
+from cytepool.reading.set_formats import READERS, Entry
 from cytepool.reading.tables import Table, key, shorten
 
-_is_quoted = re.compile(r'"(?:[^"]|"")*"').fullmatch
 _is_symbol = re.compile(r"[A-Z][A-Z\d]+([-.][A-Z\d]+)?|[A-Z][a-z]+\d\w*").fullmatch
-
-
-class _Entry(NamedTuple):
-    line: int | None
-    name: str
-    description: str
-    genes: list[str]
 
 
 def read_gene_sets(
@@ -67,15 +59,14 @@ def read_gene_sets(
     >>> sets["response"]
     ('IFIT1', 'MX1')
     """
-    readers = {"gmt": _gmt, "gmx": _gmx, "grp": _grp, "json": _json}
-    check_choice("format", format, [None, *readers, "table"])
+    check_choice("format", format, [None, *READERS, "table"])
     numerals.check_decimal(decimal)
     file = open_file(path, sheet, decimal)
-    kind: str = format or next((e for e in extensions(file.path)[::-1] if e in readers), "table")
+    kind: str = format or next((e for e in extensions(file.path)[::-1] if e in READERS), "table")
     if kind == "table":
         sets, genes = _long_table(file, source, target, weight, decimal)
     else:
-        sets, genes = _collect(file, readers[kind](file))
+        sets, genes = _collect(file, READERS[kind](file))
     if kind in ("gmt", "gmx", "grp"):
         _check_commas(file, genes)
     if kind in ("gmt", "gmx") and genes:
@@ -86,7 +77,7 @@ def read_gene_sets(
     return sets
 
 
-def _collect(file: File, entries: Iterable[_Entry]) -> tuple[GeneSets, set[str]]:
+def _collect(file: File, entries: Iterable[Entry]) -> tuple[GeneSets, set[str]]:
     sets: dict[str, list[str]] = {}
     descriptions: dict[str, str] = {}
     for line, name, description, cells in entries:
@@ -148,94 +139,6 @@ def _check_descriptions(file: File, sets: GeneSets, genes: set[str]) -> None:
         )
 
 
-def _tabbed_rows(file: File) -> Iterator[Row]:
-    """The rows of GMT and GMX, which have no quoting: a quote in a description is text."""
-    if file.cells is not None:
-        yield from file.cells
-        return
-    for number, line in enumerate(file.lines, 1):
-        cells = list(map(str.strip, tidy(line).split("\t")))
-        if '"' in line:
-            # R quotes every cell, and Excel those that hold a comma or a quote.
-            every = len(cells) > 2 and all(map(_is_quoted, filter(None, cells)))
-            cells = [
-                cell[1:-1].replace('""', '"').strip()
-                if _is_quoted(cell) and (every or re.search('[,"]', cell[1:-1]))
-                else cell
-                for cell in cells
-            ]
-        if any(cells) and (len(cells) > 1 or not cells[0].startswith("#")):
-            yield number, cells
-
-
-def _gmt(file: File) -> Iterator[_Entry]:
-    for line, cells in _tabbed_rows(file):
-        if len(cells) < 2:
-            raise file.error(
-                "A GMT line holds a name, a description and genes, with tabs between them; "
-                f"{shorten(cells[0])!r} has no tab. Start a comment with #.",
-                line,
-            )
-        # Enrichr marks plain membership as TP53,1.0.
-        yield _Entry(line, cells[0], cells[1], [cell.removesuffix(",1.0") for cell in cells[2:]])
-
-
-def _gmx(file: File) -> Iterator[_Entry]:
-    rows = list(_tabbed_rows(file))
-    if not rows:
-        return
-    first, names = rows[0]
-    descriptions = [""] * len(names)
-    genes: list[list[str]] = [[] for _ in names]
-    for line, cells in rows[1:]:
-        if any(cells[len(names) :]):
-            raise file.error(f"There are more columns than the {len(names)} names of sets.", line)
-        for column, cell in enumerate(cells[: len(names)]):
-            # By line and not by row, since the line of descriptions may be empty.
-            if line == first + 1:
-                descriptions[column] = "" if cell in ("na", "-666") else cell
-            elif cell:
-                genes[column].append(cell)
-    if len(names) == 1 and any(re.search("[,;]", gene) for gene in genes[0][:1]):
-        raise file.error("A GMX file has tabs between its columns, not commas or semicolons.")
-    for name, description, members in zip(names, descriptions, genes, strict=True):
-        if name or members:
-            yield _Entry(first, name, description, members)
-
-
-def _grp(file: File) -> Iterator[_Entry]:
-    name = re.sub(r"(\.(grp|txt|xlsx|gz))+$", "", file.path.name, flags=re.IGNORECASE)
-    rows = list(file.rows("\t"))
-    words = [cells[0] for _, cells in rows]
-    description = ""
-    # MSigDB starts with the set's name and then its address or description.
-    if len(rows) > 1 and not words[0].startswith("#") and re.match(r">|# *https?:", words[1]):
-        name, description, rows = words[0], words[1].lstrip("#> "), rows[2:]
-    rows = [row for row in rows if not row[1][0].startswith("#")]
-    for line, cells in rows:
-        if any(cells[1:]):
-            raise file.error(f"A GRP file has one gene a line; got {listing(cells)}.", line)
-    yield _Entry(None, name, description, [cells[0] for _, cells in rows])
-
-
-def _json(file: File) -> Iterator[_Entry]:
-    try:
-        # Objects become tuples of pairs, since a dict would hide a repeated name.
-        pairs = json.loads("\n".join(file.lines), object_pairs_hook=tuple, parse_int=str)
-    except (ValueError, RecursionError) as error:
-        raise file.error(f"This is not valid JSON ({error}).") from None
-    expected = 'Expected {name: {"geneSymbols": [genes]}}, as from MSigDB, or {name: [genes]}.'
-    if not isinstance(pairs, tuple):
-        raise file.error(expected)
-    for name, value in pairs:
-        fields: dict[str, Any] = dict(value) if isinstance(value, tuple) else {"geneSymbols": value}
-        genes = fields.get("geneSymbols")
-        if not isinstance(genes, list) or not all(isinstance(gene, str) for gene in genes):
-            raise file.error(f"The set {name!r} has no list of gene names. {expected}")
-        title, *members = (tidy(text).strip() for text in (name, *genes))
-        yield _Entry(None, title, str(fields.get("msigdbURL") or ""), members)
-
-
 def _long_table(
     file: File, source: str, target: str, weight: str | None, decimal: str | None
 ) -> tuple[GeneSets, set[str]]:
@@ -254,7 +157,7 @@ def _long_table(
     wanted = {"source": source, "target": target} | ({"weight": weight} if weight else {})
     places = {role: table.column(titles.get(name, name), role) for role, name in wanted.items()}
     lines: list[int] = []
-    columns: dict[str, Any] = {role: [] for role in wanted}
+    columns: dict[str, list[str]] = {role: [] for role in wanted}
     for line, cells in table.rows():
         if cells == table.header:
             continue
@@ -263,12 +166,13 @@ def _long_table(
             if not cells[place]:
                 raise file.error(f"The column {table.header[place]!r} is empty here.", line)
             columns[role].append(cells[place])
+    frame = pd.DataFrame(columns)
     if weight:
         texts = [numerals.join([cell]) for cell in columns["weight"]]
-        columns["weight"] = numerals.parse(table, texts, lines, [weight], decimal)[:, 0]
-        if len(bad := np.flatnonzero(~np.isfinite(columns["weight"]))):
+        frame["weight"] = numerals.parse(table, texts, lines, [weight], decimal)[:, 0]
+        if len(bad := np.flatnonzero(~np.isfinite(frame["weight"]))):
             raise file.error(f"The weight {texts[bad[0]]!r} is not a finite number.", lines[bad[0]])
     try:
-        return GeneSets.from_frame(pd.DataFrame(columns)), set(columns["target"])
+        return GeneSets.from_frame(frame), set(columns["target"])
     except ValueError as error:
         raise file.error(str(error)) from None

@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import arrays
 
 from cytepool import GeneSets
 from cytepool.reading import read_expression, read_gene_sets, read_samples
-from cytepool.reading.files import tidy
 from cytepool.reading.gene_sets import is_list
+from cytepool.reading.text import tidy
 
 NAMES = st.text("abXZ019 ,;\"'-_/é", min_size=1, max_size=6).map(str.strip).filter(bool)
 ANY_TEXT = st.text(st.characters(exclude_categories=["C", "Zl", "Zp"]), max_size=8)
