@@ -18,6 +18,7 @@ from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.reading import layouts, numerals
 from cytepool.reading.columns import gene_column, sample_columns
+from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import PathLike, open_file
 from cytepool.reading.gene_names import warn_of_dates
 from cytepool.reading.tables import Table, as_names
@@ -37,6 +38,7 @@ def read_expression(
     samples: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     sheet: str | None = None,
+    delimiter: Delimiter | None = None,
     decimal: Literal[".", ","] | None = None,
     strand: Literal["unstranded", "forward", "reverse"] | None = None,
 ) -> pd.DataFrame:
@@ -59,6 +61,9 @@ def read_expression(
         Columns to set aside: numeric annotation under a name that the reader does not know.
     sheet
         The sheet of a workbook that has several.
+    delimiter
+        What stands between the cells: a tab, semicolon, comma, bar or space. By default
+        the content decides.
     decimal
         The decimal mark, where the numbers do not settle it, as 1,234 does not.
     strand
@@ -87,7 +92,9 @@ def read_expression(
     numerals.check_decimal(decimal)
     check_choice("strand", strand, [None, *layouts.STRANDS])
     chosen = None if samples is None else as_names(samples, "samples")
-    reader = _Reader(gene_names, chosen, as_names(ignore, "ignore"), sheet, decimal, strand)
+    reader = _Reader(
+        gene_names, chosen, as_names(ignore, "ignore"), sheet, delimiter, decimal, strand
+    )
     if isinstance(path, str | os.PathLike):
         parts = [reader.read(path)]
         names = [_sample_name(parts[0].path)] if parts[0].is_unnamed else parts[0].samples
@@ -127,11 +134,12 @@ class _Reader:
     samples: list[str] | None
     ignore: list[str]
     sheet: str | None
+    delimiter: str | None
     decimal: str | None
     strand: str | None
 
     def read(self, path: PathLike) -> _Part:
-        file = open_file(path, self.sheet, self.decimal)
+        file = open_file(path, self.sheet, self.decimal, self.delimiter)
         gct = layouts.find_gct(file)
         table, declared, skipped = gct or (layouts.find_table(file, self.gene_names), [], [])
         if self.gene_names is not None:

@@ -3,15 +3,15 @@
 import csv
 import io
 import os
-import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
 from cytepool._common.memory import require_memory
+from cytepool.reading.delimiters import check_delimiter, find_delimiter
 from cytepool.reading.text import tidy
 from cytepool.reading.workbooks import WorkbookError, read_sheet
 
@@ -35,6 +35,7 @@ class File:
     path: Path
     lines: list[str]
     cells: list[Row] | None = None
+    given_delimiter: str | None = None
 
     def error(self, problem: str, line: int | None = None) -> ValueError:
         """An error that names the file and the line."""
@@ -81,30 +82,27 @@ class File:
             raise self.error('A quote (") opens here and is not closed.', number) from None
         return list(map(str.strip, cells))
 
+    @cached_property
     def delimiter(self) -> str:
-        """The delimiter that gives the most lines one width. R's header may be one cell short."""
-        filled = (line for line in self.lines if line.strip() and line[0] != "#")
-        preview = [re.sub('"[^"]*"', "", line) for line in islice(filled, PREVIEW_ROWS)]
-
-        def agreeing_lines(delimiter: str) -> int:
-            counts = Counter(line.count(delimiter) for line in preview)
-            if 2 * counts.pop(0, 0) > len(preview) or not counts:
-                return 0
-            usual = counts.most_common(1)[0][0]
-            return counts[usual] + min(counts[usual - 1], 1)
-
-        best = max("\t;,|", key=agreeing_lines)
-        spaced = 2 * sum(" " in line.strip() for line in preview) > len(preview)
-        return " " if spaced and not agreeing_lines(best) else best
+        """What stands between the cells, if the file is a table."""
+        if found := self.given_delimiter or find_delimiter(self.lines, PREVIEW_ROWS):
+            return found
+        raise self.error("It is not clear what stands between the cells. Pass delimiter=.")
 
 
-def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = None) -> File:
+def open_file(
+    path: PathLike,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    delimiter: str | None = None,
+) -> File:
     """Reads text or xlsx, compressed or not, by its content and whatever its name.
 
     A workbook's numbers become text with the mark `decimal`, so that one parser serves both.
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file; got {type(path).__name__}.")
+    check_delimiter(delimiter)
     file = File(Path(path).expanduser(), [])
     data = _read_bytes(file)
     if data.startswith(b"PK\x03\x04"):
@@ -122,7 +120,7 @@ def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = No
         raise file.error(f"The limit is {MAX_LINES:,} lines.")
     if not text or text.isspace():
         raise file.error("The file is empty.")
-    return File(file.path, text.split("\n"))
+    return File(file.path, text.split("\n"), given_delimiter=delimiter)
 
 
 def extensions(path: Path) -> list[str]:

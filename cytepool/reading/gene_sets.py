@@ -14,6 +14,7 @@ from cytepool._common.labels import listing
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.set_members import weight_column
 from cytepool.reading import numerals
+from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import File, PathLike, extensions, open_file
 from cytepool.reading.gene_names import warn_of_dates
 from cytepool.reading.set_formats import READERS, Entry
@@ -30,6 +31,7 @@ def read_gene_sets(
     target: str = "target",
     weight: str | None = "weight",
     sheet: str | None = None,
+    delimiter: Delimiter | None = None,
     decimal: Literal[".", ","] | None = None,
 ) -> GeneSets:
     """Reads gene sets from GMT, GMX, GRP, MSigDB's JSON or a long table, gzipped or not.
@@ -46,6 +48,9 @@ def read_gene_sets(
         "weight" need not exist; None reads the sets without weights.
     sheet
         The sheet of a workbook that has several.
+    delimiter
+        What stands between a long table's cells: a tab, semicolon, comma, bar or space. By default
+        the content decides.
     decimal
         The weights' decimal mark, where the numbers do not settle it, as 1,234 does not.
 
@@ -61,7 +66,7 @@ def read_gene_sets(
     """
     check_choice("format", format, [None, *READERS, "table"])
     numerals.check_decimal(decimal)
-    file = open_file(path, sheet, decimal)
+    file = open_file(path, sheet, decimal, delimiter)
     kind: str = format or next((e for e in extensions(file.path)[::-1] if e in READERS), "table")
     if kind == "table":
         sets, genes = _long_table(file, source, target, weight, decimal)

@@ -28,7 +28,7 @@ def is_summary_row(name: str) -> bool:
 
 def find_gct(file: File) -> tuple[Table, list[int], list[str]] | None:
     """A GCT file's table, the columns of its samples, and its rows of sample annotation."""
-    delimiter = file.delimiter()
+    delimiter = file.delimiter
     top = list(islice(file.rows(delimiter), 3))
     if not top or top[0][1][0] not in ("#1.2", "#1.3"):
         return None

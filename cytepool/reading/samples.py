@@ -12,6 +12,7 @@ import pandas as pd
 from cytepool._common.labels import listing, unique_labels
 from cytepool.reading import numerals
 from cytepool.reading.cls import read_cls
+from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import PathLike, extensions, open_file
 from cytepool.reading.tables import Table, as_names, as_note, key
 
@@ -29,6 +30,7 @@ def read_samples(
     names: Iterable[str] | None = None,
     text: Iterable[str] = (),
     sheet: str | None = None,
+    delimiter: Delimiter | None = None,
     decimal: Literal[".", ","] | None = None,
 ) -> pd.DataFrame:
     """Reads a sample sheet (CSV, TSV or xlsx) or a CLS file, as a frame indexed by sample name.
@@ -48,6 +50,9 @@ def read_samples(
         Columns to keep as they are written, such as numbered donors or a region called NA.
     sheet
         The sheet of a workbook that has several.
+    delimiter
+        What stands between a sheet's cells: a tab, semicolon, comma, bar or space. By default
+        the content decides.
     decimal
         The decimal mark, where the numbers do not settle it, as 1,234 does not.
 
@@ -62,7 +67,7 @@ def read_samples(
     {'donor': '007', 'dose': 0.5}
     """
     numerals.check_decimal(decimal)
-    file = open_file(path, sheet, decimal)
+    file = open_file(path, sheet, decimal, delimiter)
     if "cls" not in extensions(file.path):
         if names is not None:
             raise file.error(

@@ -27,7 +27,7 @@ class Table:
 
         `names_rows` recognizes the `key` of a column that names the rows, such as "geneid".
         """
-        delimiter = file.delimiter()
+        delimiter = file.delimiter
         preview = list(islice(file.rows(delimiter), PREVIEW_ROWS))
         place = _header_place(preview, names_rows)
         if place is None:
@@ -69,7 +69,7 @@ class Table:
                 raise self.file.error(
                     f"The row {shorten(cells[0])!r} has {len(cells)} cells, but the header has "
                     f"{width} (split at {self.delimiter!r}). The file may be cut short, or a value "
-                    "may hold the delimiter without quotes.",
+                    "may hold the delimiter without quotes. To split elsewhere, pass delimiter=.",
                     line,
                 )
 
