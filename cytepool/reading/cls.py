@@ -11,10 +11,17 @@ from cytepool.reading.tables import Table
 
 
 def read_cls(file: File, samples: pd.Index, decimal: str | None) -> pd.DataFrame:
-    rows = [(line, list(filter(None, cells))) for line, cells in file.rows("\t")]
-    if rows and rows[0][1][0].replace(" ", "").lower() in ("#numeric", "#continuous"):
-        return pd.DataFrame(_numbers(file, rows[1:], len(samples), decimal), index=samples)
-    return pd.DataFrame({"condition": _classes(file, rows, len(samples))}, index=samples)
+    _, first = next(file.rows("\t"), (0, []))
+    if "".join(first).replace(" ", "").lower() in ("#numeric", "#continuous"):
+        # Split at spaces, since a line of many values may be too long for one cell.
+        profiles = _filled_rows(file, " ")[1:]
+        return pd.DataFrame(_numbers(file, profiles, len(samples), decimal), index=samples)
+    classes = _classes(file, _filled_rows(file, "\t"), len(samples))
+    return pd.DataFrame({"condition": classes}, index=samples)
+
+
+def _filled_rows(file: File, delimiter: str) -> list[Row]:
+    return [(line, list(filter(None, cells))) for line, cells in file.rows(delimiter)]
 
 
 def _words(rows: list[Row]) -> list[str]:

@@ -19,7 +19,7 @@ def check_delimiter(delimiter: object) -> None:
 def find_delimiter(lines: Iterable[str], n_lines: int) -> str | None:
     """The delimiter of the first `n_lines` lines that are no comments; a tab for one column."""
     filled = (line.strip(" ") for line in lines if line.strip() and line[0] != "#")
-    preview = [re.sub('("[^"]*")+', "quoted", line) for line in islice(filled, n_lines)]
+    preview = [re.sub('"[^"]*"', "quoted", line) for line in islice(filled, n_lines)]
     for kind in _KINDS:
         # A title may hold any of them, but only the table fills half of the lines.
         if usual := [d for d in kind if 2 * sum(d in line for line in preview) >= len(preview)]:

@@ -47,40 +47,40 @@ class File:
         if self.cells is not None:
             yield from self.cells
             return
-        lines = enumerate(self.lines, 1)
-        for number, line in lines:
-            if line.count(delimiter) >= MAX_COLUMNS:
-                raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
-            line = tidy(line)
-            if '"' in line and not line.startswith("#"):
-                cells = self._quoted_cells(number, line, lines, delimiter)
-            elif delimiter == " ":
-                cells = line.split()
-            else:
-                cells = line.split(delimiter)
-                if " " in line or not line.isascii() or (delimiter != "\t" and "\t" in line):
-                    cells = list(map(str.strip, cells))
+        lines = self._clean_lines(delimiter)
+        number = 1
+        for line in lines:
+            quoting = csv.QUOTE_NONE if line.startswith("#") else csv.QUOTE_MINIMAL
+            reader = csv.reader(
+                chain([line], lines), delimiter=delimiter, skipinitialspace=True, quoting=quoting
+            )
+            try:
+                cells = next(reader)
+                if reader.line_num > 1:
+                    # A cell may span lines, but a stray quote must not swallow the rows below it.
+                    spanned = self.lines[number - 1 : number - 1 + reader.line_num]
+                    next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
+                    swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
+                    if swallowed >= len(cells) - 1 and delimiter != " ":
+                        raise csv.Error
+            except csv.Error:
+                if reader.line_num > 1:
+                    raise self.error('A quote (") opens here and is not closed.', number) from None
+                limit = f"The limit for a cell is {csv.field_size_limit():,} characters."
+                raise self.error(limit, number) from None
+            # Stripping every cell of a large table would double the time to split it.
+            if not line.isascii() or any(c in line for c in ' "\t' if c != delimiter):
+                cells = list(map(str.strip, cells))
             if any(cells):
                 yield number, cells
+            number += reader.line_num
 
-    def _quoted_cells(
-        self, number: int, line: str, rest: Iterator[tuple[int, str]], delimiter: str
-    ) -> list[str]:
-        first = line.strip() if delimiter == " " else line
-        lines = (text + "\n" for text in chain([first], (text for _, text in rest)))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            cells = next(reader)
-            if reader.line_num > 1:
-                # A cell may span lines, but a stray quote must not swallow the rows below it.
-                spanned = self.lines[number - 1 : number - 1 + reader.line_num]
-                next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
-                swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
-                if swallowed >= len(cells) - 1 and delimiter != " ":
-                    raise csv.Error
-        except csv.Error:
-            raise self.error('A quote (") opens here and is not closed.', number) from None
-        return list(map(str.strip, cells))
+    def _clean_lines(self, delimiter: str) -> Iterator[str]:
+        for number, line in enumerate(self.lines, 1):
+            if len(line) >= MAX_COLUMNS and line.count(delimiter) >= MAX_COLUMNS:
+                raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
+            line = tidy(line)
+            yield (line.replace("\t", " ").strip() if delimiter == " " else line) + "\n"
 
     @cached_property
     def delimiter(self) -> str:
@@ -114,13 +114,16 @@ def open_file(
     if sheet is not None:
         raise file.error(f"sheet={sheet!r} was given, but this is not an xlsx workbook.")
     require_memory(4 * len(data), f"Reading {file.path}", "Split the file.")
-    text = _decode(file, data).replace("\r\n", "\n").replace("\r", "\n")
+    text = _decode(file, data)
     del data
-    if text.count("\n") > MAX_LINES:
-        raise file.error(f"The limit is {MAX_LINES:,} lines.")
     if not text or text.isspace():
         raise file.error("The file is empty.")
-    return File(file.path, text.split("\n"), given_delimiter=delimiter)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n", MAX_LINES + 1)
+    if len(lines) > MAX_LINES + 1:
+        raise file.error(f"The limit is {MAX_LINES:,} lines.")
+    return File(file.path, lines, given_delimiter=delimiter)
 
 
 def extensions(path: Path) -> list[str]:

@@ -173,7 +173,7 @@ def _long_table(
             columns[role].append(cells[place])
     frame = pd.DataFrame(columns)
     if weight:
-        texts = [numerals.join([cell]) for cell in columns["weight"]]
+        texts = columns["weight"]
         frame["weight"] = numerals.parse(table, texts, lines, [weight], decimal)[:, 0]
         if len(bad := np.flatnonzero(~np.isfinite(frame["weight"]))):
             raise file.error(f"The weight {texts[bad[0]]!r} is not a finite number.", lines[bad[0]])

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 import subprocess
 import sys
 
@@ -48,6 +50,59 @@ def test_a_workbook_past_a_limit_is_refused(workbook, monkeypatch, limit):
     monkeypatch.setattr(files, limit, 3)
     with pytest.raises(ValueError, match="The limit for"):
         read_expression(workbook(counts=[["gene", "a"], ["x", 1]]))
+
+
+@pytest.mark.parametrize("name", ["table.txt", "table.txt.gz"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_the_content_says_how_a_file_is_compressed(write, pack, name):
+    assert read_expression(write(pack(TEXT.encode()), name)).shape == (2, 500)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_damaged_compression_is_named(write, pack):
+    data = pack(TEXT.encode())
+    with pytest.raises(ValueError, match=r"table\.txt: .*damaged"):
+        read_expression(write(data[:20] + bytes(8) + data[28:]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "gene;a, b, c\nx, y;1,5\nz, w;2,5\n",
+        "Counts of run 3\ngene\tabout\ta\nx\tone kinase\t1.5\ny\tone more\t2.5\nSource: the core\n",
+        "Run 3\ngene,Chr,Start,a\nx|1,1;1,2;3,1.5\ny|2,2;2;2,2;3;4,2.5\n",
+    ],
+)
+def test_punctuation_in_cells_is_not_the_delimiter(write, content):
+    assert read_expression(write(content)).to_numpy().tolist() == [[1.5, 2.5]]
+
+
+def test_the_delimiter_can_be_given(write):
+    path = write("gene,a;1\nx;y,2\n")
+    assert read_expression(path, delimiter=",").to_dict() == {"x;y": {"a;1": 2}}
+    assert read_samples(path, delimiter=",").to_dict() == {"a;1": {"x;y": 2}}
+    sets = read_gene_sets(path, source="gene", target="a;1", delimiter=",")
+    assert sets == {"x;y": ["2"]}
+    with pytest.raises(ValueError, match="delimiter"):
+        read_expression(path, delimiter="tab")
+
+
+def test_a_cell_past_the_limit_is_refused(write):
+    long = "x" * 140_000
+    with pytest.raises(ValueError, match="line 2: The limit for a cell"):
+        read_samples(write(f"sample,note\na,{long}\n"))
+    with pytest.raises(ValueError, match=r"table\.txt: .* Pass delimiter="):
+        read_samples(write(f"sample,note;1\na,{long};2\n"))
+
+
+def test_a_long_line_of_a_cls_file_is_no_long_cell(write):
+    path = write("#numeric\n#age\n" + "0.123456789 " * 12_000, "a.cls")
+    assert len(read_samples(path, names=range(12_000))) == 12_000
+
+
+def test_lines_are_counted_past_a_cell_that_spans_them(write):
+    with pytest.raises(ValueError, match="line 5: 'oops'"):
+        read_expression(write('gene,about,a\nx,"one\n#two",1\n\ny,z,oops\n'))
 
 
 def test_openpyxl_loads_only_when_needed():
