@@ -1,12 +1,13 @@
 """The members of a gene set, and their weights, in whatever container they arrive."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Floats
+from cytepool._common.arrays import Floats, Integers
 from cytepool._common.labels import as_label, listing
 
 
@@ -39,6 +40,31 @@ def _from_numbers(name: object, numbers: pd.Series) -> Collection[Any]:
             f"The set {name!r} gives {listing(clashes.index[clashes])} two different weights."
         )
     return dict(numbers.items())
+
+
+def number_genes(
+    names: Iterable[str], members: Iterable[Collection[Any]]
+) -> tuple[Integers, pd.Index]:
+    """Each member's place among the distinct genes, and those genes in order of appearance."""
+    listed = np.fromiter(chain.from_iterable(map(_as_text, names, members)), dtype=object)
+    codes, distinct = pd.factorize(listed)
+    # A subclass of str, such as NumPy's, becomes plain text.
+    genes = pd.Index(list(map(str.__str__, distinct)), dtype=object, name="gene")
+    return codes.astype(np.intc), genes
+
+
+def _as_text(name: str, genes: Collection[Any]) -> Collection[str]:
+    try:
+        joined = "".join(genes)
+    except TypeError:
+        if any(map(pd.isna, genes)):
+            raise ValueError(f"The set {name!r} has a missing value among its genes.") from None
+        genes = list(map(as_label, genes))
+        joined = "".join(genes)
+    # pandas compares text only up to a zero byte, and would take two such genes for one.
+    if "\0" in joined:
+        raise ValueError(f"In the set {name!r}, a gene's name holds a zero byte.")
+    return genes
 
 
 def as_words(name: str, genes: Collection[Any]) -> str:
