@@ -50,9 +50,11 @@ class File:
         lines = self._clean_lines(delimiter)
         number = 1
         for line in lines:
-            quoting = csv.QUOTE_NONE if line.startswith("#") else csv.QUOTE_MINIMAL
             reader = csv.reader(
-                chain([line], lines), delimiter=delimiter, skipinitialspace=True, quoting=quoting
+                chain([line], lines),
+                delimiter=delimiter,
+                skipinitialspace=True,
+                quoting=csv.QUOTE_NONE if line.startswith("#") else csv.QUOTE_MINIMAL,
             )
             try:
                 cells = next(reader)
