@@ -1,24 +1,19 @@
 """The one place where a path becomes lines of text or rows of cells."""
 
 import csv
-import gzip
 import io
 import os
-import re
-import unicodedata
-import zipfile
-import zlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from cytepool._common.labels import listing
 from cytepool._common.memory import require_memory
-from cytepool.reading.workbooks import Range, fill_down, survey
+from cytepool.reading.delimiters import check_delimiter, find_delimiter
+from cytepool.reading.text import tidy
+from cytepool.reading.workbooks import WorkbookError, read_sheet
 
 PathLike: TypeAlias = str | os.PathLike[str]
 # A line's number, from 1, and its cells without the spaces around them.
@@ -31,7 +26,6 @@ MAX_WORKBOOK_BYTES = 250_000_000
 MAX_WORKBOOK_CELLS = 10_000_000
 # How many rows are looked at to find the delimiter and the header.
 PREVIEW_ROWS = 200
-_INVISIBLE = str.maketrans("\u00a0", " ", "\u200b\ufeff")
 
 
 @dataclass(frozen=True)
@@ -41,6 +35,7 @@ class File:
     path: Path
     lines: list[str]
     cells: list[Row] | None = None
+    given_delimiter: str | None = None
 
     def error(self, problem: str, line: int | None = None) -> ValueError:
         """An error that names the file and the line."""
@@ -52,86 +47,85 @@ class File:
         if self.cells is not None:
             yield from self.cells
             return
-        lines = enumerate(self.lines, 1)
-        for number, line in lines:
-            if line.count(delimiter) >= MAX_COLUMNS:
-                raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
-            line = tidy(line)
-            if '"' in line and not line.startswith("#"):
-                cells = self._quoted_cells(number, line, lines, delimiter)
-            elif delimiter == " ":
-                cells = line.split()
-            else:
-                cells = line.split(delimiter)
-                if " " in line or not line.isascii() or (delimiter != "\t" and "\t" in line):
-                    cells = list(map(str.strip, cells))
+        lines = self._clean_lines(delimiter)
+        number = 1
+        for line in lines:
+            reader = csv.reader(
+                chain([line], lines),
+                delimiter=delimiter,
+                skipinitialspace=True,
+                quoting=csv.QUOTE_NONE if line.startswith("#") else csv.QUOTE_MINIMAL,
+            )
+            try:
+                cells = next(reader)
+                if reader.line_num > 1:
+                    # A cell may span lines, but a stray quote must not swallow the rows below it.
+                    spanned = self.lines[number - 1 : number - 1 + reader.line_num]
+                    next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
+                    swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
+                    if swallowed >= len(cells) - 1 and delimiter != " ":
+                        raise csv.Error
+            except csv.Error:
+                if reader.line_num > 1:
+                    raise self.error('A quote (") opens here and is not closed.', number) from None
+                limit = f"The limit for a cell is {csv.field_size_limit():,} characters."
+                raise self.error(limit, number) from None
+            # Stripping every cell of a large table would double the time to split it.
+            if not line.isascii() or any(c in line for c in ' "\t' if c != delimiter):
+                cells = list(map(str.strip, cells))
             if any(cells):
                 yield number, cells
+            number += reader.line_num
 
-    def _quoted_cells(
-        self, number: int, line: str, rest: Iterator[tuple[int, str]], delimiter: str
-    ) -> list[str]:
-        first = line.strip() if delimiter == " " else line
-        lines = (text + "\n" for text in chain([first], (text for _, text in rest)))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            cells = next(reader)
-            if reader.line_num > 1:
-                # A cell may span lines, but a stray quote must not swallow the rows below it.
-                spanned = self.lines[number - 1 : number - 1 + reader.line_num]
-                next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
-                swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
-                if swallowed >= len(cells) - 1 and delimiter != " ":
-                    raise csv.Error
-        except csv.Error:
-            raise self.error('A quote (") opens here and is not closed.', number) from None
-        return list(map(str.strip, cells))
+    def _clean_lines(self, delimiter: str) -> Iterator[str]:
+        for number, line in enumerate(self.lines, 1):
+            if len(line) >= MAX_COLUMNS and line.count(delimiter) >= MAX_COLUMNS:
+                raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
+            line = tidy(line)
+            yield (line.replace("\t", " ").strip() if delimiter == " " else line) + "\n"
 
+    @cached_property
     def delimiter(self) -> str:
-        """The delimiter that gives the most lines one width. R's header may be one cell short."""
-        filled = (line for line in self.lines if line.strip() and line[0] != "#")
-        preview = [re.sub('"[^"]*"', "", line) for line in islice(filled, PREVIEW_ROWS)]
-
-        def agreeing_lines(delimiter: str) -> int:
-            counts = Counter(line.count(delimiter) for line in preview)
-            if 2 * counts.pop(0, 0) > len(preview) or not counts:
-                return 0
-            usual = counts.most_common(1)[0][0]
-            return counts[usual] + min(counts[usual - 1], 1)
-
-        best = max("\t;,|", key=agreeing_lines)
-        spaced = 2 * sum(" " in line.strip() for line in preview) > len(preview)
-        return " " if spaced and not agreeing_lines(best) else best
+        """What stands between the cells, if the file is a table."""
+        if found := self.given_delimiter or find_delimiter(self.lines, PREVIEW_ROWS):
+            return found
+        raise self.error("It is not clear what stands between the cells. Pass delimiter=.")
 
 
-def open_file(path: PathLike, sheet: str | None = None, decimal: str | None = None) -> File:
-    """Reads text or xlsx, gzipped or not, by its content and whatever its name.
+def open_file(
+    path: PathLike,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    delimiter: str | None = None,
+) -> File:
+    """Reads text or xlsx, compressed or not, by its content and whatever its name.
 
     A workbook's numbers become text with the mark `decimal`, so that one parser serves both.
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file; got {type(path).__name__}.")
+    check_delimiter(delimiter)
     file = File(Path(path).expanduser(), [])
     data = _read_bytes(file)
     if data.startswith(b"PK\x03\x04"):
-        return File(file.path, [], _read_sheet(file, data, sheet, decimal or "."))
+        try:
+            cells = read_sheet(data, sheet, decimal or ".", MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS)
+        except WorkbookError as error:
+            raise file.error(str(error)) from error.__cause__
+        return File(file.path, [], cells)
     if sheet is not None:
         raise file.error(f"sheet={sheet!r} was given, but this is not an xlsx workbook.")
     require_memory(4 * len(data), f"Reading {file.path}", "Split the file.")
-    text = _decode(file, data).replace("\r\n", "\n").replace("\r", "\n")
+    text = _decode(file, data)
     del data
-    if text.count("\n") > MAX_LINES:
-        raise file.error(f"The limit is {MAX_LINES:,} lines.")
     if not text or text.isspace():
         raise file.error("The file is empty.")
-    return File(file.path, text.split("\n"))
-
-
-def tidy(text: str) -> str:
-    """Makes names equal that look equal: composes accents, and clears invisible characters."""
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n", MAX_LINES + 1)
+    if len(lines) > MAX_LINES + 1:
+        raise file.error(f"The limit is {MAX_LINES:,} lines.")
+    return File(file.path, lines, given_delimiter=delimiter)
 
 
 def extensions(path: Path) -> list[str]:
@@ -140,21 +134,26 @@ def extensions(path: Path) -> list[str]:
 
 
 def _read_bytes(file: File) -> bytes:
+    from xopen import xopen
+
     too_large = file.error(f"The limit is {MAX_BYTES / 1e6:,g} MB, also after decompression.")
     if file.path.is_dir():
         raise IsADirectoryError(f"{file.path} is a folder; give the name of a file.")
     if file.path.stat().st_size > MAX_BYTES:
         raise too_large
-    with file.path.open("rb") as stream:
-        source = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
-        data = io.BytesIO()
+    data = io.BytesIO()
+    # xopen believes a name over the content, so it gets a stream without one.
+    with file.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as stream:
         try:
-            while block := source.read(2**22):
-                if data.tell() + len(block) > MAX_BYTES:
-                    raise too_large
-                data.write(block)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise file.error(f"The gzip file is damaged or cut short ({error}).") from None
+            with xopen(stream, "rb", threads=0) as source:
+                while data.tell() <= MAX_BYTES and (block := source.read(2**22)):
+                    data.write(block)
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has classes of its own
+            raise file.error(f"The file is damaged or cut short ({error}).") from error
+    if data.tell() > MAX_BYTES:
+        raise too_large
     return data.getvalue()
 
 
@@ -167,82 +166,6 @@ def _decode(file: File, data: bytes) -> str:
     if best is None or "\0" in (text := str(best)):
         raise file.error(
             "This is neither text (UTF-8, UTF-16 or Windows-1252) nor an xlsx workbook. "
-            "It holds NUL or undefined bytes, as .xls, .rds and .bz2 files do. Save it as CSV."
+            "It holds NUL or undefined bytes, as .xls and .rds files do. Save it as CSV."
         )
     return text.removeprefix("\ufeff")
-
-
-def _read_sheet(file: File, data: bytes, sheet: str | None, decimal: str) -> list[Row]:
-    rows: list[Row] = []
-    merged: list[Range] = []
-    n_cells = 0
-    for number, values in enumerate(_sheet_values(file, data, sheet, merged), 1):
-        n_cells += len(values) + 1
-        if n_cells > MAX_WORKBOOK_CELLS:
-            raise file.error(f"The limit for a sheet is {MAX_WORKBOOK_CELLS:,} cells. Save as CSV.")
-        if any(cells := [_as_text(value, decimal) for value in values]):
-            rows.append((number, cells))
-    if not rows:
-        raise file.error("The sheet is empty.")
-    width = max(len(cells) for _, cells in rows)
-    if width * len(rows) > MAX_WORKBOOK_CELLS:
-        raise file.error(f"The limit for a sheet is {MAX_WORKBOOK_CELLS:,} cells. Save as CSV.")
-    rows = [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
-    fill_down(rows, merged)
-    return rows
-
-
-def _sheet_values(
-    file: File, data: bytes, sheet: str | None, merged: list[Range]
-) -> Iterator[tuple[object, ...]]:
-    """The chosen sheet's rows. Adds its merged ranges to `merged`."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_WORKBOOK_BYTES:
-            problem = (
-                f"The limit for xlsx is {MAX_WORKBOOK_BYTES / 1e6:g} MB unpacked. Save as CSV."
-            )
-        else:
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            for page in book.worksheets:
-                # The size that a sheet declares is often wrong.
-                page.reset_dimensions()
-            pages = {page.title: page for page in book.worksheets}
-            tables = [name for name, page in pages.items() if _holds_table(page)]
-            choices = [sheet] if sheet in pages else [] if sheet is not None else tables or [*pages]
-            if len(choices) != 1:
-                problem = (
-                    f"Choose one of the sheets {listing(pages, 20)} with sheet=; got {sheet!r}."
-                )
-            else:
-                yield from pages[choices[0]].values
-                if not (cell := survey(pages[choices[0]], merged)):
-                    return
-                problem = (
-                    f"The formula in {cell} has no saved value, as when a program wrote it. Open "
-                    "the workbook in Excel or LibreOffice and save it."
-                )
-    except MemoryError:
-        raise
-    except Exception as error:  # openpyxl has no class for the many ways a workbook can be broken
-        raise file.error(f"This is not an xlsx workbook, or it is damaged ({error}).") from error
-    raise file.error(problem)
-
-
-def _holds_table(page: Any) -> bool:
-    """Whether a sheet is visible, and more than empty or a column of notes."""
-    rows = islice(page.values, PREVIEW_ROWS)
-    return page.sheet_state == "visible" and any(len(row) - row.count(None) > 1 for row in rows)
-
-
-def _as_text(value: object, decimal: str) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else tidy(str(value)).strip()
