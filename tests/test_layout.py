@@ -9,7 +9,17 @@ import cytepool as cp
 PACKAGE = Path(cp.__file__).parent
 # Each imports only from those before it. A name without a dot is its folder's own files.
 LAYERS = [
-    *("_common", "_ext", "storage", "data", "reading", "scoring", "scoring.methods", "design"),
+    *(
+        "_common",
+        "_ext",
+        "storage",
+        "data",
+        "reading",
+        "scoring",
+        "scoring.methods",
+        "scoring.functions",
+        "design",
+    ),
     *("results", "linear_models", "depth", "differential", "set_tests.comparison"),
     *("set_tests.parts", "set_tests", "set_tests.methods", "set_tests.functions"),
     *("set_tests.__init__", "interpretation", "simulation", "plots", "testing", "cli"),

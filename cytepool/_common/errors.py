@@ -1,6 +1,6 @@
 """Errors and warnings that carry the arguments they concern, for the command to spell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -20,6 +20,11 @@ class Argument:
 
 
 Part: TypeAlias = str | Argument
+Message: TypeAlias = str | Sequence[Part]
+
+
+def parts_of(message: Message) -> list[Part]:
+    return [message] if isinstance(message, str) else list(message)
 
 
 class Worded(Exception):

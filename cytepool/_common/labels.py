@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytepool._common.errors import Argument, ArgumentError, Part
+from cytepool._common.errors import Argument, ArgumentError, Message, parts_of
 
 HOW_TO_COMBINE_GENES = (
     "Combine them first: cytepool.combine_genes(data, 'sum') for counts, 'mean' for logarithms."
@@ -40,7 +40,7 @@ def as_labels(values: Any, name: str) -> pd.Index:
     return pd.Index(labels, dtype=object, name=name)
 
 
-def unique_labels(values: Iterable[object], name: str, advice: str | list[Part] = "") -> pd.Index:
+def unique_labels(values: Iterable[object], name: str, advice: Message = "") -> pd.Index:
     """Like `as_labels`, but refuses a name that occurs twice."""
     labels = as_labels(values, name)
     if not labels.is_unique:
@@ -50,9 +50,8 @@ def unique_labels(values: Iterable[object], name: str, advice: str | list[Part] 
             if name == "gene"
             else "Rename them, or combine repeated rows with data.groupby(level=0)."
         )
-        parts = [advice] if isinstance(advice, str) else advice
         raise ArgumentError(
-            f"These {name} names occur more than once: {listing(repeated)}. ", *parts
+            f"These {name} names occur more than once: {listing(repeated)}. ", *parts_of(advice)
         )
     return labels
 

@@ -20,10 +20,18 @@ from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matrices import combine_genes
 from cytepool.reading import read_expression, read_gene_sets, read_samples
 from cytepool.reading.columns import MAY_BE_EITHER
+from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import extensions
 
 # No abundance on a log2 scale is larger, and nearly every table on a linear scale has one that is.
 LARGEST_LOGARITHM = 40
+DELIMITERS: dict[str | None, Delimiter] = {
+    "tab": "\t",
+    "semicolon": ";",
+    "comma": ",",
+    "bar": "|",
+    "space": " ",
+}
 NEEDS_CONDITION = (
     "Name the column of the groups to compare, so that the expression filter keeps genes that one "
     "group alone expresses. For a study without groups, write --condition none."
@@ -42,7 +50,7 @@ class Inputs:
 
 def read_sets(settings: Settings) -> GeneSets:
     keywords = read_keywords("--sets-option", settings.sets_option, read_gene_sets)
-    names = ("format", "source", "target", "weight", "sheet")
+    names = ("format", "source", "target", "weight", "sheet", "delimiter")
     options = {name: f"--sets-option {name}=" for name in names} | {"decimal": "--decimal"}
     with naming_options(options):
         keywords = {"decimal": settings.decimal} | keywords
@@ -140,8 +148,9 @@ def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.Data
         "sheet": "--worksheet",
         "decimal": "--decimal",
         "strand": "--strand",
-        "listed_samples": "",
-        "file_names": "Give each file a name of its own.",
+        "samples": "",
+        "delimiter": "--delimiter",
+        "path": "Give each file a name of its own.",
     }
     with naming_options(options), warnings.catch_warnings():
         # The sheet says which.
@@ -154,6 +163,7 @@ def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.Data
             sheet=settings.worksheet,
             decimal=settings.decimal,
             strand=settings.strand,
+            delimiter=DELIMITERS.get(settings.delimiter),
         )
 
 
@@ -189,6 +199,7 @@ def _read_sheet(settings: Settings, names: pd.Index) -> pd.DataFrame:
         "sample": "--sample-column",
         "text": "--text-column",
         "sheet": "--samples-worksheet",
+        "delimiter": "--samples-delimiter",
         "decimal": "--decimal",
     }
     with naming_options(options | {"names": "the table"}):
@@ -198,6 +209,7 @@ def _read_sheet(settings: Settings, names: pd.Index) -> pd.DataFrame:
             names=names if by_position else None,
             text=settings.text_column or (),
             sheet=settings.samples_worksheet,
+            delimiter=DELIMITERS.get(settings.samples_delimiter),
             decimal=settings.decimal,
         )
 

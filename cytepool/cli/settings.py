@@ -20,9 +20,11 @@ SETS, SCORING, TESTING, OUTPUT = "Gene sets", "Scoring", "Testing", "Output"
 ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes", "cell_type", "min_cells"]
 ONLY_TABLES = [
     *("samples", "values", "rename", "ignore_column", "text_column"),
+    *("delimiter", "samples_delimiter"),
     *("strand", "worksheet", "samples_worksheet"),
 ]
 
+DelimiterName = Literal["tab", "semicolon", "comma", "bar", "space"]
 Out = Annotated[Path, _option(OUTPUT, "The folder for the results.", "FOLDER")]
 Overwrite = Annotated[
     bool, _flag(OUTPUT, "--overwrite", "Replace an earlier run's results. Other files stay.")
@@ -148,6 +150,12 @@ class Settings:
     ] = None
     worksheet: Annotated[
         str | None, _option(TABLES, "The table's sheet, in a workbook of several.", "NAME")
+    ] = None
+    delimiter: Annotated[
+        DelimiterName | None, _option(TABLES, "What stands between the table's cells, if unclear.")
+    ] = None
+    samples_delimiter: Annotated[
+        DelimiterName | None, _option(TABLES, "The same for the sample sheet.")
     ] = None
     samples_worksheet: Annotated[
         str | None, _option(TABLES, "The same for the samples.", "NAME")

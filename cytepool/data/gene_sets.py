@@ -16,12 +16,11 @@ from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.checks import check_choice, check_whole
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
-from cytepool._ext import words
 from cytepool.data.set_members import (
     as_members,
     as_weights,
-    as_words,
     finite_weights,
+    number_genes,
     weight_column,
 )
 from cytepool.storage.classes import Stored, saved
@@ -82,12 +81,10 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         names = labels.unique_labels(sets, "gene_set", "Give each set a name of its own.")
         members = list(starmap(as_members, sets.items()))
         sizes = np.fromiter(map(len, members), np.intp, len(members))
-        text = "".join(map(as_words, names, members))
-        codes, distinct = words.number(text.encode(), sizes.sum())
+        codes, genes = number_genes(names, members)
         weights = None
         if dict in map(type, members):
             weights = np.concatenate(list(map(as_weights, names, members)))
-        genes = pd.Index(distinct.decode().split("\0")[:-1], dtype=object, name="gene")
         self._fill(names, genes, codes, sizes, weights, descriptions or {})
 
     def _fill(

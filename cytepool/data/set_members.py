@@ -67,16 +67,6 @@ def _as_text(name: str, genes: Collection[Any]) -> Collection[str]:
     return genes
 
 
-def as_words(name: str, genes: Collection[Any]) -> str:
-    """The genes' names, each ended by a zero."""
-    try:
-        return "\0".join(genes) + "\0" if genes else ""
-    except TypeError:
-        if any(map(pd.isna, genes)):
-            raise ValueError(f"The set {name!r} has a missing value among its genes.") from None
-        return "\0".join([*map(as_label, genes), ""])
-
-
 def as_weights(name: str, genes: Collection[Any]) -> Floats:
     if isinstance(genes, dict):
         return finite_weights(pd.Series(genes, dtype=object), f"the set {name!r}")

@@ -4,6 +4,9 @@ import re
 
 import pandas as pd
 
+from cytepool._common.errors import (
+    Argument,
+)
 from cytepool._common.labels import count, listing
 from cytepool.reading import numerals
 from cytepool.reading.files import File, Row
@@ -30,7 +33,13 @@ def _words(rows: list[Row]) -> list[str]:
 
 def _check_count(file: File, found: int, n_samples: int) -> None:
     if found != n_samples:
-        raise file.error(f"It describes {count(found, 'sample')}, but names= has {n_samples:,}.")
+        raise file.error(
+            [
+                f"It describes {count(found, 'sample')}, but ",
+                Argument("names"),
+                f" has {n_samples:,}.",
+            ]
+        )
 
 
 def _numbers(file: File, rows: list[Row], n_samples: int, decimal: str | None) -> dict[str, object]:

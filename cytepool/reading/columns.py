@@ -5,6 +5,10 @@ import warnings
 from collections.abc import Sequence
 from itertools import islice
 
+from cytepool._common.errors import (
+    Argument,
+    ArgumentWarning,
+)
 from cytepool._common.labels import listing
 from cytepool.reading.files import PREVIEW_ROWS
 from cytepool.reading.numerals import MISSING, is_number
@@ -35,6 +39,7 @@ _POSITIONS = {"start", "end", "stop", "copies"}
 _BESIDE_LOCI = _POSITIONS | {"gc"}
 # Names that samples have too.
 _AMBIGUOUS = _BESIDE_LOCI | {"total", "protein", "transcript", "probe", "feature", "mgi"}
+OR_LIST_SAMPLES = Argument("samples", words=", or list the samples' columns with samples=")
 MAY_BE_EITHER = "may be a sample or annotation"
 
 
@@ -55,9 +60,12 @@ def gene_column(table: Table) -> int:
         is_doubtful = bool((_describes_genes(name) or name in _BESIDE_LOCI) and named)
     if is_doubtful:
         raise table.file.error(
-            f"The first column, {header[first]!r}, does not look like gene names: it holds "
-            f"{listing(cells, 3)}. Name the genes' column with gene_names=; there are "
-            f"{listing(header, 12)}."
+            [
+                f"The first column, {header[first]!r}, does not look like gene names: it holds "
+                f"{listing(cells, 3)}. Name the genes' column with ",
+                Argument("gene_names"),
+                f"; there are {listing(header, 12)}.",
+            ]
         )
     return first
 
@@ -86,16 +94,25 @@ def sample_columns(table: Table, genes: int, ignored: Sequence[int]) -> list[int
     ]
     if 0 in columns and 0 not in without_numbers:
         raise table.file.error(
-            f"The first column, {table.header[0]!r}, may hold a sample or numbers that identify "
-            f"genes. Pass ignore={[table.header[0]]}, or list the samples' columns with samples=."
+            [
+                f"The first column, {table.header[0]!r}, may hold a sample or numbers that "
+                "identify genes. Pass ",
+                Argument("ignore", [table.header[0]]),
+                OR_LIST_SAMPLES,
+                ".",
+            ]
         )
     ambiguous = _AMBIGUOUS - _POSITIONS if _CHROMOSOMES.intersection(keys) else _AMBIGUOUS
     doubtful = [column for column in others if keys[column] in ambiguous]
     for column in sorted({*doubtful} - {*text_columns(table, doubtful)}):
         warnings.warn(
-            f"{table.file.path}: The column {table.header[column]!r} {MAY_BE_EITHER}, and is "
-            f"{'read as a sample' if column in columns else 'set aside'}. To say which, pass "
-            f"ignore={[table.header[column]]}, or list the samples' columns with samples=.",
+            ArgumentWarning(
+                f"{table.file.path}: The column {table.header[column]!r} {MAY_BE_EITHER}, and is "
+                f"{'read as a sample' if column in columns else 'set aside'}. To say which, pass ",
+                Argument("ignore", [table.header[column]]),
+                OR_LIST_SAMPLES,
+                ".",
+            ),
             stacklevel=5,
         )
     return columns

@@ -14,6 +14,11 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
+from cytepool._common.errors import (
+    Argument,
+    ArgumentError,
+    Message,
+)
 from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.reading import layouts, numerals
@@ -164,7 +169,7 @@ class _Reader:
         if not (star := layouts.star_columns(table)):
             if self.strand is not None:
                 raise table.file.error(
-                    "strand= chooses among STAR's counts, which this file lacks."
+                    [Argument("strand"), " chooses among STAR's counts, which this file lacks."]
                 )
             return layouts.count_column(table)
         if self.strand is None:
@@ -173,9 +178,13 @@ class _Reader:
                 f"{s!r} ({n:,.0f} reads)" for s, n in zip(layouts.STRANDS, totals, strict=True)
             )
             raise table.file.error(
-                f"STAR counts in three ways, so pass strand= as one of {', '.join(choices)}. If "
-                "'forward' or 'reverse' has nearly all reads, it is the one; if they have about "
-                "half each, the library is unstranded."
+                [
+                    "STAR counts in three ways, so pass ",
+                    Argument("strand"),
+                    f" as one of {', '.join(choices)}. If "
+                    "'forward' or 'reverse' has nearly all reads, it is the one; if they have "
+                    "about half each, the library is unstranded.",
+                ]
             )
         return [star[layouts.STRANDS.index(self.strand)]]
 
@@ -229,7 +238,7 @@ class _Reader:
             raise table.file.error("The table has no genes.")
         require_memory(17 * len(rows) * len(columns), f"Reading {table.file.path}", "Use samples=.")
         header = [table.header[column] for column in columns]
-        advice = " If the column is not a sample, name it in ignore=."
+        advice: Message = [" If the column is not a sample, name it in ", Argument("ignore"), "."]
         return names, numerals.parse(table, rows, lines, header, self.decimal, advice)
 
 
@@ -263,9 +272,11 @@ def _aligned(part: _Part, first: _Part) -> _Part:
                 f"{listing(differing)}. Was one cut short, or counted with another annotation?"
             )
         if not (part.genes.is_unique and first.genes.is_unique):
-            raise ValueError(
+            raise ArgumentError(
                 f"{first.path} and {part.path} repeat genes and list them differently, so their "
-                "rows cannot be matched. Choose a column of unique identifiers with gene_names=."
+                "rows cannot be matched. Choose a column of unique identifiers with ",
+                Argument("gene_names"),
+                ".",
             )
         part.values = part.values[:, part.genes.get_indexer(first.genes)]
     # One copy of the names serves all files.
@@ -281,7 +292,8 @@ def _sample_name(path: Path) -> str:
 
 def _as_frame(parts: list[_Part], samples: list[str]) -> pd.DataFrame:
     values = np.concatenate([part.values for part in parts]) if parts[1:] else parts[0].values
-    index = unique_labels(samples, "sample", "Name the files with a dict: {sample: path}.")
+    advice = Argument("path", words="Name the files with a dict: {sample: path}.")
+    index = unique_labels(samples, "sample", [advice])
     # An integer dtype tells GSVA that these are counts, which negative numbers are not.
     numbers = numerals.whole_if_possible(values) if values.min() >= 0 else values
     frame = pd.DataFrame(numbers, index=index, columns=parts[0].genes, copy=False)

@@ -10,6 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from cytepool._common.errors import (
+    Argument,
+    ArgumentError,
+    Message,
+    parts_of,
+)
 from cytepool._common.memory import require_memory
 from cytepool.reading.delimiters import check_delimiter, find_delimiter
 from cytepool.reading.text import tidy
@@ -37,10 +43,12 @@ class File:
     cells: list[Row] | None = None
     given_delimiter: str | None = None
 
-    def error(self, problem: str, line: int | None = None) -> ValueError:
+    def error(self, problem: Message, line: int | None = None) -> ValueError:
         """An error that names the file and the line."""
         unit = "line" if self.cells is None else "row"
-        return ValueError(f"{self.path}{f', {unit} {line}' if line else ''}: {problem}")
+        return ArgumentError(
+            f"{self.path}{f', {unit} {line}' if line else ''}: ", *parts_of(problem)
+        )
 
     def rows(self, delimiter: str) -> Iterator[Row]:
         """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV."""
@@ -89,7 +97,9 @@ class File:
         """What stands between the cells, if the file is a table."""
         if found := self.given_delimiter or find_delimiter(self.lines, PREVIEW_ROWS):
             return found
-        raise self.error("It is not clear what stands between the cells. Pass delimiter=.")
+        raise self.error(
+            ["It is not clear what stands between the cells. Pass ", Argument("delimiter"), "."]
+        )
 
 
 def open_file(
@@ -111,10 +121,12 @@ def open_file(
         try:
             cells = read_sheet(data, sheet, decimal or ".", MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS)
         except WorkbookError as error:
-            raise file.error(str(error)) from error.__cause__
+            raise file.error(error.parts) from error.__cause__
         return File(file.path, [], cells)
     if sheet is not None:
-        raise file.error(f"sheet={sheet!r} was given, but this is not an xlsx workbook.")
+        raise file.error(
+            [Argument("sheet", sheet), " was given, but this is not an xlsx workbook."]
+        )
     require_memory(4 * len(data), f"Reading {file.path}", "Split the file.")
     text = _decode(file, data)
     del data

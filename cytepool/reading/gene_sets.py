@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.checks import check_choice
+from cytepool._common.errors import (
+    Argument,
+)
 from cytepool._common.labels import listing
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.set_members import weight_column
@@ -151,9 +154,16 @@ def _long_table(
     titles = {title.lower(): title for title in table.header} | {t: t for t in table.header}
     if source not in titles or target not in titles:
         raise file.error(
-            f"A long table needs the columns {source!r} and {target!r}; this one has "
-            f"{listing(table.header, 8)}. Name them with source= and target=, or, if this is "
-            "another kind of file, pass format='gmt', 'gmx', 'grp' or 'json'."
+            [
+                f"A long table needs the columns {source!r} and {target!r}; this one has "
+                f"{listing(table.header, 8)}. Name them with ",
+                Argument("source"),
+                " and ",
+                Argument("target"),
+                ", or, if this is another kind of file, pass ",
+                Argument("format", "gmt"),
+                ", 'gmx', 'grp' or 'json'.",
+            ]
         )
     try:
         weight = weight_column(titles, weight)

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from itertools import islice
 
+from cytepool._common.errors import (
+    Argument,
+)
 from cytepool._common.labels import count
 from cytepool.reading.columns import is_annotation, names_genes, text_columns
 from cytepool.reading.files import PREVIEW_ROWS, File
@@ -84,8 +87,12 @@ def find_table(file: File, gene_names: str | None) -> Table:
         return table.with_header(header)
     if is_row:
         raise file.error(
-            "This line holds numbers where the samples' names should be. Add a header, or, if "
-            f"the samples are named by numbers, pass gene_names={first!r}.",
+            [
+                "This line holds numbers where the samples' names should be. Add a header, or, if "
+                "the samples are named by numbers, pass ",
+                Argument("gene_names", first),
+                ".",
+            ],
             table.start - 1,
         )
     return table

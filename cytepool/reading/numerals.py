@@ -10,6 +10,12 @@ import numpy as np
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_choice
+from cytepool._common.errors import (
+    Argument,
+    Message,
+    Part,
+    parts_of,
+)
 from cytepool.reading.tables import Table, shorten
 
 MISSING = frozenset(
@@ -71,9 +77,13 @@ def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int]) -> str
         if is_number(cell, ".") and is_number(cell, ","):
             mark = "," if "," in cell else "."
             raise table.file.error(
-                f"{cell!r} is ambiguous. Pass decimal={mark!r} if it means "
-                f"{cell.replace(mark, '.')}, or decimal={_OTHER_MARK[mark]!r} if {mark!r} "
-                f"separates thousands and it means {cell.replace(mark, '')}.",
+                [
+                    f"{cell!r} is ambiguous. Pass ",
+                    Argument("decimal", mark),
+                    f" if it means {cell.replace(mark, '.')}, or ",
+                    Argument("decimal", _OTHER_MARK[mark]),
+                    f" if {mark!r} separates thousands and it means {cell.replace(mark, '')}.",
+                ],
                 lines[row],
             )
     return "."
@@ -85,7 +95,7 @@ def parse(
     lines: Sequence[int],
     columns: Sequence[str],
     decimal: str | None,
-    advice: str = "",
+    advice: Message = "",
 ) -> Floats:
     """The rows x columns numbers, each the float nearest to its text; NaN where missing."""
     mark = decimal or decimal_mark(table, rows, lines)
@@ -95,11 +105,17 @@ def parse(
         cells = rows[place].split(_JOINT)
         for cell, column in zip(cells, columns, strict=True):
             if cell not in MISSING and not _NUMBER[mark].fullmatch(cell):
-                problem = f"{shorten(cell)!r} in the column {column!r} is not a number"
+                problem: list[Part] = [
+                    f"{shorten(cell)!r} in the column {column!r} is not a number"
+                ]
                 if is_number(cell):
-                    problem += f" with the decimal mark {mark!r}. Use one mark, or pass decimal=."
+                    problem += [
+                        f" with the decimal mark {mark!r}. Use one mark, or pass ",
+                        Argument("decimal"),
+                        ".",
+                    ]
                 else:
-                    problem += f". Correct it, or write NA for a missing value.{advice}"
+                    problem += [". Correct it, or write NA for a missing value.", *parts_of(advice)]
                 raise table.file.error(problem, lines[place])
         return _with_nan(cells).translate(_TO_PLAIN[mark])
 

@@ -9,6 +9,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import (
+    Argument,
+    ArgumentWarning,
+    Part,
+)
 from cytepool._common.labels import listing, unique_labels
 from cytepool.reading import numerals
 from cytepool.reading.cls import read_cls
@@ -134,11 +139,9 @@ def _read_sheet(
             missing = {""} if column in as_text else numerals.MISSING
             frame[name] = pd.Series([np.nan if c in missing else c for c in cells], index, object)
             if column not in as_text and (slip := _doubt(cells)):
-                warnings.warn(
-                    f"{table.file.path}: The column {name!r} {slip}. Correct it or, to keep it "
-                    f"as written, pass text={[name]}.",
-                    stacklevel=3,
-                )
+                doubt = f"{table.file.path}: The column {name!r} {slip}. Correct it or, to keep it"
+                as_written = f"{doubt} as written, pass ", Argument("text", [name]), "."
+                warnings.warn(ArgumentWarning(*as_written), stacklevel=3)
     samples = pd.DataFrame(frame, index=index, columns=pd.Index(list(frame), dtype=object))
     samples.attrs = {"ignored_lines": table.note_lines()}
     return samples
@@ -150,26 +153,32 @@ def _check_header(table: Table, columns: dict[int, tuple[str, ...]], named: list
     recurring = [c for c, cells in columns.items() if header[c] and header[c] in cells]
     if header[0] and {*named} <= {*recurring} and (recurring or table.starts_like_its_rows()):
         raise table.file.error(
-            f"The sheet seems to have no header: {header[min(recurring, default=0)]!r} is like "
-            f"the values below it. Add a header or, if this is one, pass sample={header[0]!r}.",
+            [
+                f"The sheet seems to have no header: {header[min(recurring, default=0)]!r} is "
+                "like the values below it. Add a header or, if this is one, pass ",
+                Argument("sample", header[0]),
+                ".",
+            ],
             table.start - 1,
         )
 
 
 def _sample_names(table: Table, column: int, cells: tuple[str, ...], lines: list[int]) -> pd.Index:
-    advice = (
-        f"If another column names the samples, pass sample=; there are {listing(table.header, 12)}."
-    )
+    columns = f"; there are {listing(table.header, 12)}."
+    advice: list[Part] = ["If another column names the samples, pass ", Argument("sample"), columns]
     seen: dict[str, int] = {}
     for name, line in zip(cells, lines, strict=True):
         if not name:
             raise table.file.error(
-                f"The column {table.header[column]!r} is empty here. {advice}", line
+                [f"The column {table.header[column]!r} is empty here. ", *advice], line
             )
         if seen.setdefault(name, line) != line:
             raise table.file.error(
-                f"The sample {name!r} occurs more than once, first in line {seen[name]}. A sheet "
-                f"has one row a sample. {advice}",
+                [
+                    f"The sample {name!r} occurs more than once, first in line {seen[name]}. A sheet "
+                    "has one row a sample. ",
+                    *advice,
+                ],
                 line,
             )
     return unique_labels(cells, "sample")

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice
 from typing import Self
 
+from cytepool._common.errors import (
+    Argument,
+)
 from cytepool._common.labels import as_label, listing, suggestion
 from cytepool.reading.files import PREVIEW_ROWS, File, Row
 
@@ -67,9 +70,13 @@ class Table:
                 yield line, cells + [""] * (width - len(cells))
             else:
                 raise self.file.error(
-                    f"The row {shorten(cells[0])!r} has {len(cells)} cells, but the header has "
-                    f"{width} (split at {self.delimiter!r}). The file may be cut short, or a value "
-                    "may hold the delimiter without quotes. To split elsewhere, pass delimiter=.",
+                    [
+                        f"The row {shorten(cells[0])!r} has {len(cells)} cells, but the header has "
+                        f"{width} (split at {self.delimiter!r}). The file may be cut short, or a "
+                        "value may hold the delimiter without quotes. To split elsewhere, pass ",
+                        Argument("delimiter"),
+                        ".",
+                    ],
                     line,
                 )
 
@@ -80,8 +87,11 @@ class Table:
             raise self.file.error(f"{len(places)} columns are named {name!r}. Rename them.")
         if not places:
             raise self.file.error(
-                f"{argument}={name!r} is not a column.{suggestion(name, self.header)} "
-                f"There are: {listing(self.header, limit=12)}."
+                [
+                    Argument(argument, name),
+                    f" is not a column.{suggestion(name, self.header)} "
+                    f"There are: {listing(self.header, limit=12)}.",
+                ]
             )
         return places[0]
 

@@ -9,6 +9,10 @@ from itertools import islice
 from typing import IO, TypeAlias
 from xml.etree.ElementTree import iterparse
 
+from cytepool._common.errors import (
+    Argument,
+    ArgumentError,
+)
 from cytepool._common.labels import listing
 from cytepool.reading.text import tidy
 
@@ -18,7 +22,7 @@ Range: TypeAlias = tuple[int, int, int, int]
 _TOP_ROWS = 200
 
 
-class WorkbookError(ValueError):
+class WorkbookError(ArgumentError):
     """Why a workbook is refused. The caller adds the file's name."""
 
 
@@ -70,7 +74,9 @@ def _sheet_values(
         choices = [sheet] if sheet in pages else [] if sheet is not None else tables or [*pages]
         if len(choices) != 1:
             raise WorkbookError(
-                f"Choose one of the sheets {listing(pages, 20)} with sheet=; got {sheet!r}."
+                f"Choose one of the sheets {listing(pages, 20)} with ",
+                Argument("sheet"),
+                f"; got {sheet!r}.",
             )
         yield from pages[choices[0]].values
         if cell := _survey(archive.open(members[choices[0]]), merged):

@@ -46,6 +46,13 @@ def test_adjusting_for_depth(bulk, succeeds):
     assert pd.read_csv("out/depth.csv")["adjusted"].tolist() == [True]
 
 
+def test_a_delimiter_can_be_given(bulk, succeeds, fails):
+    bulk.counts.T.to_csv("counts.csv", sep="|")
+    succeeds(f"{bulk.line} --delimiter bar --samples-delimiter comma")
+    assert pd.read_csv("out/results.csv")["gene_set"][0] == "set0"
+    assert "counts.csv" in fails(f"{bulk.line} --overwrite --delimiter comma")
+
+
 def test_the_numbers_of_r(bulk, succeeds):
     printed = succeeds(f"{bulk.line} --as-in-r --trend n_genes --robust")
     cube = cp.Cube.from_counts(bulk.counts, bulk.sheet, condition="group")

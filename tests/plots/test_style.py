@@ -83,6 +83,7 @@ def test_awkward_names_stay_text_in_a_large_study(large, drawn):
 def test_many_cell_types_stay_apart(result, drawn):
     rows = result.table().query("gene_set == 'Cell cycle'").sample(90, replace=True, random_state=0)
     table = rows.assign(cell_type=[f"Type {n} {'with a long name ' * 3}" for n in range(90)])
+    table = table.reset_index(drop=True)
     many = cp.Result(table, {}, "Test", result.settings, result.contrasts, result.dropped)
     drawn(cp.plot_pathways(many)).check_layout()
 

@@ -62,7 +62,9 @@ def test_a_contrast_between_blocks_moves_whole_blocks(paired, run, make):
     donors = make(sex=list("fffmmm"))
     donors.data[:] = (paired.data[:6].to_numpy() + paired.data[6:].to_numpy()) / 2
     pd.testing.assert_frame_equal(table, run(donors, "q2", "~ sex")[0])
-    assert "each block averaged, all 20 permutations" in repr(result)
+    assert "the blocks were compared. Each set was judged against all 20 permutations" in repr(
+        result
+    )
     assert "no set can be significant" in repr(result)
 
 
@@ -192,7 +194,7 @@ def test_a_shallow_group_is_no_finding():
     assert (ignored.table()["adjusted_p_value"] <= 0.05).sum() > 5
     assert "p-values may be too small" in repr(ignored)
     assert (adjusted.table()["adjusted_p_value"] > 0.05).all()
-    assert "adjusted for depth in bulk: thinned to" in repr(adjusted)
+    assert "To adjust for depth in bulk, deep samples were thinned" in repr(adjusted)
 
 
 def pooled(n_cells, n_shallow, donor_sd=0.0):
@@ -216,7 +218,7 @@ def test_a_few_samples_with_few_cells_are_refused(method):
     arguments = *pooled([15] * 3 + [300] * 9, 3), method
     with pytest.raises(ValueError, match=r"samples with few cells.*use limma.*depth='ignore'"):
         cp.gene_set_test(*arguments)
-    assert "not adjusted for depth in rare" in repr(cp.gene_set_test(*arguments, depth="ignore"))
+    assert "not adjusted for in rare" in repr(cp.gene_set_test(*arguments, depth="ignore"))
 
 
 @pytest.mark.parametrize(
@@ -226,7 +228,7 @@ def test_a_few_samples_with_few_cells_are_refused(method):
 )
 def test_few_cells_are_tested_where_they_cannot_mislead(n_cells, n_shallow, donor_sd):
     result = cp.gene_set_test(*pooled(n_cells, n_shallow, donor_sd), "globaltest")
-    assert "depth tracks group[b] - group[a] in rare" in repr(result)
+    assert "In rare, the samples that group[b] - group[a] compares" in repr(result)
     assert result.depth["adjusted"].item()
     assert (result.table()["adjusted_p_value"] > 0.05).all()
 

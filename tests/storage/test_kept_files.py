@@ -76,7 +76,7 @@ def test_a_renamed_or_added_attribute_is_noticed(examples):
 
 def test_every_class_of_ours_declares_all_that_it_stores():
     ours = {cls for cls in descendants(Stored) if cls.__module__.startswith("cytepool.")}
-    for cls in ours - {base for cls in ours for base in cls.__bases__}:
+    for cls in ours - {base for own in ours for base in own.__bases__}:
         assert set(LAYOUTS[cls].attributes.values()) == {field.name for field in fields(cls)}, cls
 
 

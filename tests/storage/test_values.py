@@ -13,9 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable, load
 
 
+@saved("Box", "value", shown="value")
 @dataclass(frozen=True, eq=False)
 class Box(Saveable):
     value: object
