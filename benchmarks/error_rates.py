@@ -1,7 +1,7 @@
 """False findings and power of every route with its bare defaults, beside as_in_r=True.
 
     python benchmarks/error_rates.py DATA [--rows TEXT ...] [--studies 400] [--planted 100]
-        [--out docs/error-rates.csv] [--tuning]
+        [--out docs/guide/error-rates] [--tuning]
 
 DATA is the folder of public data that null_studies.py reads. docs/guide/error-rates.md explains the
 rows and columns.
@@ -15,6 +15,7 @@ from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from null_studies import (
@@ -33,8 +34,9 @@ import cytepool as cp
 LEVEL = 0.05
 MOST_TESTS = 6.0
 # Seeds that have informed a choice of method are not used to measure it.
-FIRST_SEEDS = {"scores": 0}
-KEYS, FIGURES = ["section", "layout", "route"], ["tests", "studies", "power", "refused"]
+FIRST_SEED = 10_000
+FIRST_SEEDS = {"scores": 0, "2 v 2 proteins": 20_000, "4 v 4 proteins": 20_000}
+FIGURES = {"tests": "p < 0.05", "studies": "False discovery", "power": "Power"}
 SCORERS = {
     "GSVA": cp.GSVA(),
     "ssGSEA": cp.SSGSEA(),
@@ -224,22 +226,34 @@ sources = cache(Sources)
 
 
 def summarize(found: Iterable[dict[str, object]], rows: Rows) -> pd.DataFrame:
-    """One row of percentages for each route."""
-    studies = pd.DataFrame(found, columns=["route", "column", *FIGURES])
-    means = 100 * studies.groupby(["route", "column"], sort=False).mean()
-    table = pd.concat({own: means.xs(own, level="column") for own in ("default", "R")}, axis=1)
-    table.columns = [f"{figure}_{column}" for column, figure in table.columns]
-    misses = (table["tests_default"] > MOST_TESTS) | (table["studies_default"] > rows.most_studies)
-    table = table.round(1).assign(section=rows.section, layout=rows.name, missed=misses)
-    return table.reset_index().set_index(KEYS)
+    """One row for each route, in percent."""
+    studies = pd.DataFrame(found, columns=["route", "column", *FIGURES, "refused"])
+    means = 100 * studies.groupby(["column", "route"], sort=False).mean()
+    return side_by_side(means.loc["R"], means.loc["default"], rows)
 
 
-def save(table: pd.DataFrame, path: Path) -> None:
-    """Puts the rows into the file, in place of any earlier ones of the same names."""
-    earlier = [pd.read_csv(path, index_col=KEYS)] if path.exists() else []
+def side_by_side(in_r: pd.DataFrame, default: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    table = pd.DataFrame({"Study": rows.name, "Route": default.index}, default.index)
+    for figure, title in FIGURES.items():
+        text = "{:.0f}" if figure == "power" else "{:.1f}"
+        ours = default[figure].map(text.format).where(default[figure].notna(), "refused")
+        table[title] = in_r[figure].map(text.format) + " → " + ours
+    misses = (default["tests"] > MOST_TESTS) | (default["studies"] > rows.most_studies)
+    table["Target"] = np.where(misses, "missed", "met")
+    refused = default["refused"].map("; {:.0f}% refused".format)
+    table["Target"] += refused.where(default["refused"] >= 0.5, "")
+    return table.set_index(["Study", "Route"])
+
+
+def save(table: pd.DataFrame, section: str, folder: Path) -> None:
+    """Puts the rows into the section's file, in place of any earlier ones of the same names."""
+    path = folder / f"{section.replace(' ', '-')}.csv"
+    earlier = [pd.read_csv(path, index_col=[0, 1])] if path.exists() else []
     both = pd.concat([*earlier, table])
     both = both[~both.index.duplicated(keep="last")]
-    names = [(rows.section, rows.name, route) for rows in ROWS for route in rows.routes]
+    names = [
+        (rows.name, route) for rows in ROWS if rows.section == section for route in rows.routes
+    ]
     both.loc[[name for name in names if name in both.index]].to_csv(path)
 
 
@@ -249,7 +263,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", default=[""], help="text in 'section: name: route'")
     parser.add_argument("--studies", type=int, default=400, help="null studies for each row")
     parser.add_argument("--planted", type=int, default=100, help="studies with planted effects")
-    parser.add_argument("--out", type=Path, help="a CSV file to put the rows into")
+    parser.add_argument("--out", type=Path, help="a folder with a CSV file for each section")
     parser.add_argument("--tuning", action="store_true", help="use the seeds kept for tuning")
     arguments = parser.parse_args()
     with ProcessPoolExecutor() as pool:
@@ -258,15 +272,15 @@ def main() -> None:
             routes = [r for r in rows.routes if any(text in label + r for text in arguments.rows)]
             if not routes:
                 continue
-            first = FIRST_TUNING_SEED if arguments.tuning else FIRST_SEEDS.get(rows.section, 10_000)
+            first = FIRST_SEEDS.get(rows.section, FIRST_SEEDS.get(rows.name, FIRST_SEED))
+            first = FIRST_TUNING_SEED if arguments.tuning else first
             jobs = [(first + number, False) for number in range(arguments.studies)]
             jobs += [(first + number, True) for number in range(arguments.planted)]
             work = partial(measure, arguments.data, replace(rows, routes=tuple(routes)))
             table = summarize(chain.from_iterable(pool.map(work, jobs, chunksize=10)), rows)
-            table.insert(0, "n_studies", arguments.studies)
             print(table.to_csv(header=False), end="", flush=True)
             if arguments.out:
-                save(table, arguments.out)
+                save(table, rows.section, arguments.out)
 
 
 if __name__ == "__main__":

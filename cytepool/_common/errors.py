@@ -23,10 +23,6 @@ Part: TypeAlias = str | Argument
 Message: TypeAlias = str | Sequence[Part]
 
 
-def parts_of(message: Message) -> list[Part]:
-    return [message] if isinstance(message, str) else list(message)
-
-
 class Worded(Exception):
     """A message that is put together from text and arguments."""
 
@@ -50,3 +46,9 @@ class ArgumentError(Worded, ValueError):
 
 class ArgumentWarning(Worded, UserWarning):
     """A doubt about the input, with the arguments that would settle it."""
+
+
+def parts_of(message: Message | Exception) -> list[Part]:
+    if isinstance(message, Worded):
+        return list(message.parts)
+    return [str(message)] if isinstance(message, str | Exception) else list(message)

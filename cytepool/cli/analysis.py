@@ -26,6 +26,7 @@ from cytepool.scoring.scores import PathwayScores
 
 OPTIONS = {name: as_option(name) for name in [*SHARED, "block", "min_effect", "depth", "seed"]} | {
     "contrasts": "--contrast",
+    "min_count": "--min-count",
     "n_cells": "--n-cells-column",
     "text": "--text-column",
     "unweighted": "--sets-option weight=None",

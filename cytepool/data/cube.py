@@ -295,7 +295,7 @@ class Cube(Summarized, Saveable):
             lines.append(f"  groups by {self.condition}: {', '.join(shown[:10])}{more}")
         lines.append(f"  sample columns: {listing(self._samples.columns, limit=12)}")
         if self.n_cells.notnull().any():
-            lines.append("  cells a sample (least, median, most):")
+            lines.append("  cells per sample (minimum, median, maximum):")
             for name, cells in zip(self.cell_types[:20], self.n_cells.to_numpy().T, strict=False):
                 lines.append(f"    {name}: {cells.min():,}, {np.median(cells):,g}, {cells.max():,}")
             lines += ["    ..."] * (len(self.cell_types) > 20)

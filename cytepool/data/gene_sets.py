@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
-from typing import Any, Self, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.checks import check_choice, check_whole
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
+from cytepool.data.matrices import MatrixLike
 from cytepool.data.set_members import (
     as_members,
     as_weights,
@@ -25,7 +26,15 @@ from cytepool.data.set_members import (
 )
 from cytepool.storage.classes import Stored, saved
 
-GeneSetsLike: TypeAlias = Mapping[Any, Any]
+# A set's genes, or a mapping from each of them to its weight.
+GeneSetsLike: TypeAlias = Mapping[str, Iterable[str | int]]
+
+
+class HasGenes(Protocol):
+    """A `Cube`."""
+
+    @property
+    def genes(self) -> pd.Index: ...
 
 
 @saved(
@@ -254,7 +263,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         return renamed
 
     def rename_genes(
-        self, mapping: Mapping[Any, Any] | pd.Series, *, unmapped: str = "keep"
+        self, mapping: Mapping[str, str | Iterable[str]] | pd.Series, *, unmapped: str = "keep"
     ) -> "GeneSets":
         """The sets in other identifiers.
 
@@ -292,7 +301,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             self._descriptions,
         )
 
-    def coverage(self, data: Any) -> pd.DataFrame:
+    def coverage(self, data: HasGenes | MatrixLike | Iterable[str | int]) -> pd.DataFrame:
         """How much of each set a data set measured: `n_genes`, `n_found` and `fraction`.
 
         `data` is a Cube, a samples x genes frame, an AnnData or a list of genes.

@@ -22,7 +22,7 @@ Unselected: TypeAlias = Pseudobulks | Expression
 
 @dataclass(frozen=True)
 class Selection:
-    """The rules by which a cell type's counts become a `Expression`."""
+    """The rules by which a cell type's counts become an `Expression`."""
 
     values: str = "log_cpm"
     min_cells: int = 10
@@ -56,7 +56,10 @@ class Selection:
             keep = self.expression_filter.keeps(part.counts, part.samples, part.condition)
             log.add("gene", part.genes[~keep], "too few counts for the expression filter")
             if not keep.any():
-                raise CannotAnalyse("no gene has enough counts for the expression filter")
+                raise CannotAnalyse(
+                    "no gene has enough counts for the expression filter; lower its ",
+                    Argument("min_count", words="min_count"),
+                )
             part = without_empty_samples(part.take(genes=keep), log, "no counts in the kept genes")
         return replace(self.normalized_anew(part), depths=depths)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats, Integers
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, listing
 
 
@@ -87,8 +88,11 @@ def weight_column(columns: Collection[Any], asked: str | None) -> str | None:
         return asked
     for name in columns:
         if str(name).lower() in ("weight", "weights", "mor", "sign"):
-            raise ValueError(
-                f"Pass weight={name!r} to use that column as the weights, or weight=None to read "
-                "the sets without signs."
+            raise ArgumentError(
+                "Pass ",
+                Argument("weight", name),
+                " to use that column as the weights, or ",
+                Argument("weight", None),
+                " to read the sets without signs.",
             )
     return None

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cytepool.data.matching import MatchedSets
 from cytepool.depth.diagnosis import Depth, diagnose_depth, margin_for_cells
 from cytepool.depth.thinning import thinned_scores
 from cytepool.depth.weights import multiplied, precision_weights
 from cytepool.design.design import Design
 from cytepool.linear_models.alignment import WeightsLike
-from cytepool.linear_models.errors import Allowance
+from cytepool.linear_models.error_variances import Allowance
 from cytepool.linear_models.fit import features_of, fit_linear_model, fitted_samples
 from cytepool.scoring.cell_type import CellTypeScores
 
@@ -26,6 +27,15 @@ class Adjusted:
     weights: WeightsLike | None
     record: pd.DataFrame
     size_weights: pd.Series | None = None  # the factor on the given weights, if there is one
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """The samples x features to fit, in which repeated sets stand once."""
+        return features_of(self.values)
+
+    @property
+    def sets(self) -> MatchedSets | None:
+        return self.values.sets if isinstance(self.values, CellTypeScores) else None
 
     @property
     def thinned_scores(self) -> pd.DataFrame | None:

@@ -145,7 +145,7 @@ class SampleDesign:
         terms = list(dict.fromkeys(term for term, tied in columns if tied and term != "1"))
         if len(terms) == 1:
             return [f"{terms[0]!r} does not vary enough among the samples"]
-        reason = f"the terms {listing(terms, limit=10)} are aliased"
+        reason = f"the terms {listing(terms, limit=10)} cannot be told apart"
         for inner, outer in product([term for term in terms if term in factors], repeat=2):
             nested = (present.groupby(inner)[outer].nunique() == 1).all()
             if nested and present[inner].nunique() > present[outer].nunique():

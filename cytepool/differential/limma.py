@@ -19,12 +19,12 @@ from cytepool.design.design import Design, check_design
 from cytepool.differential.assembly import LimmaRows, limma_fields, limma_rows
 from cytepool.differential.limma_result import LimmaResult
 from cytepool.linear_models.alignment import TrendLike, WeightsLike, of_cell_type
-from cytepool.linear_models.errors import Errors
+from cytepool.linear_models.error_variances import ErrorVariances
 from cytepool.linear_models.fit import (
     ContrastFit,
-    Fittable,
     LinearFit,
     contrasts_fit,
+    feature_kind,
     fit_linear_model,
 )
 from cytepool.linear_models.moderation import ModeratedStatistics, moderate
@@ -112,9 +112,10 @@ class Limma(Configured):
     seed: int | None = 0
     as_in_r: bool = False
 
-    effect_name: ClassVar[str] = "Effect"
+    name_of_effect: ClassVar[str] = "Effect"
 
     def __post_init__(self) -> None:
+        # Both raise for a bad setting.
         self._choice(self.trend)
         self._effective()
         check_number("min_effect", self.min_effect, minimum=0)
@@ -135,7 +136,8 @@ class Limma(Configured):
         """
         check_design(design)
         test = replace(self, **settings) if settings else self
-        test = replace(test, **changes) if (changes := test._effective()) else test
+        if effective := test._effective():
+            test = replace(test, **effective)
         return run_test(
             LimmaResult,
             test.cell_types_of(data),
@@ -144,44 +146,59 @@ class Limma(Configured):
             settings=test.settings,
             design=design,
             executor=executor,
-            other_fields=partial(limma_fields, data, design, test.weights, self.effect_name),
+            other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
         )
 
-    def test_cell_type(self, design: Design, values: Any, log: DropLog) -> LimmaRows:
+    def test_cell_type(
+        self, design: Design, values: CellTypeScores | pd.DataFrame, log: DropLog
+    ) -> LimmaRows:
+        """One cell type, after the depth step: fit, contrasts, moderate.
+
+        :meta private:
+        """
+        assert self.seed is not None, "`test` has chosen one"
         depths = values.depths if isinstance(values, CellTypeScores) else None
         weights = of_cell_type(self.weights, log.cell_type)
-        adjusted = adjust_for_depth(values, depths, design, weights, self.depth, self.seed or 0)
+        adjusted = adjust_for_depth(values, depths, design, weights, self.depth, self.seed)
 
-        fit = self.fit(adjusted.values, design, adjusted.weights)
+        fit = self.fit(adjusted.features, design, adjusted.weights).of_sets(adjusted.sets)
         estimates = contrasts_fit(fit)
-        statistics = self.moderate(estimates, adjusted, log)
+        statistics = self.moderate_contrasts(estimates, adjusted, log)
         return limma_rows(statistics, fit, adjusted)
 
-    def fit(self, values: Fittable, design: Design, weights: WeightsLike | None) -> LinearFit:
-        """One cell type's fit, by `fit_linear_model`. A subclass may override this."""
+    def fit(self, values: pd.DataFrame, design: Design, weights: WeightsLike | None) -> LinearFit:
+        """Fits one cell type's samples x features frame. A subclass may override this."""
         return fit_linear_model(values, design, weights=weights)
 
     def choose_prior(self, fit: LinearFit) -> Prior:
         """The prior for one cell type's fit. A subclass may return its own, uncapped."""
         return self._choice(self.trend).choose(fit)
 
-    def moderate(
+    def moderate_contrasts(
         self, estimates: ContrastFit, adjusted: Adjusted, log: DropLog
     ) -> ModeratedStatistics:
+        """`moderated_statistics`, with `choose_prior` and what the depth step asks for.
+
+        :meta private:
+        """
         choice = self._choice(of_cell_type(self.trend, log.cell_type))
-        errors = Errors(estimates, choice, self.choose_prior, adjusted.allowance)
-        statistics = moderate(errors, self.min_effect)
+        variances = ErrorVariances(estimates, choice, self.choose_prior, adjusted.allowance)
+        statistics = moderate(variances, self.min_effect)
         log.extend(statistics.dropped)
         return statistics
 
-    def cell_types_of(self, data: Any) -> ByCellType[Any]:
+    def cell_types_of(self, data: PathwayScores | ExpressionLike) -> ByCellType[Any]:
+        # What `test_cell_type` is given, for each cell type.
         if isinstance(data, Cube):
             raise TypeError("A Cube holds counts: score it first, or use limma_voom for its genes.")
         if isinstance(data, PathwayScores):
             return data.by_cell_type()
         matrix = as_expression(data, "feature")
         refuse_raw_counts(matrix.values)
-        return ByCellType({None: data}, pd.DataFrame(index=matrix.samples), DropLog().frame())
+        frame = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
+        frame = frame.rename_axis(columns=feature_kind(data))
+        frame.attrs = getattr(data, "attrs", {})
+        return ByCellType({None: frame}, pd.DataFrame(index=matrix.samples), DropLog().frame())
 
     def _choice(self, trend: TrendLike) -> PriorChoice:
         return PriorChoice(trend, self.robust, self.prior, self.as_in_r)

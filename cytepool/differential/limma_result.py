@@ -14,7 +14,7 @@ from cytepool.depth.diagnosis import describe_depth
 from cytepool.design.design import Design, NumericDesign
 from cytepool.differential.random_sets import share_of_random_sets
 from cytepool.linear_models.alignment import of_cell_type
-from cytepool.linear_models.errors import Errors
+from cytepool.linear_models.error_variances import ErrorVariances
 from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import TREND_WORDS, describe_prior, moderate
 from cytepool.linear_models.prior_choice import PriorChoice
@@ -24,7 +24,10 @@ from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
 from cytepool.storage.classes import saved
 
-OTHER_SCORES = "These are not the scores that this result tested. Give those that limma was given."
+OTHER_SCORES = (
+    "These are not the scores that this result tested, or a subclass of Limma fitted them in a way "
+    "that cannot be repeated for random sets. Give the scores that limma was given."
+)
 
 
 @saved(
@@ -45,6 +48,8 @@ class LimmaResult(Result):
     `table` has the columns `cell_type` (for cubes), `contrast`, `gene_set` and `n_genes` or `gene`,
     `effect`, `standard_error`, `ci_low` and `ci_high` (95%), `t`, `df`, `p_value` and
     `adjusted_p_value`. An F-test has `f` and `df_numerator` in place of an effect and `t`.
+
+    It also has the attributes of `Result`, such as `safeguards` and `dropped`.
 
     Attributes
     ----------
@@ -135,7 +140,10 @@ class LimmaResult(Result):
 
     def _design_for(self, scores: PathwayScores) -> Design:
         if not self.genes:
-            raise ValueError("Random sets need a result of a PathwayScores, and this is of none.")
+            raise ValueError(
+                "This result tested genes or a plain table. To compare sets with random ones, give "
+                "limma the PathwayScores themselves."
+            )
         if not isinstance(scores, PathwayScores):
             raise TypeError(f"scores must be a PathwayScores; got {type(scores).__name__}.")
         if self.numeric_design is None:
@@ -165,14 +173,17 @@ class LimmaResult(Result):
         fit = fit_linear_model(adjusted.values, design, weights=adjusted.weights)
         trend = trend if trend in TREND_WORDS else "auto" if settings["prior"] else False
         choice = PriorChoice(trend, settings["robust"], None, settings["as_in_r"])
-        errors = Errors(contrasts_fit(fit), choice, choice.choose, adjusted.allowance)
+        errors = ErrorVariances(contrasts_fit(fit), choice, choice.choose, adjusted.allowance)
         return moderate(errors, min_effect=0).tests
 
     def note_lines(self) -> list[str]:
         lines = [] if self.model is None else self.model.summary_lines()
         lines += map(describe_prior, self.prior.to_dict("records"))
         if self.settings["prior"] and not self.settings["as_in_r"]:
-            lines.append("Your prior was used as it is: no cap or margin was added to it.")
+            lines.append(
+                "Your own prior was used, so standard errors were not increased for scores that "
+                "level off or for samples with few cells."
+            )
         return lines + describe_depth(self.depth)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.depth.adjustment import adjust_for_depth
 from cytepool.depth.diagnosis import Depth
@@ -96,7 +96,7 @@ class LimmaVoom(Limma):
     span: float | None = None
     seed: int = field(default=0, init=False)  # takes the inherited setting away
 
-    effect_name = "log₂ fold change"
+    name_of_effect = "log₂ fold change"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,7 +104,8 @@ class LimmaVoom(Limma):
         if self.span is not None:
             check_number("span", self.span, minimum=0.01, maximum=1)
 
-    def test_cell_type(self, design: Design, values: Unselected, log: DropLog) -> LimmaRows:
+    def test_cell_type(self, design: Design, values: object, log: DropLog) -> LimmaRows:
+        assert isinstance(values, Pseudobulks)
         counts, given = (
             self._selection().select(values, log),
             of_cell_type(self.weights, log.cell_type),
@@ -114,8 +115,8 @@ class LimmaVoom(Limma):
             voom.log_cpm, counts.depths, design, voom.weights, self.depth, 0
         )
 
-        fit = self.fit(adjusted.values, design, adjusted.weights)
-        statistics = self.moderate(contrasts_fit(fit), adjusted, log)
+        fit = self.fit(adjusted.features, design, adjusted.weights)
+        statistics = self.moderate_contrasts(contrasts_fit(fit), adjusted, log)
         is_adjusted = adjusted.size_weights is not None
         if not self.as_in_r and (is_adjusted or self.prior is None):
             models, max_df = CountModels(fit, counts, given), np.inf if is_adjusted else FEW_DF
@@ -129,7 +130,7 @@ class LimmaVoom(Limma):
         counts = _as_cube(cube).expression(cell_type, self._selection())
         return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
 
-    def cell_types_of(self, data: Any) -> ByCellType[Unselected]:
+    def cell_types_of(self, data: object) -> ByCellType[Unselected]:
         return split_study(_as_cube(data), self.cell_type)
 
     def _selection(self) -> Selection:

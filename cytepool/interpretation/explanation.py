@@ -135,5 +135,10 @@ def explain(
     expression, learned = scores.retrace(name, data)
     assert scores.scorer is not None
     own = scores.to_frame(name)[gene_set].reindex(expression.samples)
-    traced = scores.scorer.hooks, expression.values, learned, learned.sets.names.get_loc(gene_set)
+    traced = (
+        scores.scorer.scoring_hooks,
+        expression.values,
+        learned,
+        learned.sets.names.get_loc(gene_set),
+    )
     return Explanation(gene_set, name, own, scores.method, *traced)

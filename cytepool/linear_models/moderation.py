@@ -15,7 +15,7 @@ from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
 from cytepool.design.contrasts import Contrast
 from cytepool.linear_models.alignment import TrendLike
-from cytepool.linear_models.errors import Error, Errors, Shrunk
+from cytepool.linear_models.error_variances import ErrorVariance, ErrorVariances, Shrunk
 from cytepool.linear_models.fit import ContrastFit
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.linear_models.priors import Prior, by_value
@@ -108,10 +108,10 @@ def moderated_statistics(
         raise TypeError(f"fit must come from contrasts_fit; got {type(fit).__name__}.")
     check_number("min_effect", min_effect, minimum=0)
     choice = PriorChoice(trend, robust, prior, as_in_r)
-    return moderate(Errors(fit, choice, choice.choose), min_effect)
+    return moderate(ErrorVariances(fit, choice, choice.choose), min_effect)
 
 
-def moderate(errors: Errors, min_effect: float) -> ModeratedStatistics:
+def moderate(errors: ErrorVariances, min_effect: float) -> ModeratedStatistics:
     """Tests each contrast against its own error."""
     estimates, log = errors.estimates, DropLog()
     if min_effect and estimates.df_numerator:
@@ -121,7 +121,7 @@ def moderate(errors: Errors, min_effect: float) -> ModeratedStatistics:
         )
     log.extend(estimates.dropped)
     features, sets = estimates.fit.mean.index, estimates.fit.sets
-    found, tests, refusals = dict[str, Error](), [], dict[str, str]()
+    found, tests, refusals = dict[str, ErrorVariance](), [], dict[str, str]()
     for contrast in sorted(estimates.contrasts, key=lambda contrast: contrast.is_joint):
         try:
             found[contrast.name] = errors.of(contrast)
@@ -159,7 +159,7 @@ def _variances(shrunk: Shrunk) -> pd.DataFrame:
     return pd.DataFrame(columns | {"posterior_variance": shrunk.posterior}, index=fit.mean.index)
 
 
-def _tests(contrast: Contrast, error: Error, min_effect: float) -> dict[str, Any]:
+def _tests(contrast: Contrast, error: ErrorVariance, min_effect: float) -> dict[str, Any]:
     name, estimates = contrast.name, error.estimates
     variance = np.where(error.variance > 0, error.variance, np.nan)
     if contrast.is_joint:

@@ -133,8 +133,8 @@ class CappedPrior(Prior):
 
     A prior takes the features for independent witnesses. Real ones share genes and sample-wide
     factors. When such a factor happens to follow the groups, all residual variances shrink
-    together, and their agreement passes for certainty. So s0² stays as fitted, and d0 becomes
-    min(d0, d + 2) for a feature with d residual degrees of freedom.
+    together, and their agreement passes for certainty. So the prior variance stays as fitted, and
+    its degrees of freedom d0 become min(d0, d + 2), where a feature's own samples give d.
 
     Parameters
     ----------

@@ -28,7 +28,10 @@ def heavy_samples(solver: LeastSquares, rows: Floats, stratum: Stratum) -> Flags
 
     For two plain groups they are the smaller one, from about 3 against 4 on.
     """
-    typical = replace(solver, weights=solver.weights.mean(axis=1, keepdims=True), n_features=1)
+    # Missing values unbalance each feature in a way of its own, which one factor cannot mend.
+    observed = np.count_nonzero(solver.weights, axis=1, keepdims=True)
+    weights = solver.weights.sum(axis=1, keepdims=True) / observed
+    typical = replace(solver, weights=weights, n_features=1)
     part = ErrorPart(typical, stratum)
     shares, df = part.shares(rows)[0], part.df()[0]
     heavy = shares * df.sum() > HEAVY_RATIO * df * shares.sum() + 1e-9

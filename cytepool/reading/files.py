@@ -43,7 +43,7 @@ class File:
     cells: list[Row] | None = None
     given_delimiter: str | None = None
 
-    def error(self, problem: Message, line: int | None = None) -> ValueError:
+    def error(self, problem: Message | Exception, line: int | None = None) -> ValueError:
         """An error that names the file and the line."""
         unit = "line" if self.cells is None else "row"
         return ArgumentError(
@@ -121,7 +121,7 @@ def open_file(
         try:
             cells = read_sheet(data, sheet, decimal or ".", MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS)
         except WorkbookError as error:
-            raise file.error(error.parts) from error.__cause__
+            raise file.error(error) from error.__cause__
         return File(file.path, [], cells)
     if sheet is not None:
         raise file.error(

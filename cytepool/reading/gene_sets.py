@@ -168,7 +168,7 @@ def _long_table(
     try:
         weight = weight_column(titles, weight)
     except ValueError as error:
-        raise file.error(str(error)) from None
+        raise file.error(error) from None
     wanted = {"source": source, "target": target} | ({"weight": weight} if weight else {})
     places = {role: table.column(titles.get(name, name), role) for role, name in wanted.items()}
     lines: list[int] = []
@@ -190,4 +190,4 @@ def _long_table(
     try:
         return GeneSets.from_frame(frame), set(columns["target"])
     except ValueError as error:
-        raise file.error(str(error)) from None
+        raise file.error(error) from None

@@ -175,8 +175,8 @@ def _sample_names(table: Table, column: int, cells: tuple[str, ...], lines: list
         if seen.setdefault(name, line) != line:
             raise table.file.error(
                 [
-                    f"The sample {name!r} occurs more than once, first in line {seen[name]}. A sheet "
-                    "has one row a sample. ",
+                    f"The sample {name!r} occurs more than once, first in line {seen[name]}. A "
+                    "sheet has one row a sample. ",
                     *advice,
                 ],
                 line,

@@ -35,12 +35,17 @@ class StatisticalModel(Summarized, Stored):
     def summary_lines(self) -> list[str]:
         caveat = f"{self.caveat[:1].upper()}{self.caveat[1:]}."
         if self.number is None:
-            return [f"This is no statistical test; it samples {self.samples}.", caveat]
-        verdict = "holds even if" if self.survives_correlation else "does NOT hold if"
+            return [
+                f"This is no statistical test; it compares the set with {self.samples}.",
+                caveat,
+            ]
+        verdict = (
+            "allows for the fact" if self.survives_correlation else "does NOT allow for the fact"
+        )
         return [
             f"The null hypothesis is that {self.null_hypothesis}.",
-            f"The test draws on {self.samples} (Maciejewski's model {self.number}).",
-            f"The p-value {verdict} a set's genes are correlated.",
+            f"The p-value describes a repeat of the study with new {self.samples}.",
+            f"The test {verdict} that a set's genes are correlated.",
             caveat,
         ]
 
@@ -62,7 +67,7 @@ INDEPENDENT_GENES = StatisticalModel(
 GENE_SAMPLING = StatisticalModel(
     3,
     "genes",
-    "the scores inside and outside the set come from one distribution",
+    "the genes inside and outside the set change alike",
     False,
     "it says nothing of new subjects",
 )
@@ -79,7 +84,7 @@ def model_of_scores(competitive: bool) -> StatisticalModel:
     """What limma tests, for scores that other genes enter (`competitive`) or do not."""
     caveat = (
         f"{'genes outside the set can move its score, and ' * competitive}where most genes change, "
-        "random sets are significant too; against_random_sets shows which sets stand out"
+        "random sets are significant too; in Python, against_random_sets shows which sets stand out"
     )
     null_hypothesis = "the set's mean score does not change with the contrast"
     return StatisticalModel(4 if competitive else 1, "subjects", null_hypothesis, True, caveat)

@@ -75,6 +75,11 @@ class Result(Summarized, Saveable):
         """The cell types that were tested, in the cube's order; None alone for a matrix."""
         return list(self.genes or dict.fromkeys(self.tests.get("cell_type", [None])))
 
+    @property
+    def is_depth_adjusted(self) -> bool:
+        depth = getattr(self, "depth", None)
+        return depth is not None and bool(depth["adjusted"].any())
+
     def effects(self) -> pd.Series:
         """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
         return self.tests[self.effect_column].copy()
@@ -119,7 +124,10 @@ class Result(Summarized, Saveable):
                     )
         notes = [*self.note_lines(), *describe_safeguards(self.safeguards, self.tests)]
         if self.settings["as_in_r"]:
-            notes.append("The p-values are as in R, without the safeguards against false ones.")
+            but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
+            notes.append(
+                f"The test ran as in R, without safeguards against false discoveries{but}."
+            )
         adjust = self.settings["adjust"]
         if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
             notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")

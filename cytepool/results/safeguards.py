@@ -16,17 +16,18 @@ Safeguard: TypeAlias = Literal[
 ]
 COLUMNS = {"contrast": object, "safeguard": object, "value": float}
 SENTENCES = {
-    "capped_prior": "The prior was capped, at {} degrees of freedom, since features that move "
-    "together make it look more certain than it is.",
-    "unequal_variances": "The samples on which the comparison rests most, such as a smaller group, "
-    "may vary more than the others; the test allows them {} times the variance.",
-    "blocks": "Differences between blocks and those within them were each judged by their own "
-    "variation; {} of the error lies between blocks.",
+    "capped_prior": "What a variance borrows from the other sets or genes was limited, to {} "
+    "degrees of freedom.",
+    "unequal_variances": "The samples that weigh most in the comparison, such as a smaller group, "
+    "may vary more; they were allowed {} times the variance of the others.",
+    "blocks": "Variation between blocks and within them was judged separately; the first makes up "
+    "{} of the comparison's variance.",
     "saturation": "These scores level off at their ends, which can hide variation between "
-    "replicates; the errors of {} sets were widened for it.",
+    "replicates, so standard errors were increased for {} sets in a comparison.",
     "few_cells": "Samples of few cells keep a small bias, so variances were multiplied by {}.",
-    "correlation": "Each set's correlation between genes was estimated; the median is {}.",
-    "count_model": "A model of the counts had to confirm each gene; it raised {} p-values.",
+    "correlation": "The median correlation between a set's genes is {}.",
+    "count_model": "A second test, of the counts, had to confirm each gene, and gave the larger "
+    "p-value for {} genes in a comparison.",
 }
 FORMATS = {
     "few_cells": "{:.2f}",

@@ -72,7 +72,7 @@ def score_cell_type(
 ) -> CellTypeScores:
     expression = scorer.select_from(part, log, filtered=filtered)
     expression, learned = scorer.prepare_for(expression, gene_sets, log)
-    return compute_scores(scorer.hooks, expression, learned, log)
+    return compute_scores(scorer.scoring_hooks, expression, learned, log)
 
 
 def compute_scores(

@@ -99,7 +99,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
     # For the package's other steps; see `Scoring`
 
     @property
-    def hooks(self) -> Method:
+    def scoring_hooks(self) -> Method:
         return self.scorer
 
     def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
@@ -150,7 +150,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
 
     def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:
         assert reference.normalization is not None
-        selection = self.scorer.selection
+        selection = self.scorer.selection_rules
         part = selection.choose_samples(part, log)
         columns = part.genes.get_indexer(reference.normalized_genes)
         found = columns[columns >= 0]

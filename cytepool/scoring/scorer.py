@@ -224,11 +224,11 @@ class Scorer(Configured, Stored):
     # For the package's other steps; see `Scoring`
 
     @property
-    def hooks(self) -> Self:
+    def scoring_hooks(self) -> Self:
         return self
 
     @property
-    def selection(self) -> Selection:
+    def selection_rules(self) -> Selection:
         return Selection(self.values, self.min_cells, self.expression_filter)
 
     def with_options(self, options: Mapping[str, Any]) -> Self:
@@ -245,8 +245,8 @@ class Scorer(Configured, Stored):
 
     def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
         if filtered and isinstance(part, Pseudobulks):
-            return self.selection.normalized_anew(part)
-        return self.selection.select(part, log)
+            return self.selection_rules.normalized_anew(part)
+        return self.selection_rules.select(part, log)
 
     def prepare_for(
         self, expression: Expression, gene_sets: GeneSets, log: DropLog
@@ -280,7 +280,7 @@ class Scorer(Configured, Stored):
         self, data: ExpressionLike, gene_sets: GeneSetsLike
     ) -> tuple[ByCellType[Unselected], GeneSets]:
         study, sets = split_study(data, self.cell_type), GeneSets(gene_sets)
-        self.selection.check_applies_to(study.values())
+        self.selection_rules.check_applies_to(study.values())
         if not self.uses_weights:
             refuse_weights(sets, type(self).__name__)
         check_identifiers(sets, genes_of(study), study.samples.index)

@@ -213,7 +213,7 @@ class PathwayScores(Summarized, Saveable):
         log, expected = DropLog(cell_type), self.to_frame(cell_type)
         selected = self.scorer.select_from(part, log)
         expression, learned = self.scorer.prepare_for(selected, self._matched[cell_type], log)
-        again = compute_scores(self.scorer.hooks, expression, learned, log).frame
+        again = compute_scores(self.scorer.scoring_hooks, expression, learned, log).frame
         if not np.allclose(again.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
             raise ValueError(
                 "data does not give these scores. Pass the very data that were scored."
@@ -234,7 +234,8 @@ class PathwayScores(Summarized, Saveable):
                 n_kept = np.count_nonzero(~self.cube.genes.isin(self.dropped["name"][lost]))
                 facts.append(f"from {n_kept:,} of {count(len(self.cube.genes), 'gene')}")
             for key, value in zip(self.learned.columns, row, strict=True):
-                facts.append(f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}")
+                shown_value = f"{value:.4g}" if isinstance(value, float) else value
+                facts.append(f"its {key} is {shown_value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += summarize_dropped(self.dropped)
         if len(self.scored_sets) > 1:
@@ -262,7 +263,7 @@ def score_study(
         scores=_side_by_side(scored, list(study), gene_sets.names),
         _samples=study.samples,
         _matched={name: part.gene_sets for name, part in scored.items()},
-        method=type(scorer.hooks).__name__,
+        method=type(scorer.scoring_hooks).__name__,
         settings=scorer.settings,
         learned=pd.DataFrame(
             [part.learned for part in scored.values()],
@@ -272,8 +273,8 @@ def score_study(
         condition=None if cube is None else cube.condition,
         scorer=scorer,
         cube=cube,
-        competitive=scorer.hooks.competitive,
-        saturates=scorer.hooks.saturates,
+        competitive=scorer.scoring_hooks.competitive,
+        saturates=scorer.scoring_hooks.saturates,
     )
 
 

@@ -69,8 +69,8 @@ class GeneSetTest(Configured):
     >>> from cytepool.set_tests import Mean, SamplePermutation
     >>> GeneSetTest("abs_effect", Mean(), SamplePermutation()).model
     The null hypothesis is that no gene of the set is associated with the contrast.
-    The test draws on subjects (Maciejewski's model 1).
-    The p-value holds even if a set's genes are correlated.
+    The p-value describes a repeat of the study with new subjects.
+    The test allows for the fact that a set's genes are correlated.
     It says nothing of how the set compares with other genes.
     """
 
@@ -191,7 +191,7 @@ class GeneSetTest(Configured):
                     stack.callback(executor.shutdown, cancel_futures=True)
                 sampling, executor = replace(sampling, executor=executor), None
             tester = CellTypeTester(
-                evaluate=partial(test.evaluate, sampling=sampling),
+                evaluate=partial(test.run_trial, sampling=sampling),
                 rank=test.ranked_scores,
                 gene_sets=sets,
                 design=design,
@@ -230,7 +230,7 @@ class GeneSetTest(Configured):
     def ranked_scores(self, trial: Trial) -> Floats:
         return trial.leanings
 
-    def evaluate(
+    def run_trial(
         self, comparison: Comparison, sets: MatchedSets, sampling: Sampling
     ) -> tuple[Trial, Outcome]:
         parts = Statistic(self.gene_statistic, self.set_statistic)

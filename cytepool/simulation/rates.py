@@ -136,7 +136,7 @@ class Rejections:
             sampling = Sampling(self.permutations, int(random.integers(2**63)))
             for index, (name, method) in enumerate(self.methods.items()):
                 if isinstance(method, GeneSetTest):
-                    columns = method.evaluate(comparison, tested, sampling)[1].columns
+                    columns = method.run_trial(comparison, tested, sampling)[1].columns
                     p_value = columns["p_value" if "p_value" in columns else "s"][0]
                 else:
                     p_value = _p_value(method, experiment, values)

@@ -14,8 +14,9 @@ Migration: TypeAlias = Callable[[dict[str, Any]], None]
 def _scores_gain_traits(state: dict[str, Any]) -> None:
     scorer = state["scorer"]
     # A FittedScorer holds the scorer whose traits count.
-    traits = getattr(scorer, "hooks", None)
-    is_gsva = state["method"] == "GSVA" and state["settings"].get("score_type") != "kuiper"
+    traits = getattr(scorer, "scoring_hooks", None)
+    settings = state["settings"]
+    is_gsva = "kernel" in settings and settings.get("score_type", "kuiper") != "kuiper"
     state["saturates"] = is_gsva if traits is None else traits.saturates
     state["competitive"] = True if traits is None else traits.competitive
 

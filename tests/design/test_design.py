@@ -153,7 +153,9 @@ def test_from_matrix(samples, data):
 
 def test_nested_donors_name_the_terms_and_suggest_block(samples):
     samples["group"] = samples["donor"] > 4
-    with pytest.raises(ValueError, match=r"'C\(donor\)', 'group' are aliased.*block='donor'"):
+    with pytest.raises(
+        ValueError, match=r"'C\(donor\)', 'group' cannot be told apart.*block='donor'"
+    ):
         cp.Design(samples, "~ C(donor) + group")
 
 

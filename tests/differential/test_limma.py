@@ -214,6 +214,17 @@ def test_a_subclass_replaces_the_fit(data, samples):
     assert result.prior["correlation"].item() == 0.3
 
 
+def test_the_fit_hook_gets_a_frame_of_scores_and_keeps_their_sizes(study):
+    class Clipped(cp.Limma):
+        def fit(self, values, design, weights):
+            return super().fit(values.clip(-0.3, 0.3), design, weights)
+
+    scores = cp.gsva(study.cube, study.gene_sets, cell_type="Monocytes")
+    result = Clipped().test(scores, cp.Design(scores, "~ condition"))
+    assert result.table()["effect"].abs().max() == pytest.approx(0.6)
+    assert result.prior["trend"].item() == "n_genes"
+
+
 def test_an_error_carries_the_argument_that_it_concerns(study):
     with pytest.raises(ValueError, match="no sample has min_cells=500 cells") as caught:
         cp.limma_voom(study.cube, cp.Design(study.cube, "~ condition"), min_cells=500)

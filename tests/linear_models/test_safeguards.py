@@ -69,7 +69,7 @@ def test_every_prior_that_the_library_chooses_is_capped(trend, robust, missing):
         ours.variances["prior_df"], in_r.variances["prior_df"].clip(0, limit)
     )
     np.testing.assert_allclose(ours.variances["prior_variance"], in_r.variances["prior_variance"])
-    assert "The prior was capped, at 6 degrees of freedom" in repr(ours)
+    assert "was limited, to 6 degrees of freedom" in repr(ours)
     assert in_r.safeguards.empty
     assert "as in R" in repr(in_r)
 
@@ -122,7 +122,7 @@ def test_a_noisier_small_group_is_weighted_by_restricted_likelihood():
         as_in_r=True,
     )
     np.testing.assert_allclose(column(result, "p_value"), column(weighted, "p_value"))
-    assert f"allows them {factor:.1f} times the variance" in repr(result)
+    assert f"were allowed {factor:.1f} times the variance" in repr(result)
 
 
 @pytest.mark.parametrize("labels", ["aaabbb", "aaaaaabbb", "abbbbb"])
@@ -130,6 +130,13 @@ def test_a_noisier_group_that_is_not_the_smaller_or_has_one_sample_is_left_alone
     data = normal(len(labels))
     data[np.array(list(labels)) == "a"] *= 2
     assert "unequal_variances" not in acted(cp.limma(data, groups(labels)))
+
+
+def test_missing_values_do_not_make_a_group_the_smaller():
+    data = normal(4)
+    data.iloc[:2] *= 2
+    data.iloc[0, :200] = np.nan
+    assert "unequal_variances" not in acted(cp.limma(data, groups("aabb")))
 
 
 def test_a_contrast_does_not_depend_on_the_others():
@@ -185,7 +192,7 @@ def test_a_contrast_partly_within_blocks_mixes_the_two_errors():
 
 def test_samples_of_one_donor_a_group_are_not_replicates():
     table, data = blocked("xxxyyy", "aaabbb")
-    with pytest.raises(ValueError, match="no donor is left over"):
+    with pytest.raises(ValueError, match="single donor"):
         cp.limma(data, cp.Design(table, "~ group", block="donor"))
 
 

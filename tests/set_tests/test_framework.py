@@ -46,7 +46,7 @@ def test_every_test_runs_on_a_cube_and_says_what_it_tested(study, design, method
     assert table["p_value"].is_monotonic_increasing
     assert table["p_value"].between(0, 1, inclusive="right").all()
     assert result.model.null_hypothesis in repr(result)
-    assert ("does NOT hold" in repr(result)) != result.model.survives_correlation
+    assert ("does NOT allow" in repr(result)) != result.model.survives_correlation
 
 
 def test_the_models_are_the_papers():

@@ -53,4 +53,4 @@ def test_camera_moderates_each_sets_inflation(study, paired):
     np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
     p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
     np.testing.assert_allclose(table["p_value"], p_values)
-    assert "correlation between genes was estimated" in repr(result)
+    assert "The median correlation between a set's genes" in repr(result)

@@ -92,9 +92,8 @@ class GSVA(Scorer):
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
         places = self._place(values, learned)
-        rankings = places.then(ranks.positions)
-        scores = rankings.then(lambda ranking: self._walk(ranking, sets))
-        return scores.computed(len(sets), threads=self.threads, label="walks")
+        rankings = self._rank(places)
+        return self._walk(rankings, sets)
 
     def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
         rank = rank_genes(self._place(values, learned).block(slice(None)), ties="order")
@@ -124,9 +123,16 @@ class GSVA(Scorer):
         cohort, varying, kernel = learned["cohort"], learned["varying"], learned["kernel"]
         return place_in_cohort(values, cohort, varying, kernel, self.threads)
 
-    def _walk(self, ranking: Integers, sets: MatchedSets) -> Floats:
-        highest, deepest = walk_by_rank(ranking, sets, self._weights, self.min_size)
-        return np.add(*self._two_sides(highest, deepest))
+    def _rank(self, places: LazyRows) -> LazyRows:
+        """Each gene's position in its sample's ranking, from the highest place down."""
+        return places.then(ranks.positions)
+
+    def _walk(self, rankings: LazyRows, sets: MatchedSets) -> Floats:
+        def score(ranking: Integers) -> Floats:
+            highest, deepest = walk_by_rank(ranking, sets, self._weights, self.min_size)
+            return np.add(*self._two_sides(highest, deepest))
+
+        return rankings.then(score).computed(len(sets), threads=self.threads, label="walks")
 
     def _weights(self, rank: Numbers, n_genes: Numbers) -> Floats:
         return np.abs(n_genes / 2 - rank) ** self.exponent

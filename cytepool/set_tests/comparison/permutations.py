@@ -52,8 +52,8 @@ class Permutations:
             strata, factors = _renumbered(block_sizes), ["block size"]
             if movable(strata) < MOVABLE_FOR_BLOCKS:
                 raise CannotAnalyse(
-                    "only blocks of one size may trade places, and too few of those lie on both "
-                    "sides of it; score the sets and use limma"
+                    "only blocks with equally many samples can swap their labels, and too few of "
+                    "those lie on both sides of the contrast; score the sets and use limma"
                 )
         # The levels that the contrast compares stay together; each other level stands apart.
         partitions = {

@@ -118,8 +118,10 @@ class CameraT(StudentT):
         if not isinstance(correlation, str | None):
             caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
             return replace(GENE_SAMPLING, caveat=caveat)
-        caveat = "that correlation is estimated for each set"
-        caveat += ", with help from any others" if correlation else ", which costs power"
+        caveat = (
+            "it estimates that correlation for each set, and so finds little with few samples, or "
+            "where most genes change"
+        )
         return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
 
     def outcome(self, trial: Trial) -> Outcome:

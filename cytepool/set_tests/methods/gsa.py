@@ -49,7 +49,10 @@ class PooledPermutation(SamplePermutation):
     """Standardizes every draw by one mean and SD, taken over all genes and draws."""
 
     def model(self, statistic: SetStatistic) -> StatisticalModel:
-        return replace(NO_GENE_ASSOCIATED, caveat="pooled moments make it approximate")
+        return replace(
+            NO_GENE_ASSOCIATED,
+            caveat="the p-value is approximate, because all permutations share one mean and spread",
+        )
 
     def outcome(self, trial: Trial) -> Outcome:
         powers, _ = self.draws(trial, partial(_mean_powers, trial.statistic))

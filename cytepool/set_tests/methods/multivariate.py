@@ -83,7 +83,7 @@ class GlobaltestLaw(NullDistribution):
     def model(self, statistic: SetStatistic) -> StatisticalModel:
         if self.law == "asymptotic":
             return SELF_CONTAINED
-        return replace(SELF_CONTAINED, caveat=f"the {self.law} law is poor in the far tail")
+        return replace(SELF_CONTAINED, caveat="very small p-values are only approximate")
 
     def p_values(self, trial: Trial) -> Floats:
         adjusted, dimensions = trial.comparison.adjusted, trial.fits.df + 1

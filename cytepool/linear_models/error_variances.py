@@ -47,7 +47,7 @@ class Shrunk:
 
 
 @dataclass(frozen=True, eq=False)
-class Error:
+class ErrorVariance:
     """What one contrast is tested with. `main` is the larger source of its variance."""
 
     estimates: ContrastFit
@@ -57,8 +57,8 @@ class Error:
     safeguards: dict[Safeguard, float] = field(default_factory=dict)
 
 
-class Errors:
-    """Finds the `Error` of each contrast of a fit, and shares the work between them.
+class ErrorVariances:
+    """Finds the `ErrorVariance` of each contrast of a fit, and shares the work between them.
 
     `choose_prior` may overrule `choice`.
     """
@@ -78,18 +78,18 @@ class Errors:
         self._stretched = cache(_stretched)
         self._fixed_blocks = cache(_fixed_blocks)
 
-    def of(self, contrast: Contrast) -> Error:
+    def of(self, contrast: Contrast) -> ErrorVariance:
         fit = self.estimates.fit
         if self.choice.as_in_r:
             shrunk = self._shrunk(fit)
-            return Error(self.estimates, shrunk.posterior, shrunk.df, shrunk)
+            return ErrorVariance(self.estimates, shrunk.posterior, shrunk.df, shrunk)
 
         safeguards = dict[Safeguard, float]()
         if _has_blocks(fit) and not self._stratum(fit, "between").df_residual.any():
             if not fit.model.with_fixed_blocks.can_test(contrast):
                 raise CannotAnalyse(
-                    f"it compares whole blocks, and no {fit.design.block_name} is left over to "
-                    "show how much they vary; samples of one block are not replicates"
+                    f"each side of it is a single {fit.design.block_name}, or the design uses "
+                    "up all blocks, so there are no replicates; samples of one block do not count"
                 )
             fit, safeguards["blocks"] = self._fixed_blocks(fit), 0.0
         rows = fit.model.in_basis(contrast.rows)
@@ -138,7 +138,7 @@ class Errors:
 
     def _combined(
         self, fit: LinearFit, contrast: Contrast, shares: dict[Stratum, Floats], main: Stratum
-    ) -> Error:
+    ) -> ErrorVariance:
         """The strata's moderated variances, mixed by their shares, on Satterthwaite's df."""
         main = main if main in shares else next(iter(shares))
         shrunk = self._shrunk(self._stratum(fit, main))
@@ -159,12 +159,14 @@ class Errors:
             variance, df = np.where(alone, [variance, df], [parts[0] + parts[1], mixed_df])
         unchanged = fit is self.estimates.fit
         estimates = self.estimates if unchanged else estimate_contrasts(fit, [contrast])
-        return Error(estimates, variance, df, shrunk)
+        return ErrorVariance(estimates, variance, df, shrunk)
 
     def _shrink(self, fit: LinearFit) -> Shrunk:
         variances, df = fit.residual_variance.to_numpy(), fit.df_residual.to_numpy(dtype=float)
         if not df.any():
-            raise CannotAnalyse("there are no replicates: missing values leave no residual df")
+            raise CannotAnalyse(
+                "there are no replicates: missing values leave no residual degrees of freedom"
+            )
         prior = self.choose_prior(fit)
         is_own = self.choice.prior is not None or repr(prior) != repr(self.choice.choose(fit))
         if not is_own and self.allowance.max_prior_df < np.inf:
@@ -221,14 +223,16 @@ def _stretched(fit: LinearFit) -> LinearFit:
     return fit.refitted(fit.solver, np.sinh(STRETCH * fit.values))
 
 
-def _at_least_as_wide(error: Error, stretched: Error, contrast: Contrast) -> Error:
+def _at_least_as_wide(
+    error: ErrorVariance, stretched: ErrorVariance, contrast: Contrast
+) -> ErrorVariance:
     """Gives the sets that vary more than their prior expects the error of their stretched scores.
 
     A set of tightly co-expressed genes scores near one end of the range or near the other. Where
     that happens to follow the groups, the scores hide how much the replicates differ.
     """
 
-    def variation(own: Error) -> Floats:
+    def variation(own: ErrorVariance) -> Floats:
         fit = own.estimates.fit
         residual = np.nan_to_num(fit.residual_variance * fit.df_residual)
         return own.estimates.explained(contrast.name) + residual
