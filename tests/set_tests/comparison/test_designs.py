@@ -72,7 +72,7 @@ def test_blocks_trade_places_only_with_those_of_their_size(make, run):
     study = make(donor=list("mnoopp" + "qrsstt"), group=list("aaaaaabbbbbb"))
     assert scheme(run(study, "q2", block="donor")[1]) == ["permutations within block size", 36]
     study = make(donor=list("mno" + "qqrrss"), group=list("aaabbbbbb"))
-    with pytest.raises(ValueError, match="only blocks of one size"):
+    with pytest.raises(ValueError, match="only blocks with equally many samples"):
         run(study, "q2", block="donor")
 
 
