@@ -79,8 +79,10 @@ class PathwayScores(Summarized, Saveable):
         The object that made the scores.
     cube : Cube or None
         The cube that was scored. With `scorer`, it lets later steps go back to the genes.
-    competitive, saturates : bool
-        The scorer's traits of these names, which tests of the scores go by.
+    competitive : bool
+        Whether a score compares its set with the other genes. This decides what a test of it means.
+    saturates : bool
+        Whether the scores level off at the ends of their range, which limma then allows for.
     """
 
     scores: xr.DataArray
