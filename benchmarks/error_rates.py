@@ -242,6 +242,7 @@ def side_by_side(in_r: pd.DataFrame, default: pd.DataFrame, rows: Rows) -> pd.Da
     table["Target"] = np.where(misses, "missed", "met")
     refused = default["refused"].map("; {:.0f}% refused".format)
     table["Target"] += refused.where(default["refused"] >= 0.5, "")
+    table["Target"] = table["Target"].where(default["tests"].notna(), "refused")
     return table.set_index(["Study", "Route"])
 
 
