@@ -23,8 +23,8 @@ from cytepool.differential.assembly import LimmaRows, limma_rows
 from cytepool.differential.confirmation import FEW_DF, CountModels, confirm_by_counts
 from cytepool.differential.limma import Limma
 from cytepool.differential.limma_result import LimmaResult
-from cytepool.linear_models.alignment import TrendLike, WeightsLike, aligned_weights, of_cell_type
-from cytepool.linear_models.fit import LinearFit, contrasts_fit, fit_linear_model
+from cytepool.linear_models.alignment import TrendLike, WeightsLike, of_cell_type
+from cytepool.linear_models.fit import LinearFit, contrasts_fit, fit_linear_model, weights_by_value
 from cytepool.linear_models.lowess import lowess
 from cytepool.linear_models.priors import Prior
 from cytepool.results.tables import Adjust
@@ -156,8 +156,7 @@ def _voom(
     values = np.log2(counts + PRIOR_COUNT)
     values -= log_sizes
     log_cpm, expressed = frame(values), counts.any(axis=0)
-    table = design.samples.iloc[design.model(chosen.samples).rows]
-    given = aligned_weights(own_weights, table, chosen.genes, None)
+    given = weights_by_value(own_weights, log_cpm, design)
 
     def weigh(fit: LinearFit) -> VoomWeights:
         trend = pd.DataFrame(

@@ -47,8 +47,7 @@ def aligned_covariate(trend: Any, features: pd.Index) -> Floats:
 
 def labelled_weights(weights: Any, table: pd.DataFrame) -> Any:
     """A copy of the weights that no longer needs the sample table, or None."""
-    if isinstance(weights, str):
-        weights = table.iloc[:, locate(weights, table.columns, "sample column")[0]]
+    weights = _column_if_named(weights, table)
     weights = pd.Series(weights) if isinstance(weights, dict) else weights
     return None if weights is None else weights.astype(float).copy()
 
@@ -57,9 +56,7 @@ def aligned_weights(
     weights: Any, table: pd.DataFrame, features: pd.Index, missing: np.ndarray | None
 ) -> Floats:
     """Samples x 1 or samples x features weights, zero where a value is `missing`."""
-    weights = _as_pandas(weights)
-    if isinstance(weights, str):
-        weights = table.iloc[:, locate(weights, table.columns, "sample column")[0]]
+    weights = _column_if_named(_as_pandas(weights), table)
     if weights is None:
         values = np.ones((len(table), 1))
     elif isinstance(weights, pd.Series | pd.DataFrame):
@@ -84,6 +81,12 @@ def aligned_weights(
             f"{values[row, column]}."
         )
     return values
+
+
+def _column_if_named(weights: Any, table: pd.DataFrame) -> Any:
+    if isinstance(weights, str):
+        return table.iloc[:, locate(weights, table.columns, "sample column")[0]]
+    return weights
 
 
 def _as_pandas(labelled: Any) -> Any:
