@@ -4,7 +4,7 @@ Lund et al. (2012), Statistical Applications in Genetics and Molecular Biology 1
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -104,6 +104,7 @@ class CountModel:
         abundant = np.flatnonzero(totals >= np.sort(totals)[-n_abundant])
         counts, df = self.counts.take(abundant), self._df[abundant].sum()
 
+        @cache  # the search asks again for the two ends
         def excess(log_dispersion: float) -> float:
             return float(counts.fit(self.basis, np.exp(log_dispersion))[1].sum() - df)
 

@@ -5,6 +5,7 @@ residuals. If the smaller varies more, a pooled variance is too small.
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -59,6 +60,7 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
         known = (lengths > 0) & (df.sum(axis=1).round(9) >= MIN_DF)
         return residuals[known] / lengths[known, None], df[known]
 
+    @cache  # the search asks again for the two ends
     def excess(log_factor: float) -> float:
         residuals, df = weighted(log_factor)
         return float(np.square(residuals) @ heavy @ df.sum(axis=1) - (df @ heavy).sum())
