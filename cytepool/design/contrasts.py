@@ -14,6 +14,7 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing, locate, unique_labels
 from cytepool.design.contrast_syntax import Cell, ContrastReader, Sum
 from cytepool.design.formulas import Structure
+from cytepool.design.wording import as_measured_by, direction, in_words, slopes_of, two_sides
 
 # Text, or a number for each column of the model matrix.
 OneContrast: TypeAlias = str | Sequence[float] | np.ndarray | pd.Series
@@ -34,6 +35,7 @@ class Contrast:
     rows: Floats
     cells: list[Cell]
     is_joint: bool = False
+    direction: str | None = None  # completes "A positive effect means higher ..."
 
 
 def build_contrasts(wanted: Any, structure: Structure) -> dict[str, Contrast]:
@@ -121,13 +123,14 @@ def _from_sum(total: Sum, structure: Structure, text: str, name: str | None) -> 
             f"The contrast {text!r} is zero under this formula. "
             "A difference of differences needs the interaction, as in '~ a * b'."
         )
-    means = [w for cell, w in cells.items() if cell and not _slopes(cell, structure)]
+    means = [w for cell, w in cells.items() if cell and not slopes_of(cell, structure)]
     if abs(sum(means) + cells.get((), 0) * bool(means)) > 1e-9 and None not in total:
         raise ValueError(
             f"The weights of the levels in {text!r} add up to {sum(means):g}, so it is a mean and "
             f"not a difference. Subtract the other level, or write '{text} - 0' to test the mean."
         )
-    return Contrast(name or text, _in_words(cells, structure), row[None], list(cells))
+    words, higher = in_words(cells, structure), direction(cells, structure)
+    return Contrast(name or text, words, row[None], list(cells), direction=higher)
 
 
 def _is_vector(value: Any) -> bool:
@@ -146,8 +149,8 @@ def _from_vector(value: Any, structure: Structure, name: str | None) -> Contrast
             f"A contrast of numbers needs one for each column ({listing(columns, limit=20)}), "
             f"not all zero; got {weights.tolist()}."
         )
-    words = _two_sides({c: w for c, w in zip(columns, weights, strict=True) if w})
-    return Contrast(name or words, words, weights[None], [])
+    words = two_sides({c: w for c, w in zip(columns, weights, strict=True) if w})
+    return Contrast(name or words, words, weights[None], [], direction=as_measured_by(words))
 
 
 def _joint(name: str, parts: list[Contrast]) -> Contrast:
@@ -159,49 +162,3 @@ def _joint(name: str, parts: list[Contrast]) -> Contrast:
     cells = [cell for part in parts for cell in part.cells]
     independent = rows if rank == len(rows) else np.linalg.svd(rows)[2][:rank]
     return Contrast(name, words, independent, cells, is_joint=True)
-
-
-def _slopes(cell: Cell, structure: Structure) -> list[str]:
-    return [name for name, _ in cell if not structure.variables[name].is_factor]
-
-
-def _in_words(cells: dict[Cell, float], structure: Structure) -> str:
-    def describe(cell: Cell) -> str:
-        slopes = _slopes(cell, structure)
-        levels = " and ".join(
-            f"{structure.variables[name].alias or name} {level}"
-            for name, level in cell
-            if name not in slopes
-        )
-        if not slopes:
-            return (f"({levels})" if len(cell) > 1 else levels) or "the overall mean"
-        columns = [
-            name if structure.variables[name].is_slope else f"{name}[{level}]"
-            for name, level in cell
-            if name in slopes
-        ]
-        return f"the change for one unit of {' x '.join(columns)}" + (
-            f" in {levels}" * bool(levels)
-        )
-
-    named = {name for cell in cells for name, _ in cell}
-    crossed = dict.fromkeys(
-        name for group in structure.groups if named & group.codings.keys() for name in group.codings
-    )
-    held = [
-        f"averaged over {name}" if structure.variables[name].is_factor else f"at the mean of {name}"
-        for name in crossed
-        if name not in named
-    ]
-    return ", ".join([_two_sides({describe(cell): w for cell, w in cells.items()}), *held])
-
-
-def _two_sides(weights: dict[str, float]) -> str:
-    def side(sign: int) -> str:
-        own = {words: weight * sign for words, weight in weights.items() if weight * sign > 0}
-        if len(own) > 1 and np.allclose(list(own.values()), 1 / len(own)):
-            return f"the mean of {' and '.join(own)}"
-        summed = " + ".join(words if w == 1 else f"{w:.4g} x {words}" for words, w in own.items())
-        return f"[{summed}]" if len(own) > 1 else summed
-
-    return " minus ".join(filter(None, [side(1) or "zero", side(-1)]))

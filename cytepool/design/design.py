@@ -80,6 +80,7 @@ class Design(Summarized):
       6 samples, 3 residual degrees of freedom
       dose: factor with high (2), low (2), none (2)
       contrast any: the mean of dose low and dose high minus dose none
+        A positive effect means higher in the mean of low and high than in none.
     """
 
     formula: str | None
@@ -167,6 +168,14 @@ class Design(Summarized):
         """What the blocks are, such as "donor"."""
         return None if self.block is None else str(self.block.name)
 
+    @property
+    def directions(self) -> dict[str, str | None]:
+        """For each contrast, the words that complete "A positive effect means higher ...".
+
+        Such as "in stim than in ctrl" or "with higher age". An F-test has None.
+        """
+        return {name: contrast.direction for name, contrast in self.contrasts.items()}
+
     def model(self, samples: pd.Index) -> SampleDesign:
         """The design on some of its samples, in their order."""
         known = self._samples.index
@@ -202,6 +211,8 @@ class Design(Summarized):
         lost = dict(log.frame()[["name", "reason"]].to_numpy())
         for name, contrast in self.contrasts.items():
             lines.append(f"  contrast {name}: {contrast.words}")
+            if contrast.direction:
+                lines.append(f"    A positive effect means higher {contrast.direction}.")
             lines += [f"    {lost[name]}"] if name in lost else []
         return lines
 

@@ -1,0 +1,133 @@
+"""A contrast in words: what it subtracts from what, and what a positive effect means."""
+
+import numpy as np
+
+from cytepool.design.contrast_syntax import Cell
+from cytepool.design.formulas import Structure
+
+# Levels that say nothing without their factor's name, as is also so for numbers.
+BARE_LEVELS = {"true", "false", "yes", "no", "y", "n"}
+
+
+def slopes_of(cell: Cell, structure: Structure) -> list[str]:
+    return [name for name, _ in cell if not structure.variables[name].is_factor]
+
+
+def in_words(cells: dict[Cell, float], structure: Structure) -> str:
+    """Such as "dose high minus dose none, averaged over sex"."""
+
+    def describe(cell: Cell) -> str:
+        slopes = slopes_of(cell, structure)
+        levels = " and ".join(
+            f"{structure.variables[name].alias or name} {level}"
+            for name, level in cell
+            if name not in slopes
+        )
+        if not slopes:
+            return (f"({levels})" if len(cell) > 1 else levels) or "the overall mean"
+        return f"the change for one unit of {_slope(cell, structure)}" + (
+            f" in {levels}" * bool(levels)
+        )
+
+    named = {name for cell in cells for name, _ in cell}
+    crossed = dict.fromkeys(
+        name for group in structure.groups if named & group.codings.keys() for name in group.codings
+    )
+    held = [
+        f"averaged over {name}" if structure.variables[name].is_factor else f"at the mean of {name}"
+        for name in crossed
+        if name not in named
+    ]
+    return ", ".join([two_sides({describe(cell): w for cell, w in cells.items()}), *held])
+
+
+def two_sides(weights: dict[str, float]) -> str:
+    def side(sign: int) -> str:
+        own = {words: weight * sign for words, weight in weights.items() if weight * sign > 0}
+        if len(own) > 1 and np.allclose(list(own.values()), 1 / len(own)):
+            return f"the mean of {' and '.join(own)}"
+        summed = " + ".join(words if w == 1 else f"{w:.4g} x {words}" for words, w in own.items())
+        return f"[{summed}]" if len(own) > 1 else summed
+
+    return " minus ".join(filter(None, [side(1) or "zero", side(-1)]))
+
+
+def as_measured_by(words: str) -> str:
+    """The direction of a contrast that compares no groups and follows no slope."""
+    return f"as measured by {words}"
+
+
+def direction(cells: dict[Cell, float], structure: Structure) -> str:
+    """What completes "A positive effect means higher ...", such as "in stim than in ctrl"."""
+    shared = [part for part in next(iter(cells)) if all(part in cell for cell in cells)]
+    rest = {tuple(p for p in cell if p not in shared): weight for cell, weight in cells.items()}
+    slope = _slope(tuple(shared), structure)
+    groups = [f"{structure.variables[n].alias or n} {level}" for n, level in shared]
+    within = [
+        w for w, (n, _) in zip(groups, shared, strict=True) if structure.variables[n].is_factor
+    ]
+    where = f", within {' and '.join(within)}" * bool(within)
+    if slope and rest.keys() == {()}:
+        return f"with {'higher' if rest[()] > 0 else 'lower'} {slope}{where}"
+    if abs(sum(rest.values())) > 1e-9 or not _are_groups(list(rest), structure):
+        return as_measured_by(in_words(cells, structure))
+    above, below = _group(rest, 1, structure), _group(rest, -1, structure)
+    if slope:
+        return f"in {above}, relative to {below}, with higher {slope}{where}"
+    if crossed := _difference_of_differences(rest, structure):
+        return crossed + where
+    return f"in {above} than in {below}{where}"
+
+
+def _slope(cell: Cell, structure: Structure) -> str:
+    return " x ".join(
+        name if structure.variables[name].is_slope else f"{name}[{level}]"
+        for name, level in cell
+        if name in slopes_of(cell, structure)
+    )
+
+
+def _are_groups(cells: list[Cell], structure: Structure) -> bool:
+    """Whether the cells are levels, or columns of a matrix that mark separate groups of samples."""
+    if not any(slopes_of(cell, structure) for cell in cells):
+        return True
+    if any(len(cell) != 1 or cell[0][0] not in structure.matrix for cell in cells):
+        return False
+    marks = structure.matrix[[cell[0][0] for cell in cells]].to_numpy()
+    return bool(np.isin(marks, [0, 1]).all() and marks.sum(axis=1).max() == 1)
+
+
+def _group(cells: dict[Cell, float], sign: int, structure: Structure) -> str:
+    """The cells whose weights have the sign."""
+    own = {_levels(cell, structure): w for cell, w in cells.items() if w * sign > 0}
+    if len(own) == 1:
+        return next(iter(own))
+    equal = np.allclose(list(own.values()), np.mean(list(own.values())))
+    return f"{'the' if equal else 'a weighted'} mean of {' and '.join(own)}"
+
+
+def _levels(cell: Cell, structure: Structure) -> str:
+    def one(name: str, level: str | None) -> str:
+        variable = structure.variables[name]
+        if not variable.is_factor:
+            return name
+        bare = str(level).lower() in BARE_LEVELS or not any(map(str.isalpha, str(level)))
+        return f"{variable.alias or name} " * bare + str(level)
+
+    return ":".join(one(*part) for part in cell) or "the overall mean"
+
+
+def _difference_of_differences(cells: dict[Cell, float], structure: Structure) -> str | None:
+    """The words for (a:x - b:x) - (a:y - b:y), if that is what the cells are."""
+    above = [cell for cell, weight in cells.items() if weight > 0]
+    sizes = np.abs(list(cells.values()))
+    if len(cells) != 4 or len(above) != 2 or {*map(len, cells)} != {2} or np.ptp(sizes) > 1e-9:
+        return None
+    (a, x), (b, y) = above[0], sorted(above[1], key=lambda part: part[0] != above[0][0][0])
+    if {frozenset(cell) for cell in cells if cell not in above} != {
+        frozenset((b, x)),
+        frozenset((a, y)),
+    }:
+        return None
+    names = [_levels((part,), structure) for part in (a, b, x, y)]
+    return "in {}, relative to {}, for {} than for {}".format(*names)
