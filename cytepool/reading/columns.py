@@ -2,25 +2,23 @@
 
 import re
 import warnings
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 
 from cytepool._common.errors import (
     Argument,
     ArgumentWarning,
 )
 from cytepool._common.labels import listing
-from cytepool.reading.files import PREVIEW_ROWS
 from cytepool.reading.numerals import MISSING, is_number
-from cytepool.reading.tables import Table, key
+from cytepool.reading.tables import UNNAMED, Table, key
 
 # These match a column's `key`.
 names_genes = re.compile(
-    "(ensembl|entrez|ncbi|hgnc|mgi|external|pr)?"
+    "(ensembl|entrez|ncbi|hgnc|hugo|mgi|external|pr|majority)?"
     "((gene|transcript|probe|probeset|protein|feature)s?"
     "|(gene|transcript|tx|probe|probeset|protein|feature|target|tracking)?"
     "(ids?|names?|symbols?|idversion))"
-    "|ensembl|entrez|ncbi|hgnc|mgi|idref|refseq|uniprot|accession"
+    "|ensembl|entrez|ncbi|hgnc|mgi|idref|identifier|refseq|uniprot|accession"
 ).fullmatch
 _describes_genes = re.compile(
     "(gene|transcript|exon|eff|effective|merged)?"
@@ -46,14 +44,16 @@ MAY_BE_EITHER = "may be a sample or annotation"
 def gene_column(table: Table) -> int:
     """The first column, unless it is empty or numbers the rows. Data there are refused."""
     header = table.header
-    preview = [cells for _, cells in islice(table.rows(), PREVIEW_ROWS)]
+    preview = table.preview()
     first = next((c for c, name in enumerate(header) if name or any(row[c] for row in preview)), 0)
     name, cells = key(header[first]), [row[first] for row in preview]
     named = [column for column, title in enumerate(header) if names_genes(key(title))]
+    may_be_numbered = key(header[0]) in UNNAMED | {"id", "name"} and header[1:]
+    is_numbered = may_be_numbered and table.starts_with_row_numbers()
+    if is_numbered and (1 in named or text_columns(table, [1])):
+        return 1
     if first in named:
         return first
-    if table.starts_with_row_numbers() and (1 in named or text_columns(table, [1])):
-        return 1
     if name and all(map(is_number, cells)):
         is_doubtful = bool(named) or len(set(cells)) < len(cells) or not "".join(cells).isdigit()
     else:
@@ -70,6 +70,46 @@ def gene_column(table: Table) -> int:
     return first
 
 
+def column_of_names(table: Table, columns: Iterable[int]) -> int | None:
+    """The one column among these that holds names of genes, by its title and its cells."""
+    preview = table.preview()
+    words = [
+        column
+        for column in text_columns(table, list(columns))
+        if all(" " not in cells[column] for cells in preview)
+    ]
+    named = [column for column in words if names_genes(key(table.header[column]))]
+    found = named or [column for column in words if key(table.header[column]) == "description"]
+    return found[0] if len(found) == 1 else None
+
+
+def check_one_block(table: Table, genes: int, samples: list[int]) -> None:
+    """Refuses tables side by side, each with a column of genes, whose rows do not line up."""
+    header, first, last = table.header, min(samples), max(samples)
+    between = range(genes + 1, last)
+    # pandas and R number a title that repeats.
+    is_twin = re.compile(re.escape(header[genes]) + r"(\.+\d+)?", re.IGNORECASE).fullmatch
+    twins = {c for c in between if header[c] and is_twin(header[c])}
+    others = set(between).difference(samples)
+    later = [c for c in others if c > first or not header[c - 1]]
+    for column in sorted({*twins, *text_columns(table, later)}):
+        pairs = [(line, cells[genes], cells[column]) for line, cells in table.padded_rows()]
+        names = {name for _, name, _ in pairs}
+        misplaced = differing = [pair for pair in pairs if pair[2] not in ("", pair[1])]
+        if not (column in twins and (column in others or header[column] == header[genes])):
+            # Another kind of name, or a sample, holds few of the genes.
+            if 2 * len(names & {other for _, _, other in pairs}) <= len(names):
+                continue
+            misplaced = [pair for pair in differing if pair[2] in names]
+        if 2 * len(misplaced) > len(differing):
+            line, name, other = misplaced[0]
+            raise table.file.error(
+                f"Column {column + 1} starts a second table, which has {other!r} where the first "
+                f"has {name!r}. Save each table as a file of its own, and give them together.",
+                line,
+            )
+
+
 def is_annotation(name: str) -> bool:
     """Whether a column's `key` is a known name of identifiers or of facts about genes."""
     return bool(names_genes(name) or _describes_genes(name))
@@ -84,7 +124,7 @@ def sample_columns(table: Table, genes: int, ignored: Sequence[int]) -> list[int
         column
         for column in others
         if not (is_annotation(keys[column]) or keys[column] in beside)
-        and not (column == 0 and keys[0] in ("", "x", "unnamed0"))
+        and not (column == 0 and keys[0] in UNNAMED)
     ]
     without_numbers = _without_numbers(table, candidates)
     columns = [
@@ -128,7 +168,7 @@ def _without_numbers(table: Table, columns: list[int]) -> dict[int, bool]:
     One number is enough to make a column a sample, whose text is then an error.
     """
     has_text = dict.fromkeys(columns, False)
-    for _, cells in table.rows():
+    for _, cells in table.padded_rows():
         for column in list(has_text):
             if (cell := cells[column]) in MISSING or _is_spreadsheet_error(cell):
                 continue

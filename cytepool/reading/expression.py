@@ -3,9 +3,11 @@
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from operator import itemgetter
+from functools import reduce
+from operator import itemgetter, or_
 from pathlib import Path
 from typing import Literal
 
@@ -22,10 +24,15 @@ from cytepool._common.errors import (
 from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.reading import layouts, numerals
-from cytepool.reading.columns import gene_column, sample_columns
+from cytepool.reading.columns import check_one_block, gene_column, sample_columns
 from cytepool.reading.delimiters import Delimiter
-from cytepool.reading.files import PathLike, open_file
+from cytepool.reading.files import File, PathLike, open_file
+from cytepool.reading.gct import Gct
 from cytepool.reading.gene_names import warn_of_dates
+from cytepool.reading.geo import Geo
+from cytepool.reading.layouts import Layout
+from cytepool.reading.maxquant import with_maxquant
+from cytepool.reading.result_tables import refuse_results
 from cytepool.reading.tables import Table, as_names
 from cytepool.reading.text import tidy
 
@@ -46,11 +53,13 @@ def read_expression(
     delimiter: Delimiter | None = None,
     decimal: Literal[".", ","] | None = None,
     strand: Literal["unstranded", "forward", "reverse"] | None = None,
+    quantity: str | None = None,
 ) -> pd.DataFrame:
     """Reads a table with genes in rows, and returns it as samples x genes.
 
-    It reads CSV, TSV, xlsx, GCT 1.2 and 1.3, and the output of featureCounts, htseq-count, STAR,
-    salmon, RSEM and kallisto, gzipped or not. In R: ``read.delim``, ``edgeR::readDGE``.
+    It reads CSV, TSV, xlsx, GCT 1.2 and 1.3, GEO's series matrices and SOFT data sets, and the
+    output of featureCounts, htseq-count, STAR, salmon, RSEM, kallisto and MaxQuant, gzipped or
+    not. In R: ``read.delim``, ``edgeR::readDGE``.
 
     Parameters
     ----------
@@ -73,6 +82,9 @@ def read_expression(
         The decimal mark, where the numbers do not settle it, as 1,234 does not.
     strand
         Which of STAR's three counts fits the library. STAR's files need it.
+    quantity
+        Which of MaxQuant's columns to read, by their first words, such as "iBAQ". By default the
+        corrected reporter intensities, or else "LFQ intensity", or else "Intensity".
 
     Returns
     -------
@@ -98,7 +110,7 @@ def read_expression(
     check_choice("strand", strand, [None, *layouts.STRANDS])
     chosen = None if samples is None else as_names(samples, "samples")
     reader = _Reader(
-        gene_names, chosen, as_names(ignore, "ignore"), sheet, delimiter, decimal, strand
+        gene_names, chosen, as_names(ignore, "ignore"), sheet, delimiter, decimal, strand, quantity
     )
     if isinstance(path, str | os.PathLike):
         parts = [reader.read(path)]
@@ -142,18 +154,21 @@ class _Reader:
     delimiter: str | None
     decimal: str | None
     strand: str | None
+    quantity: str | None
 
     def read(self, path: PathLike) -> _Part:
         file = open_file(path, self.sheet, self.decimal, self.delimiter)
-        gct = layouts.find_gct(file)
-        table, declared, skipped = gct or (layouts.find_table(file, self.gene_names), [], [])
+        layout = self._layout(file)
+        table, skipped = layout.table, list(layout.skipped)
+        if self.samples is None:
+            refuse_results(table, self.ignore)
         if self.gene_names is not None:
             genes = table.column(self.gene_names, "gene_names")
         else:
-            genes = 0 if gct else gene_column(table)
-        unnamed = [] if gct or self.samples else self._counts_of_one_sample(table)
-        columns = unnamed or self._sample_columns(table, genes, declared)
-        names, values = self._values(table, genes, columns, skipped)
+            genes = gene_column(table) if layout.genes is None else layout.genes
+        unnamed = [] if layout.samples or self.samples else self._counts_of_one_sample(table)
+        columns = unnamed or self._sample_columns(table, genes, layout.samples)
+        names, values = self._values(layout, genes, columns, skipped)
         used = {genes, *columns}
         ignored = {
             "ignored_columns": [
@@ -165,6 +180,17 @@ class _Reader:
         samples = [table.header[column] for column in columns]
         return _Part(file.path, values.T, samples, as_labels(names, "gene"), bool(unnamed), ignored)
 
+    def _layout(self, file: File) -> Layout:
+        if geo := Geo.find(file):
+            layout = geo.layout()
+        elif gct := Gct.find(file):
+            layout = gct.layout(self.gene_names)
+        else:
+            layout = layouts.find_layout(file, self.gene_names)
+        return with_maxquant(
+            layout, self.quantity, has_samples=bool(self.samples or layout.samples)
+        )
+
     def _counts_of_one_sample(self, table: Table) -> list[int]:
         if not (star := layouts.star_columns(table)):
             if self.strand is not None:
@@ -173,7 +199,7 @@ class _Reader:
                 )
             return layouts.count_column(table)
         if self.strand is None:
-            totals = np.nansum(self._values(table, 0, star, [])[1], axis=0)
+            totals = np.nansum(self._values(Layout(table), 0, star, [])[1], axis=0)
             choices = (
                 f"{s!r} ({n:,.0f} reads)" for s, n in zip(layouts.STRANDS, totals, strict=True)
             )
@@ -212,34 +238,57 @@ class _Reader:
                 f"These sample names occur more than once: "
                 f"{listing(names[names.duplicated()].unique())}. Give each column its own name."
             )
+        check_one_block(table, genes, columns)
         return columns
 
     def _values(
-        self, table: Table, genes: int, columns: list[int], skipped: list[str]
+        self, layout: Layout, genes: int, columns: list[int], skipped: list[str]
     ) -> tuple[list[str], Floats]:
         """The genes and their genes x columns values. Adds the rows left out to `skipped`."""
+        table = layout.table
         start, stop = columns[0], columns[-1] + 1
         pick = itemgetter(*[slice(start, stop)] if columns == [*range(start, stop)] else columns)
         names, rows, lines = [], [], []
-        for line, cells in table.rows():
+        for line, cells in table.rows(_shortest_row(layout, max(genes, *columns) + 1)):
             name = cells[genes]
             if layouts.is_summary_row(cells[0]) or layouts.is_summary_row(name):
                 skipped.append(cells[0] or name)
+            elif layout.flag and (flag := layout.flag(cells)):
+                skipped.append(f"{cells[0]} ({flag})")
             elif name:
                 names.append(name)
                 rows.append(numerals.join(pick(cells)))
                 lines.append(line)
-            elif self.gene_names is not None and cells[0]:
+            elif self.gene_names is not None or (genes and cells[0]):
                 # Not every identifier has a symbol.
-                skipped.append(cells[0])
+                skipped.append(next(filter(None, cells[:start]), f"line {line}"))
             else:
-                raise table.file.error("This row has no gene name. Name it or delete it.", line)
+                raise table.file.error(
+                    [
+                        "This row has no gene name. Name it or, to set such rows aside, pass ",
+                        Argument("gene_names", table.header[genes]),
+                        ".",
+                    ],
+                    line,
+                )
         if not names:
             raise table.file.error("The table has no genes.")
         require_memory(17 * len(rows) * len(columns), f"Reading {table.file.path}", "Use samples=.")
         header = [table.header[column] for column in columns]
         advice: Message = [" If the column is not a sample, name it in ", Argument("ignore"), "."]
         return names, numerals.parse(table, rows, lines, header, self.decimal, advice)
+
+
+def _shortest_row(layout: Layout, n_read: int) -> int:
+    """How many cells a row needs, if its first `n_read` hold the genes and the samples."""
+    if layout.shortest is not None:
+        return max(layout.shortest, n_read)
+    # Were a sample's cell lost, a number from a later column would take its place unnoticed.
+    preview = layout.table.preview()
+    later = range(len(layout.table.header), n_read, -1)
+    return next(
+        (n for n in later if any(numerals.is_number(row[n - 1]) for row in preview)), n_read
+    )
 
 
 def _read_several(reader: _Reader, paths: list[PathLike]) -> list[_Part]:
@@ -297,8 +346,9 @@ def _as_frame(parts: list[_Part], samples: list[str]) -> pd.DataFrame:
     # An integer dtype tells GSVA that these are counts, which negative numbers are not.
     numbers = numerals.whole_if_possible(values) if values.min() >= 0 else values
     frame = pd.DataFrame(numbers, index=index, columns=parts[0].genes, copy=False)
+    # What several files set aside alike is listed once.
     frame.attrs = {
-        kind: list(dict.fromkeys(item for part in parts for item in part.ignored[kind]))
+        kind: list(reduce(or_, (Counter(part.ignored[kind]) for part in parts)).elements())
         for kind in parts[0].ignored
     }
     return frame

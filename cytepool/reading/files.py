@@ -3,12 +3,12 @@
 import csv
 import io
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from cytepool._common.errors import (
     Argument,
@@ -19,7 +19,7 @@ from cytepool._common.errors import (
 from cytepool._common.memory import require_memory
 from cytepool.reading.delimiters import check_delimiter, find_delimiter
 from cytepool.reading.text import tidy
-from cytepool.reading.workbooks import WorkbookError, read_sheet
+from cytepool.reading.workbooks import TypedText, WorkbookError, read_sheet
 
 PathLike: TypeAlias = str | os.PathLike[str]
 # A line's number, from 1, and its cells without the spaces around them.
@@ -32,6 +32,17 @@ MAX_WORKBOOK_BYTES = 250_000_000
 MAX_WORKBOOK_CELLS = 10_000_000
 # How many rows are looked at to find the delimiter and the header.
 PREVIEW_ROWS = 200
+_SINGLE_CELLS = (
+    "If it holds single cells from 10x Genomics' Cell Ranger, load them with scanpy.{}, add each "
+    "cell's sample and cell type, and give that to Cube.from_anndata or save it as .h5ad."
+)
+# Files that are no tables, by their first bytes.
+_NOT_TABLES = {
+    b"\x89HDF": "This is an HDF5 file, and not a table. An .h5ad file goes to Cube.from_anndata. "
+    + _SINGLE_CELLS.format("read_10x_h5"),
+    b"%%MatrixMarket": "This is a Matrix Market file, without names of genes or samples. "
+    + _SINGLE_CELLS.format("read_10x_mtx"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,25 @@ class File:
             f"{self.path}{f', {unit} {line}' if line else ''}: ", *parts_of(problem)
         )
 
+    def texts(self) -> Iterator[tuple[int, str]]:
+        """The lines that are not empty, with their numbers and not split into cells."""
+        if self.cells is not None:
+            return ((number, "\t".join(cells)) for number, cells in self.cells)
+        return ((number, line) for number, line in enumerate(self.lines, 1) if line)
+
+    def only(self, numbers: Container[int]) -> Self:
+        """The file with all other lines empty."""
+        if self.cells is not None:
+            return replace(self, cells=[row for row in self.cells if row[0] in numbers])
+        lines = [line if number in numbers else "" for number, line in enumerate(self.lines, 1)]
+        return replace(self, lines=lines)
+
+    @cached_property
+    def typed_text(self) -> set[str]:
+        """The cells that a workbook holds as text, even if they look like numbers."""
+        rows = self.cells or []
+        return {cell for _, cells in rows for cell in cells if isinstance(cell, TypedText)}
+
     def rows(self, delimiter: str) -> Iterator[Row]:
         """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV."""
         if self.cells is not None:
@@ -58,32 +88,44 @@ class File:
         lines = self._clean_lines(delimiter)
         number = 1
         for line in lines:
-            reader = csv.reader(
-                chain([line], lines),
-                delimiter=delimiter,
-                skipinitialspace=True,
-                quoting=csv.QUOTE_NONE if line.startswith("#") else csv.QUOTE_MINIMAL,
-            )
-            try:
-                cells = next(reader)
-                if reader.line_num > 1:
-                    # A cell may span lines, but a stray quote must not swallow the rows below it.
-                    spanned = self.lines[number - 1 : number - 1 + reader.line_num]
-                    next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
-                    swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
-                    if swallowed >= len(cells) - 1 and delimiter != " ":
-                        raise csv.Error
-            except csv.Error:
-                if reader.line_num > 1:
-                    raise self.error('A quote (") opens here and is not closed.', number) from None
-                limit = f"The limit for a cell is {csv.field_size_limit():,} characters."
-                raise self.error(limit, number) from None
+            if '"' in line or delimiter == " ":
+                cells, n_lines = self._quoted_row(line, lines, delimiter, number)
+            else:
+                # csv limits a cell's length, which MaxQuant's lists of spectra exceed.
+                cells, n_lines = line[:-1].split(delimiter), 1
             # Stripping every cell of a large table would double the time to split it.
             if not line.isascii() or any(c in line for c in ' "\t' if c != delimiter):
                 cells = list(map(str.strip, cells))
             if any(cells):
                 yield number, cells
-            number += reader.line_num
+            number += n_lines
+
+    def _quoted_row(
+        self, line: str, later: Iterator[str], delimiter: str, number: int
+    ) -> tuple[list[str], int]:
+        """The cells of the row that starts with `line`, and how many lines it takes."""
+        is_comment = line.startswith("#") and line.count('"') % 2
+        reader = csv.reader(
+            [line] if line.startswith("#") else chain([line], later),
+            delimiter=delimiter,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_NONE if is_comment else csv.QUOTE_MINIMAL,
+        )
+        try:
+            cells = next(reader)
+            if reader.line_num > 1:
+                # A cell may span lines, but a stray quote must not swallow the rows below it.
+                spanned = self.lines[number - 1 : number - 1 + reader.line_num]
+                next(csv.reader(spanned, dialect=reader.dialect, strict=True))  # type: ignore[arg-type]
+                swallowed = max(cell.count(delimiter) for cell in cells if "\n" in cell)
+                if swallowed >= len(cells) - 1 and delimiter != " ":
+                    raise csv.Error
+        except csv.Error:
+            if reader.line_num > 1:
+                raise self.error('A quote (") opens here and is not closed.', number) from None
+            limit = f"The limit for a cell is {csv.field_size_limit():,} characters."
+            raise self.error(limit, number) from None
+        return cells, reader.line_num
 
     def _clean_lines(self, delimiter: str) -> Iterator[str]:
         for number, line in enumerate(self.lines, 1):
@@ -148,24 +190,28 @@ def extensions(path: Path) -> list[str]:
 def _read_bytes(file: File) -> bytes:
     from xopen import xopen
 
-    too_large = file.error(f"The limit is {MAX_BYTES / 1e6:,g} MB, also after decompression.")
     if file.path.is_dir():
-        raise IsADirectoryError(f"{file.path} is a folder; give the name of a file.")
-    if file.path.stat().st_size > MAX_BYTES:
-        raise too_large
+        is_10x = any(file.path.glob("*matrix.mtx*"))
+        advice = _SINGLE_CELLS.format("read_10x_mtx") if is_10x else "Give the name of a file."
+        raise IsADirectoryError(f"{file.path} is a folder, and not a table. {advice}")
     data = io.BytesIO()
     # xopen believes a name over the content, so it gets a stream without one.
     with file.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as stream:
         try:
             with xopen(stream, "rb", threads=0) as source:
-                while data.tell() <= MAX_BYTES and (block := source.read(2**22)):
+                data.write(start := source.read(16))
+                refusal = next((v for k, v in _NOT_TABLES.items() if start.startswith(k)), None)
+                is_read = not refusal and file.path.stat().st_size <= MAX_BYTES
+                while is_read and data.tell() <= MAX_BYTES and (block := source.read(2**22)):
                     data.write(block)
         except MemoryError:
             raise
         except Exception as error:  # each decompressor has classes of its own
             raise file.error(f"The file is damaged or cut short ({error}).") from error
-    if data.tell() > MAX_BYTES:
-        raise too_large
+    if refusal:
+        raise file.error(refusal)
+    if not is_read or data.tell() > MAX_BYTES:
+        raise file.error(f"The limit is {MAX_BYTES / 1e6:,g} MB, also after decompression.")
     return data.getvalue()
 
 

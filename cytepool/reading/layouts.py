@@ -1,22 +1,29 @@
-"""The layouts of particular programs: GCT, and the files that count one sample each."""
+"""Where a table has its genes and samples, also in the files that count one sample each."""
 
-from dataclasses import replace
-from itertools import islice
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
 
 from cytepool._common.errors import (
     Argument,
 )
-from cytepool._common.labels import count
 from cytepool.reading.columns import is_annotation, names_genes, text_columns
-from cytepool.reading.files import PREVIEW_ROWS, File
+from cytepool.reading.files import File
+from cytepool.reading.headers import has_words_above_numbers
 from cytepool.reading.numerals import MISSING, is_number
-from cytepool.reading.tables import Table, key
+from cytepool.reading.tables import Table, as_note, key
 
 STRANDS = ["unstranded", "forward", "reverse"]
 _STAR_COLUMNS = ["unstranded", "stranded_first", "stranded_second"]
 # The column of counts, by a column that comes with it: salmon, RSEM and kallisto.
 _ESTIMATES = {"NumReads": "TPM", "expected_count": "TPM", "est_counts": "tpm"}
-_FILLER = MISSING | {"-666"}
+_MAX_HEADER_ROWS = 30
+# The `key` of a row of the header. None is a gene's symbol, as the fly's rin and Rep are.
+_describes_samples = re.compile(
+    "(sample|group|condition|treatment|class|batch|replicate|donor|patient|subject|library|lane"
+    "|time|timepoint|day|hour|week|dose|age|sex|genotype|tissue|celltype)s?(id|name|number|size)?"
+).fullmatch
 _SUMMARY_ROWS = {
     *("no_feature", "ambiguous", "too_low_aqual", "not_aligned", "alignment_not_unique"),
     *("n_unmapped", "n_multimapping", "n_nofeature", "n_ambiguous"),
@@ -24,48 +31,63 @@ _SUMMARY_ROWS = {
 }
 
 
+@dataclass(frozen=True)
+class Layout:
+    """A table, and what its format says about it. The rest is found from its content."""
+
+    table: Table
+    genes: int | None = None
+    samples: list[int] = field(default_factory=list)
+    # The rows above the genes that are left out.
+    skipped: list[str] = field(default_factory=list)
+    # Why a row is no gene, if it is not.
+    flag: Callable[[list[str]], str | None] | None = None
+    # How many cells a row needs, beside those that are read.
+    shortest: int | None = None
+
+
 def is_summary_row(name: str) -> bool:
     """htseq-count's and STAR's tallies of reads without a gene, and a spreadsheet's total."""
     return name.startswith(("__", "Unassigned_")) or name.lower() in _SUMMARY_ROWS
 
 
-def find_gct(file: File) -> tuple[Table, list[int], list[str]] | None:
-    """A GCT file's table, the columns of its samples, and its rows of sample annotation."""
-    delimiter = file.delimiter
-    top = list(islice(file.rows(delimiter), 3))
-    if not top or top[0][1][0] not in ("#1.2", "#1.3"):
-        return None
-    version = top[0][1][0]
-    sizes = " ".join(top[1][1]).split() if len(top) == 3 else []
-    n_sizes = 2 if version == "#1.2" else 4
-    if len(sizes) != n_sizes or not all(size.isdecimal() and len(size) < 10 for size in sizes):
-        raise file.error(f"After {version}, GCT has a line of {n_sizes} sizes and then a header.")
-    n_genes, n_samples, n_columns, n_rows = [*map(int, sizes), 1, 0][:4]
-    line, header = top[2]
-    table = Table(file, delimiter, header, line + 1)
-    body = [(line, cells[: 1 + n_columns]) for line, cells in table.rows()]
-    # Some files lost rows of sample annotation and still count them. Such a row has only filler
-    # in the genes' annotation columns, which tells this from a file that is cut short.
-    spare = len(body) - n_genes
-    if 0 <= spare < n_rows and all(set(cells[1:]) - _FILLER for _, cells in body[spare:n_rows]):
-        n_rows = spare
-    found = (len(body) - n_rows, len(list(filter(None, header[1 + n_columns :]))))
-    if found != (n_genes, n_samples) or not n_genes:
-        raise file.error(
-            f"The file declares {count(n_genes, 'gene')} and {count(n_samples, 'sample')}, but "
-            f"holds {max(found[0], 0):,} and {found[1]:,}. It is cut short, or was edited without "
-            "updating this line.",
-            top[1][0],
-        )
-    samples = list(range(1 + n_columns, 1 + n_columns + n_samples))
-    return replace(table, start=body[n_rows][0]), samples, [row[0] for _, row in body[:n_rows]]
+def find_layout(file: File, gene_names: str | None) -> Layout:
+    """An ordinary table, which may have several rows of header, or none."""
+    table = _with_a_header(Table.find(file, names_genes, gene_names), gene_names)
+    rows = list(islice(table.padded_rows(), _MAX_HEADER_ROWS + 1))
+    preview = [cells for _, cells in rows]
+    extra = list(takewhile(lambda row: _continues_header(row[1], preview), rows[:-1]))
+    if not extra:
+        return Layout(table)
+    header, skipped = table.header, [cells for _, cells in extra]
+    # The groups may stand above the samples' names as well as below.
+    names = list(filter(None, skipped[-1]))
+    title = key(header[0])
+    is_above = not title or (_describes_samples(title) and not title.startswith("sample"))
+    if is_above and names_genes(key(skipped[-1][0])) and len({*names}) == len(header):
+        header, skipped = skipped[-1], [header, *skipped[:-1]]
+    table = replace(table, header=header, start=extra[-1][0] + 1)
+    return Layout(table, skipped=[cells[0] or as_note(cells) for cells in skipped])
 
 
-def find_table(file: File, gene_names: str | None) -> Table:
+def _continues_header(cells: list[str], preview: list[list[str]]) -> bool:
+    # As in "time (h)".
+    name = key(cells[0].partition("(")[0])
+    # IDS is a gene.
+    if (names_genes(name) and name != "ids") or _describes_samples(name):
+        return True
+    with_numbers = [row for row in preview if any(map(is_number, row[1:]))]
+    return cells not in with_numbers and has_words_above_numbers(cells, with_numbers[-1:])
+
+
+def _with_a_header(table: Table, gene_names: str | None) -> Table:
     """The table, with a header supplied for htseq-count and STAR, which write none."""
-    table = Table.find(file, names_genes)
+    file = table.file
     first, *rest = table.header
-    if not any(rest) or not first or names_genes(key(first)) or gene_names in table.header:
+    is_named = (
+        names_genes(key(first)) or _describes_samples(key(first)) or gene_names in table.header
+    )
+    if not any(rest) or not first or is_named:
         return table
     words = [c for c, cell in enumerate(rest, 1) if not (is_number(cell) or cell in MISSING)]
     # A gene's row has words only above words, and no column's name among them.
@@ -74,7 +96,7 @@ def find_table(file: File, gene_names: str | None) -> Table:
         and not any(is_annotation(key(table.header[column])) for column in words)
         and text_columns(table, words) == words
     )
-    if not (is_row or table.starts_like_its_rows()):
+    if not (is_row or table.starts_like_its_rows() or (is_number(rest[-1]) and _tally(table))):
         return table
     if header := _supplied_header(table, words):
         for line, note in table.notes.items():
@@ -100,19 +122,27 @@ def find_table(file: File, gene_names: str | None) -> Table:
 
 def _supplied_header(table: Table, words: list[int]) -> list[str]:
     """The header that fits a table whose first row has `words` in these columns; or none."""
-    preview = [table.header, *(cells for _, cells in islice(table.rows(), PREVIEW_ROWS))]
+    preview = [table.header, *table.preview()]
     filled = [place for place, cells in enumerate(zip(*preview, strict=True)) if any(cells)]
     if table.header[0] == "N_unmapped" and filled == [0, 1, 2, 3]:
         return ["gene_id", *_STAR_COLUMNS]
     if filled == [0, 1]:
         return ["gene_id", "count"]
-    # htseq-count --additional-attr gene_name
-    is_htseq = filled == [0, 1, 2] and 2 not in words and text_columns(table, [1])
-    if is_htseq and (
-        table.starts_like_its_rows() or any(row[0] == "__no_feature" for _, row in table.rows())
-    ):
-        return ["gene_id", "gene_name", "count"]
-    return []
+    # htseq-count --additional-attr puts any number of columns before the counts.
+    *attributes, last = filled[1:]
+    if last in words or filled != list(range(last + 1)):
+        return []
+    if tally := _tally(table):
+        is_htseq = not any(tally[1:last])
+    else:
+        is_htseq = table.starts_like_its_rows() and text_columns(table, attributes) == attributes
+    names = [f"attribute_{column}" for column in attributes] if attributes[1:] else ["gene_name"]
+    return ["gene_id", *names, "count"] if is_htseq else []
+
+
+def _tally(table: Table) -> list[str] | None:
+    """htseq-count's row of the reads without a gene."""
+    return next((cells for _, cells in table.padded_rows() if cells[0] == "__no_feature"), None)
 
 
 def star_columns(table: Table) -> list[int]:
@@ -128,6 +158,6 @@ def count_column(table: Table) -> list[int]:
         if name in header and companion in header:
             return [header.index(name)]
     is_count = key(header[-1]) in ("count", "counts") and all(
-        map(names_genes, map(key, header[:-1]))
+        names_genes(key(name)) or name.startswith("attribute_") for name in header[:-1]
     )
     return [len(header) - 1] if is_count else []

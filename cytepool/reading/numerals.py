@@ -60,21 +60,26 @@ def settled_mark(rows: Iterable[str]) -> str | None:
     return None
 
 
-def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int]) -> str:
+def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int | None]) -> str:
     """The decimal mark of `rows`. Refuses numbers such as 1,234 if nothing else settles it."""
     in_workbook = table.file.cells is not None
-    # A workbook's numbers have a point whatever its language, and say nothing of typed text.
-    if not in_workbook and (mark := settled_mark(rows)):
+
+    def is_written(cell: str) -> bool:
+        # A workbook's numbers have a point whatever its language, and say nothing of its text.
+        return not in_workbook or cell in table.file.typed_text
+
+    mark = settled_mark(cell for _, cell in _marked_cells(rows) if is_written(cell))
+    if mark == "." or (mark and not in_workbook):
         return mark
     # A point is a decimal point, unless the rest looks like whole numbers from a spreadsheet
     # that groups thousands by points.
-    points_group = not in_workbook and table.delimiter != ","
+    points_group = table.delimiter != ","
     if points_group and table.delimiter != ";":
         points_group = any("." in row for row in rows) and any(
             cell.isdigit() for row in rows for cell in row.split(_JOINT)
         )
     for row, cell in _marked_cells(rows, ".," if points_group else ","):
-        if is_number(cell, ".") and is_number(cell, ","):
+        if is_written(cell) and is_number(cell, ".") and is_number(cell, ","):
             mark = "," if "," in cell else "."
             raise table.file.error(
                 [
@@ -92,7 +97,7 @@ def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int]) -> str
 def parse(
     table: Table,
     rows: Sequence[str],
-    lines: Sequence[int],
+    lines: Sequence[int | None],
     columns: Sequence[str],
     decimal: str | None,
     advice: Message = "",

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,16 +13,17 @@ import pandas as pd
 from cytepool._common.errors import (
     Argument,
     ArgumentWarning,
-    Part,
 )
 from cytepool._common.labels import listing, unique_labels
 from cytepool.reading import numerals
 from cytepool.reading.cls import read_cls
 from cytepool.reading.delimiters import Delimiter
-from cytepool.reading.files import PathLike, extensions, open_file
-from cytepool.reading.tables import Table, as_names, as_note, key
+from cytepool.reading.files import File, PathLike, extensions, open_file
+from cytepool.reading.gct import Gct
+from cytepool.reading.geo import Geo
+from cytepool.reading.sheets import Sheet, check_names, find_sheet
+from cytepool.reading.tables import as_names
 
-_names_samples = re.compile("(sample|file|run|library)(s|ids?|names?)?|id|name").fullmatch
 # 007, and a barcode too long for a float.
 _is_identifier = re.compile(r"0\d+|\d{16,}").fullmatch
 _is_well = re.compile(r"\d+E\d+").fullmatch
@@ -39,6 +41,9 @@ def read_samples(
     decimal: Literal[".", ","] | None = None,
 ) -> pd.DataFrame:
     """Reads a sample sheet (CSV, TSV or xlsx) or a CLS file, as a frame indexed by sample name.
+
+    It also reads nf-core's sheets, SDRF, and what a GEO or GCT file says about its samples. Where
+    a sheet has a row for each lane or file, a sample's rows become one.
 
     A column of numbers becomes numeric, unless it holds identifiers such as 007, or 1.1 beside
     1.10. Empty cells, NA and N/A are missing, except among the samples' names. A CLS file gives
@@ -61,6 +66,12 @@ def read_samples(
     decimal
         The decimal mark, where the numbers do not settle it, as 1,234 does not.
 
+    Returns
+    -------
+    pandas.DataFrame
+        ``.attrs`` lists what is not in it: "ignored_columns", which differ between a sample's rows
+        or share a name, and "ignored_lines".
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -79,43 +90,34 @@ def read_samples(
                 "names= is for .cls files. A sheet names its samples; choose the column with "
                 "sample=."
             )
-        return _read_sheet(
-            Table.find(file, _names_samples), sample, as_names(text, "text"), decimal
-        )
+        return _as_frame(_find_sheet(file, sample), as_names(text, "text"), decimal)
     if names is None or sample is not None:
         raise file.error(
             "A CLS file does not name its samples. Pass their names in its order, as in "
             "names=expression.index."
         )
-    return read_cls(
-        file, unique_labels(as_names(names, "names"), "sample", "Rename them."), decimal
-    )
+    index = unique_labels(as_names(names, "names"), "sample", "Rename them.")
+    samples = read_cls(file, index, decimal)
+    samples.attrs = {"ignored_columns": [], "ignored_lines": []}
+    return samples
 
 
-def _read_sheet(
-    table: Table, sample: str | None, text: list[str], decimal: str | None
-) -> pd.DataFrame:
-    rows = list(table.rows(pad=True))
-    if rows and _is_total(rows[-1][1]):
-        line, total = rows.pop()
-        table.notes[line] = as_note(total)
-    if not rows:
-        raise table.file.error("The sheet has a header but no samples.")
-    lines = [line for line, _ in rows]
+def _find_sheet(file: File, sample: str | None) -> Sheet:
+    if not (special := Geo.find(file) or Gct.find(file)):
+        return find_sheet(file, sample)
+    sheet = special.sheet()
+    return sheet if sample is None else replace(sheet, names=sheet.table.column(sample, "sample"))
+
+
+def _as_frame(sheet: Sheet, text: list[str], decimal: str | None) -> pd.DataFrame:
+    table, lines = sheet.table, [line for line, _ in sheet.rows]
+    check_names(sheet)
+    index = unique_labels(sheet.cells(sheet.names), "sample")
     columns = {
-        place: cells
-        for place, cells in enumerate(zip(*(cells for _, cells in rows), strict=True))
-        if table.header[place] or any(cells)
+        column: sheet.cells(column)
+        for column in range(len(table.header))
+        if column != sheet.names and column not in sheet.unused
     }
-    named = [place for place in columns if _names_samples(key(table.header[place]))]
-    if 1 in named and table.starts_with_row_numbers():
-        del columns[0]
-    if sample is not None:
-        place = table.column(sample, "sample")
-    else:
-        _check_header(table, columns, named)
-        place = next((c for c in named if key(table.header[c]) == "sample"), min(columns))
-    index = _sample_names(table, place, columns.pop(place), lines)
     as_text = [table.column(name, "text") for name in text]
     numeric = [
         c
@@ -143,48 +145,15 @@ def _read_sheet(
                 as_written = f"{doubt} as written, pass ", Argument("text", [name]), "."
                 warnings.warn(ArgumentWarning(*as_written), stacklevel=3)
     samples = pd.DataFrame(frame, index=index, columns=pd.Index(list(frame), dtype=object))
-    samples.attrs = {"ignored_lines": table.note_lines()}
+    unused = filter(None, (table.header[column] for column in sorted(sheet.unused)))
+    samples.attrs = {
+        "ignored_columns": list(dict.fromkeys(unused)),
+        "ignored_lines": table.note_lines(),
+    }
     return samples
 
 
-def _check_header(table: Table, columns: dict[int, tuple[str, ...]], named: list[int]) -> None:
-    """Refuses a header that is evidently a sample's row."""
-    header = table.header
-    recurring = [c for c, cells in columns.items() if header[c] and header[c] in cells]
-    if header[0] and {*named} <= {*recurring} and (recurring or table.starts_like_its_rows()):
-        raise table.file.error(
-            [
-                f"The sheet seems to have no header: {header[min(recurring, default=0)]!r} is "
-                "like the values below it. Add a header or, if this is one, pass ",
-                Argument("sample", header[0]),
-                ".",
-            ],
-            table.start - 1,
-        )
-
-
-def _sample_names(table: Table, column: int, cells: tuple[str, ...], lines: list[int]) -> pd.Index:
-    columns = f"; there are {listing(table.header, 12)}."
-    advice: list[Part] = ["If another column names the samples, pass ", Argument("sample"), columns]
-    seen: dict[str, int] = {}
-    for name, line in zip(cells, lines, strict=True):
-        if not name:
-            raise table.file.error(
-                [f"The column {table.header[column]!r} is empty here. ", *advice], line
-            )
-        if seen.setdefault(name, line) != line:
-            raise table.file.error(
-                [
-                    f"The sample {name!r} occurs more than once, first in line {seen[name]}. A "
-                    "sheet has one row a sample. ",
-                    *advice,
-                ],
-                line,
-            )
-    return unique_labels(cells, "sample")
-
-
-def _as_labels(cells: tuple[str, ...]) -> str | None:
+def _as_labels(cells: list[str]) -> str | None:
     """The cells that make a column of numbers look like labels: a well, or 1.1 and 1.10."""
     spellings: dict[str, str] = {}
     for cell in cells:
@@ -195,7 +164,7 @@ def _as_labels(cells: tuple[str, ...]) -> str | None:
     return None
 
 
-def _doubt(column: tuple[str, ...]) -> str | None:
+def _doubt(column: list[str]) -> str | None:
     """What a column of text may not mean: numbers as labels, or a typing error as a group."""
     if _is_numeric(column) and (labels := _as_labels(column)):
         return f"holds {labels}, so its numbers are labels and a design takes each for a group"
@@ -213,11 +182,6 @@ def _doubt(column: tuple[str, ...]) -> str | None:
     return None
 
 
-def _is_total(cells: list[str]) -> bool:
-    is_named_so = key(cells[0]) in ("total", "totals", "grandtotal", "sum")
-    return is_named_so and all(map(numerals.is_number, filter(None, cells[1:])))
-
-
-def _is_numeric(cells: tuple[str, ...]) -> bool:
+def _is_numeric(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell not in numerals.MISSING]
     return all(numerals.is_number(cell) and not _is_identifier(cell) for cell in filled)

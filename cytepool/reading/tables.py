@@ -1,7 +1,6 @@
 """Finds the header and the body of a table among a file's rows."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice
@@ -12,6 +11,10 @@ from cytepool._common.errors import (
 )
 from cytepool._common.labels import as_label, listing, suggestion
 from cytepool.reading.files import PREVIEW_ROWS, File, Row
+from cytepool.reading.headers import header_place
+
+# The `key`s that R and pandas give to a column without a name.
+UNNAMED = frozenset(["", "x", "unnamed0"])
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,19 @@ class Table:
     notes: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def find(cls, file: File, names_rows: Callable[[str], object]) -> Self:
+    def find(
+        cls, file: File, names_rows: Callable[[str], object], chosen: str | None = None
+    ) -> Self:
         """The table below any titles and comments.
 
-        `names_rows` recognizes the `key` of a column that names the rows, such as "geneid".
+        `names_rows` recognizes the `key` of a column that names the rows, such as "geneid", and
+        `chosen` is the column that the user gave for that.
         """
         delimiter = file.delimiter
         preview = list(islice(file.rows(delimiter), PREVIEW_ROWS))
-        place = _header_place(preview, names_rows)
+        place = header_place(
+            [cells for _, cells in preview], lambda name: name == chosen or names_rows(key(name))
+        )
         if place is None:
             raise file.error("There is no table here: a header, and rows below it.")
         line, header = preview[place]
@@ -54,9 +62,15 @@ class Table:
         """The table of a file without a header: what was taken for one is its first row."""
         return replace(self, header=header, start=self.start - 1)
 
-    def rows(self, pad: bool = False) -> Iterator[Row]:
-        """The body's rows, each as wide as the header. With `pad`, a row may end early."""
+    def rows(self, shortest: int | None = None, check_end: bool = True) -> Iterator[Row]:
+        """The body's rows, each as wide as the header. A row may end after `shortest` cells.
+
+        With `check_end`, a last line without a line break may not, since it may be cut short.
+        """
         width = len(self.header)
+        n_named = max((place for place, name in enumerate(self.header, 1) if name), default=0)
+        shortest = min(shortest or width, n_named)
+        unfinished = len(self.file.lines) if check_end else None
         for line, cells in dropwhile(
             lambda row: row[0] < self.start, self.file.rows(self.delimiter)
         ):
@@ -66,7 +80,7 @@ class Table:
                 yield line, cells
             elif len(cells) > width and not any(cells[width:]):
                 yield line, cells[:width]
-            elif len(cells) < width and ((pad and cells[1:]) or not any(self.header[len(cells) :])):
+            elif (n_named if line == unfinished else shortest) <= len(cells) < width:
                 yield line, cells + [""] * (width - len(cells))
             else:
                 raise self.file.error(
@@ -79,6 +93,13 @@ class Table:
                     ],
                     line,
                 )
+
+    def padded_rows(self) -> Iterator[Row]:
+        """The body's rows, of which each needs only one cell beside its name."""
+        return self.rows(shortest=2, check_end=False)
+
+    def preview(self) -> list[list[str]]:
+        return [cells for _, cells in islice(self.padded_rows(), PREVIEW_ROWS)]
 
     def column(self, name: object, argument: str) -> int:
         """The place of the column that an argument names."""
@@ -96,20 +117,18 @@ class Table:
         return places[0]
 
     def starts_with_row_numbers(self) -> bool:
-        """Whether the first column is the unnamed 1, 2, 3 that R adds, or pandas' 0, 1, 2."""
-        if key(self.header[0]) not in ("", "x", "unnamed0") or len(self.header) < 2:
-            return False
+        """Whether the first column is the 1, 2, 3 that R adds, or pandas' 0, 1, 2."""
         return any(
             all(
                 cells[0] == str(number)
-                for number, (_, cells) in enumerate(self.rows(pad=True), first)
+                for number, (_, cells) in enumerate(self.padded_rows(), first)
             )
             for first in (0, 1)
         )
 
     def starts_like_its_rows(self) -> bool:
         """Whether the supposed header starts as the rows do, as ENSG01 above ENSG02."""
-        names = [self.header[0], *(cells[0] for _, cells in islice(self.rows(pad=True), 1))]
+        names = [self.header[0], *(cells[0] for _, cells in islice(self.padded_rows(), 1))]
         shapes = [re.sub(r"\d", "0", name) for name in names]
         return "0" in shapes[0] and shapes[1:] == shapes[:1]
 
@@ -142,37 +161,11 @@ def _is_note(cells: list[str], width: int) -> bool:
     """A comment, or words that stand alone on their line, as a footnote does."""
     text = cells[0]
     if text.startswith("#"):
-        return len(cells) != width or not any(cells[1:])
-    if " " not in text or width == 1 or any(cells[1:]):
+        # A sample may be called #2.
+        if text[1:].isdigit():
+            return False
+        return not any(cells[1:]) or (len(cells) != width and (text == "#" or " " in text))
+    if width == 1 or any(cells[1:]):
         return False
-    return len(text.split()) > 3 or ": " in text
-
-
-def _extent(cells: list[str]) -> int:
-    return next(len(cells) - place for place, cell in enumerate(reversed(cells)) if cell)
-
-
-def _header_place(preview: list[Row], names_rows: Callable[[str], object]) -> int | None:
-    rows = {
-        place: cells
-        for place, (_, cells) in enumerate(preview)
-        if not cells[0].startswith("#") or (any(cells[1:]) and names_rows(key(cells[0])))
-    }
-    if not rows:
-        return None
-    extents = Counter(map(_extent, rows.values()))
-    width = max(extents, key=lambda extent: (extent > 1, extents[extent], extent))
-    length = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
-    wide = [
-        place
-        for place, cells in rows.items()
-        if _extent(cells) >= max(width - 1, min(width, 2)) or len(cells) == length - 1 == width - 1
-    ]
-    first = rows[wide[0]]
-    if (len(first) >= width and all(first[1:width])) or (names_rows(key(first[0])) and first[1:]):
-        return wide[0]
-    # R's short header, or else a title or a row of group names above the real header.
-    for place in wide[1:4]:
-        if names_rows(key(rows[place][0])) or not rows[place][0]:
-            return place
-    return wide[0]
+    # GEO's last line stays when its metadata are deleted.
+    return len(text.split()) > 3 or ": " in text or text.endswith("_table_end")

@@ -26,6 +26,12 @@ class WorkbookError(ArgumentError):
     """Why a workbook is refused. The caller adds the file's name."""
 
 
+class TypedText(str):
+    """A cell that holds text. Whether 1.099 there is about one or a thousand is not known."""
+
+    __slots__ = ()
+
+
 def read_sheet(
     data: bytes, sheet: str | None, decimal: str, max_bytes: int, max_cells: int
 ) -> list[tuple[int, list[str]]]:
@@ -133,4 +139,6 @@ def _as_text(value: object, decimal: str) -> str:
         return repr(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else tidy(str(value)).strip()
+    if isinstance(value, str):
+        return TypedText(tidy(value).strip())
+    return "" if value is None else str(value)

@@ -297,3 +297,97 @@ def test_a_formula_needs_its_saved_value(workbook):
             xml = xml.replace(b"1+1</f>", b"1+1</f><v>2</v>")
             book.writestr(name, xml.replace(b'r="C3"', b'r="C3" t="str"'))
     np.testing.assert_array_equal(read_expression(path).loc["b"], [2, np.nan])
+
+
+@pytest.mark.parametrize("title", [",gene", "gene.1", "symbol", ","])
+def test_tables_side_by_side_must_line_up(write, title):
+    gap = "," * title.count(",")
+    header = f"gene,s1,s2,{title},s3,s4\n"
+    with pytest.raises(ValueError, match=r"line 2: .* second table, which has 'MYC' where"):
+        read_expression(write(f"{header}TP53,1,2,{gap}MYC,30,40\nMYC,3,4,{gap}TP53,10,20\n"))
+    frame = read_expression(write(f"{header}TP53,1,2,{gap}TP53,10,20\nMYC,3,4,{gap}MYC,30,40\n"))
+    assert frame["TP53"].to_dict() == {"s1": 1, "s2": 2, "s3": 10, "s4": 20}
+
+
+def test_samples_named_as_the_genes_column_are_no_second_table(write):
+    assert read_expression(write("ID,ID.1,ID.2\n7,1,2\n9,7,4\n5,0,1\n")).shape == (2, 3)
+
+
+def test_text_in_a_workbook_is_as_ambiguous_as_in_a_text_file(workbook):
+    path = workbook(counts=[["gene", "a", "b"], ["x", 701, "1.099"], ["y", 2.125, 3]])
+    with pytest.raises(ValueError, match=r"row 2: '1\.099' is ambiguous"):
+        read_expression(path)
+    assert read_expression(path, decimal=",").to_dict("list") == {"x": [701, 1099], "y": [2.125, 3]}
+    for settled in (["x", 701, 1.099], ["x", 701, "1.099", "0.5"]):
+        path = workbook(counts=[["gene", *"abc"[: len(settled) - 1]], settled])
+        assert read_expression(path).at["b", "x"] == 1.099
+
+
+def test_rows_without_a_name_in_the_first_column_are_counted(write):
+    path = write("Hugo_Symbol,Entrez_Gene_Id,s1\n,900001,0\n,,7\nGEN1,1,3.5\n,900001,2\n")
+    frame = read_expression(path, gene_names="Hugo_Symbol")
+    assert frame.to_dict() == {"GEN1": {"s1": 3.5}}
+    assert frame.attrs["ignored_rows"] == ["900001", "900001", "line 3"]
+    with pytest.raises(ValueError, match="gene_names='Hugo_Symbol'"):
+        read_expression(path)
+
+
+def test_a_row_may_leave_off_text_but_no_number(write):
+    assert read_expression(write("gene,a,note\nx,1,fine\ny,2\n")).to_numpy().tolist() == [[1, 2]]
+    with pytest.raises(ValueError, match=r"line 3: .* has 2 cells"):
+        read_expression(write("gene,a,Length\nx,1,900\ny,800\n"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "g1\tA\tcoding\t10\ng2\tB\tlncRNA\t3\n",
+        "TP53\tA\tcoding\t10\nMYC\tB\tlncRNA\t3\n__no_feature\t\t\t9\n",
+        "TP53\tX\t1\t10\nMYC\t17\t2\t3\n__no_feature\t\t\t9\n",
+    ],
+)
+def test_htseq_counts_follow_any_attributes(write, content):
+    frame = read_expression(write(content, "s1.txt"))
+    assert frame.T.to_dict("list") == {"s1": [10, 3]}
+    assert frame.attrs["ignored_columns"] == ["attribute_1", "attribute_2"]
+
+
+def test_htseq_counts_of_several_samples_need_a_header(write):
+    with pytest.raises(ValueError, match="Add a header"):
+        read_expression(write("g1\tA\t1\t10\ng2\tB\t2\t3\n__no_feature\t\t8\t9\n"))
+
+
+@pytest.mark.parametrize(
+    "top", ["#1.2\n2\t1\nName\tDescription", "#1.3\n2\t1\t1\t0\nid\tsymbol", "id\tgene"]
+)
+@pytest.mark.parametrize("first", [0, 1])
+def test_row_numbers_are_no_genes(write, top, first):
+    path = write(f"{top}\ta\n{first}\tTP53\t5\n{first + 1}\tMYC\t6\n")
+    assert read_expression(path).loc["a"].to_dict() == {"TP53": 5, "MYC": 6}
+
+
+@pytest.mark.parametrize("description", ["na", "a kinase"])
+def test_a_numbered_gct_file_without_names_needs_a_choice(write, description):
+    path = write(f"#1.2\n2\t1\nName\tDescription\ta\n1\t{description}\t5\n2\tna\t6\n")
+    with pytest.raises(ValueError, match=r"'Name' numbers the rows.* gene_names="):
+        read_expression(path)
+    assert list(read_expression(path, gene_names="Name").columns) == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("program", "header"),
+    [
+        ("DESeq2", "baseMean,log2FoldChange,lfcSE,stat,pvalue,padj"),
+        ("edgeR", "logFC,logCPM,F,PValue,FDR"),
+        ("limma", "logFC,AveExpr,t,P.Value,adj.P.Val,B"),
+        ("Seurat", "p_val,avg_log2FC,pct.1,pct.2,p_val_adj"),
+        ("scanpy", "scores,logfoldchanges,pvals,pvals_adj"),
+    ],
+)
+def test_a_table_of_results_is_named(write, program, header):
+    statistics = header.split(",")
+    path = write(f",{header},s1\nTP53,{'0.5,' * len(statistics)}7\n")
+    with pytest.raises(ValueError, match=f"results, as {program} writes them"):
+        read_expression(path)
+    for choice in ({"ignore": statistics}, {"samples": ["s1"]}):
+        assert read_expression(path, **choice).to_dict() == {"TP53": {"s1": 7}}

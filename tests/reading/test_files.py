@@ -20,12 +20,19 @@ TEXT = "gene,a,b\n" + "x,1,2\n" * 500
         (b"# only a comment\n", "no table"),
         (gzip.compress(TEXT.encode())[:-12], "cut short"),
         (b"PK\x03\x04 and no more", "damaged"),
-        (b"\x89HDF\r\n\x1a\n\x00\x00\x00\x00\x00", "neither text"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\x00\x00\x81", "neither text"),
+        (b"\x89HDF\r\n\x1a\n\x00\x00\x00\x00\x00", r"10x .* scanpy\.read_10x_h5"),
+        (gzip.compress(b"%%MatrixMarket matrix\n2 2 1\n1 1 5\n"), r"10x .* scanpy\.read_10x_mtx"),
     ],
 )
 def test_a_broken_file_is_named(write, read, content, message):
     with pytest.raises(ValueError, match=rf"table\.txt: .*{message}"):
         read(write(content))
+
+
+def test_a_10x_folder_is_named(write):
+    with pytest.raises(IsADirectoryError, match=r"10x .* scanpy\.read_10x_mtx"):
+        read_expression(write(b"", "filtered/matrix.mtx.gz").parent)
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
@@ -90,7 +97,7 @@ def test_the_delimiter_can_be_given(write):
 def test_a_cell_past_the_limit_is_refused(write):
     long = "x" * 140_000
     with pytest.raises(ValueError, match="line 2: The limit for a cell"):
-        read_samples(write(f"sample,note\na,{long}\n"))
+        read_samples(write(f'sample,note\na,"{long}"\n'))
     with pytest.raises(ValueError, match=r"table\.txt: .* Pass delimiter="):
         read_samples(write(f"sample,note;1\na,{long};2\n"))
 

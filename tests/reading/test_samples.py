@@ -163,3 +163,8 @@ def test_a_merged_cell_holds_for_each_of_its_rows(workbook):
         book.active.merge_cells(cells)
     book.save(path)
     assert read_samples(path)["group"].dropna().to_dict() == {"a": "x", "b": "x", "d": "y"}
+
+
+def test_a_censored_age_stays_as_written(write):
+    path = write("sample,age\ns1,34\ns2,>89\ns3,51\ns4,>89\n")
+    assert read_samples(path)["age"].tolist() == ["34", ">89", "51", ">89"]

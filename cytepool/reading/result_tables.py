@@ -1,0 +1,40 @@
+"""Recognizes the results of a test of each gene, whose statistics would pass for samples."""
+
+from collections.abc import Collection
+
+from cytepool._common.errors import Argument
+from cytepool._common.labels import listing
+from cytepool.reading.columns import OR_LIST_SAMPLES
+from cytepool.reading.tables import Table, key
+
+# The `key`s of two columns that identify a program, and of the others that it writes.
+_PROGRAMS = [
+    ("DESeq2", {"basemean", "log2foldchange"}, {"lfcse", "stat", "pvalue", "padj", "svalue"}),
+    ("DESeq2", {"log2foldchange", "padj"}, {"lfcse", "stat", "pvalue"}),
+    ("edgeR", {"logcpm", "pvalue"}, {"logfc", "lr", "f", "fdr", "fwer", "unshrunklogfc"}),
+    ("limma", {"aveexpr", "pvalue"}, {"logfc", "cil", "cir", "t", "f", "adjpval", "b"}),
+    ("limma", {"logfc", "adjpval"}, {"cil", "cir", "t", "pvalue", "b"}),
+    ("Seurat", {"pct1", "pct2"}, {"pval", "avglog2fc", "avglogfc", "pvaladj", "cluster"}),
+    ("scanpy", {"logfoldchanges", "pvalsadj"}, {"group", "scores", "pvals", "pctnzgroup"}),
+]
+
+
+def refuse_results(table: Table, ignore: Collection[str]) -> None:
+    """Refuses a table of results, unless its statistics are set aside."""
+    keys = set(map(key, table.header))
+    for program, signature, others in _PROGRAMS:
+        if signature <= keys:
+            statistics = [name for name in table.header if key(name) in signature | others]
+            if not set(statistics) <= set(ignore):
+                raise table.file.error(
+                    [
+                        f"This is a table of results, as {program} writes them: "
+                        f"{listing(statistics, 3)} are statistics of each gene, and not samples. "
+                        "Give the counts or expression values from which it was made. If it has "
+                        "columns for the samples too, pass ",
+                        Argument("ignore", statistics),
+                        OR_LIST_SAMPLES,
+                        ".",
+                    ]
+                )
+            return

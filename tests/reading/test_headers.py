@@ -1,0 +1,76 @@
+"""A header is told from comments and titles, and from the rows below it."""
+
+import pytest
+
+from cytepool.reading import read_expression, read_samples
+
+ANIMALS = "WT1,wild,north\nKO22,knockout,south\nKO23,knockout,east\n"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "#animal,line,cage\n",
+        "# animal,line,cage\n",
+        "# Study 3\n#animal,line,cage\n",
+        '#animal,"line","cage"\n',
+        "# Study 3, June, north wing\nanimal,line,cage\n",
+        "#mice,of,June\nsample,line,cage\n",
+        "Samples,,\nanimal,line,cage\n",
+    ],
+)
+def test_a_sheets_header_is_told_from_a_comment(write, top):
+    assert read_samples(write(top + ANIMALS))["line"].to_dict() == {
+        "WT1": "wild",
+        "KO22": "knockout",
+        "KO23": "knockout",
+    }
+
+
+@pytest.mark.parametrize("top", ["#miRNA\t", "#kind\tsolid\tsoft\nmiRNA\t"])
+def test_a_tables_header_is_told_from_a_comment(write, top):
+    frame = read_expression(write(top + "liver\tbrain\nxyz-let-1a\t10\t2\nxyz-miR-20\t3\t40\n"))
+    assert frame.T.to_dict("list") == {"liver": [10, 3], "brain": [2, 40]}
+
+
+@pytest.mark.parametrize("row", ["#2,a", "#2,,", "#b,a", '#2,a,"x, y"'])
+def test_a_sample_may_start_with_a_hash(write, row):
+    samples = read_samples(
+        write(f"sample,group,note\n#1,a,ok\n{row}\n#3,b,ok\n# a, note\n#4,b,ok\n")
+    )
+    assert list(samples.index) == ["#1", row[:2], "#3", "#4"]
+    assert samples.attrs["ignored_lines"] == ["# a note"]
+
+
+@pytest.mark.parametrize(("header", "sample"), [("sample,,", None), ("animal,,", "animal")])
+def test_a_header_may_name_only_the_samples_column(write, header, sample):
+    samples = read_samples(write(f"{header}\n{ANIMALS}"), sample=sample)
+    assert list(samples.index) == ["WT1", "KO22", "KO23"]
+    assert list(samples.columns) == ["column 2", "column 3"]
+
+
+@pytest.mark.parametrize(
+    ("top", "skipped"),
+    [
+        ("Hybridization REF,a,b\ngene_id,normalized_count,normalized_count\n", ["gene_id"]),
+        ("Hybridization REF,a,b\nComposite Element REF,Signal,Signal\n", ["Composite Element REF"]),
+        ("sample,a,b\ngene_id,1,2\n", ["gene_id"]),
+        ("gene,a,b\ntime,0,24\narm,sham,drug\n", ["time", "arm"]),
+        ("gene,a,b\ntime (h),0,24\n", ["time (h)"]),
+        ("group,sham,drug\ngene,a,b\n", ["group"]),
+        (",sham,sham\ngene,a,b\n", ["sham sham"]),
+        (",a,b\ngene,,\n", ["gene"]),
+    ],
+)
+def test_further_rows_of_the_header_are_set_aside(write, top, skipped):
+    frame = read_expression(write(top + "IDS,0,1.5\nGEN1|1,3.2,4\n"))
+    assert frame.to_dict("index") == {
+        "a": {"IDS": 0, "GEN1|1": 3.2},
+        "b": {"IDS": 1.5, "GEN1|1": 4},
+    }
+    assert frame.attrs["ignored_rows"] == skipped
+
+
+def test_a_first_gene_without_values_is_no_header(write):
+    frame = read_expression(write("gene,about,a\nx,kinase,NA\ny,ligase,2\n"))
+    assert list(frame.columns) == ["x", "y"]
