@@ -1,6 +1,8 @@
 """What a source's `obs` and `var` say: each cell's pseudobulk, the sample table and the genes."""
 
 import json
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +13,13 @@ from cytepool._common.arrays import Integers
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing, locate, unique_labels
+from cytepool.data.cell_files import StoredColumns
 from cytepool.data.cell_sources import CellSource, open_cells
 from cytepool.data.dropped import DropLog
+
+ONE_CELL_TYPE = "all"
+# What astype(str) makes of a missing value. It never makes "NA", which may be a donor's initials.
+MISSING_AS_TEXT = frozenset({"nan", "NaN", "<NA>"})
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,7 @@ class Columns:
     """The caller's choice of columns and of the layer."""
 
     sample: list[str]
-    cell_type: str
+    cell_type: str | None
     condition: str | None
     layer: str | None
     n_cells: str | None
@@ -32,12 +39,7 @@ class Columns:
         check_condition(self.condition)
         if not self.sample:
             raise ValueError("sample must name at least one column.")
-        if self.cell_type is None:
-            raise ValueError(
-                "cell_type must name a column of obs. To sum all of a sample's cells, add a column "
-                "with one value."
-            )
-        if self.cell_type == self.condition:
+        if self.cell_type is not None and self.cell_type == self.condition:
             raise ValueError(
                 f"{self.condition!r} is both cell_type and condition. A cube compares samples "
                 "within a cell type, so condition must be a fact about samples, or None."
@@ -56,6 +58,11 @@ class CellLabels:
     genes: pd.Index  # may hold repeats and missing names
     dropped: pd.DataFrame
 
+    @property
+    def sample(self) -> Integers:
+        """Each cell's row in `samples`, or -1."""
+        return self.group // len(self.cell_types)
+
 
 def check_condition(condition: object) -> None:
     if not isinstance(condition, str | None):
@@ -72,7 +79,7 @@ def read_labels(columns: Columns, source: Any) -> CellLabels:
         known = as_labels(list(obs), "column")
         locate([name for name in named if name is not None], known, f"column of {cells.name}")
 
-        labels = {name: _categories(obs[name]) for name in named[:-1] if name is not None}
+        labels = {name: _labels(cells, columns, name) for name in named[:-1] if name is not None}
         kept = np.ones(cells.shape[0], dtype=bool)
         for name, label in labels.items():
             if (lacking := kept & (label.codes < 0)).any():
@@ -86,8 +93,11 @@ def read_labels(columns: Columns, source: Any) -> CellLabels:
             combined = sample * len(labels[name].categories) + labels[name].codes[kept]
             sample = pd.factorize(combined, sort=True)[0]
         samples = _sample_table(obs, columns, np.flatnonzero(kept), sample)
-        kind, used = pd.factorize(labels[columns.cell_type].codes[kept], sort=True)
-        cell_types = unique_labels(labels[columns.cell_type].categories[used], "cell_type")
+        if columns.cell_type is None:
+            kind, cell_types = 0, as_labels([ONE_CELL_TYPE], "cell_type")
+        else:
+            kind, used = pd.factorize(labels[columns.cell_type].codes[kept], sort=True)
+            cell_types = unique_labels(labels[columns.cell_type].categories[used], "cell_type")
 
         group = np.full(len(kept), -1, dtype=np.int64)
         group[kept] = sample * len(cell_types) + kind
@@ -98,10 +108,38 @@ def read_labels(columns: Columns, source: Any) -> CellLabels:
         return CellLabels(cells.name, group, samples, cell_types, n_cells, genes, log.frame())
 
 
-def _categories(column: Any) -> pd.Categorical:
-    labels = pd.Categorical(column)
-    blank = [name for name in labels.categories if isinstance(name, str) and not name.strip()]
-    return labels.remove_categories(blank) if blank else labels
+def _labels(cells: CellSource, columns: Columns, name: str) -> pd.Categorical:
+    """A column of `obs`, in which blanks and missing values that became text are missing."""
+    labels = _categories(cells.obs, name)
+    texts = [level for level in labels.categories if isinstance(level, str)]
+    missing = set(MISSING_AS_TEXT.intersection(texts))
+    if name == columns.condition:
+        return _without(labels, missing)  # Here "None" is no treatment.
+    if name in columns.sample:
+        # A sample's name is often joined from a donor and more, as in "nan_ctrl".
+        missing |= {text for text in texts if MISSING_AS_TEXT.intersection(re.split("[_-]", text))}
+    if "None" in texts and (labels == "None").any():
+        if name in columns.sample and len(set(columns.sample) - {columns.condition}) > 1:
+            raise ArgumentError(
+                f"In {cells.name}, the column {name!r} holds the text 'None', which may be a "
+                "missing label or a level such as no treatment. If it is a level, rename it or "
+                "give the column as ",
+                Argument("condition"),
+                ". If not, replace it by a missing value.",
+            )
+        missing.add("None")
+    return _without(labels, missing)
+
+
+def _categories(table: Any, name: str) -> pd.Categorical:
+    labels = pd.Categorical(table.labels(name) if isinstance(table, StoredColumns) else table[name])
+    blank = [level for level in labels.categories if isinstance(level, str) and not level.strip()]
+    return _without(labels, blank)
+
+
+def _without(labels: pd.Categorical, levels: Collection[str]) -> pd.Categorical:
+    # Unlike remove_categories, this keeps the order of the other levels.
+    return labels.set_categories(labels.categories.drop(list(levels))) if levels else labels
 
 
 def _sample_table(obs: Any, columns: Columns, rows: Integers, sample: Integers) -> pd.DataFrame:
@@ -123,11 +161,17 @@ def _sample_table(obs: Any, columns: Columns, rows: Integers, sample: Integers) 
                     columns, [pd.Series(obs[c]).iloc[cell] for c in columns.sample]
                 )
         else:
-            table[str(name)] = column.iloc[first].reset_index(drop=True)
+            table[str(name)] = _text_as_missing(column.iloc[first].reset_index(drop=True))
     samples = pd.DataFrame(table)
     parts = zip(*(as_labels(samples[name], "sample") for name in columns.sample), strict=True)
     advice = "Different values of the sample columns join to one name; add a column of names."
     return samples.set_axis(unique_labels(map("_".join, parts), "sample", advice))
+
+
+def _text_as_missing(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Series(_without(column.array, MISSING_AS_TEXT & set(column.cat.categories)))
+    return column.mask(column.isin(MISSING_AS_TEXT)) if column.dtype.kind == "O" else column
 
 
 def condition_varies(columns: Columns, example: list[Any]) -> ValueError:
@@ -157,7 +201,7 @@ def _gene_names(cells: CellSource, columns: Columns, log: DropLog) -> pd.Index:
     else:
         known = as_labels(list(cells.var), "column")
         locate(columns.gene_names, known, f"var column of {cells.name}")
-        names = np.asarray(_categories(cells.var[columns.gene_names]).astype(object))
+        names = np.asarray(_categories(cells.var, columns.gene_names).astype(object))
     named = pd.notna(names)
     if not named.all():
         unnamed = as_labels(cells.var.index[~named], "gene")

@@ -1,9 +1,10 @@
 """One way to read an AnnData in memory, an .h5ad file and a .zarr store, a piece at a time."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +16,8 @@ from scipy import sparse
 from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
+from cytepool.data.cell_damage import is_zarr, lost_or_omitted, read_chunks, reading
+from cytepool.data.cell_files import member_paths, open_root, read_table
 from cytepool.data.matrices import AnnDataLike, is_anndata
 
 OneSource: TypeAlias = AnnDataLike | str | os.PathLike[str]
@@ -23,6 +26,8 @@ CellsLike: TypeAlias = OneSource | Iterable[OneSource]
 # Stored values in one piece: a fraction of a second's work, and for a file about 100 MB.
 PIECE_IN_MEMORY = 2**27
 PIECE_FROM_FILE = 2**23
+# Of a piece that is read for the sake of a few of its cells.
+PIECE_FOR_FEW = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,31 +40,12 @@ class Piece:
     indptr: Integers
 
 
-class StoredColumns(Mapping[str, Any]):
-    """A stored data frame whose columns are read only when asked for."""
-
-    def __init__(self, group: Any) -> None:
-        self._group = group
-
-    def __getitem__(self, name: str) -> Any:
-        from anndata.io import read_elem
-
-        return read_elem(self._group[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(map(str, self._group.attrs["column-order"]))
-
-    def __len__(self) -> int:
-        return len(self._group.attrs["column-order"])
-
-    @property
-    def index(self) -> pd.Index:
-        return pd.Index(self[self._group.attrs["_index"]])
-
-
 @dataclass(frozen=True, eq=False)
 class CellSource:
-    """The cells x genes counts of one source, with its `obs` and `var` columns."""
+    """The cells x genes values of one source, counts or not, with its `obs` and `var` columns.
+
+    `matrix` is an array, in memory or stored, or a sparse matrix of SciPy or of anndata.
+    """
 
     name: str
     obs: Any
@@ -68,75 +54,136 @@ class CellSource:
     matrix_name: str
     layers: list[str]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
-        shape = self.matrix.shape if hasattr(self.matrix, "shape") else self.matrix.attrs["shape"]
-        return int(shape[0]), int(shape[1])
+        n_cells, n_genes = self.matrix.shape
+        return int(n_cells), int(n_genes)
 
     @property
     def layout(self) -> str:
         """One of "csr", "csc" and "dense"."""
-        if sparse.issparse(self.matrix):
-            return str(self.matrix.format)
-        return "dense" if hasattr(self.matrix, "shape") else self.matrix.attrs["encoding-type"][:3]
+        return str(getattr(self.matrix, "format", "dense"))
 
     def pieces(self, size: int | None = None) -> list[slice]:
         """Runs of rows (columns for CSC) that each hold about `size` stored values."""
         size = size or (PIECE_IN_MEMORY if sparse.issparse(self.matrix) else PIECE_FROM_FILE)
-        if self.layout == "dense":
-            ends = np.arange(self.shape[0] + 1) * self.shape[1]
-        else:
-            ends = self._array("indptr")[:].astype(np.int64)
+        ends = self._indptr
         cuts = np.unique(
             [0, *np.searchsorted(ends, np.arange(size, ends[-1], size)), len(ends) - 1]
         )
         return [slice(int(start), int(stop)) for start, stop in pairwise(cuts)]
 
     def read(self, span: slice) -> Piece:
-        if self.layout == "dense":
-            rows = np.asarray(self.matrix[span])
-            n_rows, width = rows.shape
-            data, indices = rows.ravel(), np.tile(np.arange(width, dtype=np.int32), n_rows)
-            indptr = np.arange(n_rows + 1, dtype=np.int64) * width
-        else:
-            indptr = self._array("indptr")[span.start : span.stop + 1].astype(np.int64)
-            stored = slice(int(indptr[0]), int(indptr[-1]))
-            data, indices = self._array("data")[stored], self._array("indices")[stored]
-            indptr -= stored.start
-            if (np.diff(indptr) < 0).any() or not len(data) == len(indices) == indptr[-1]:
-                raise ValueError(f"The sparse matrix of {self.name} is damaged.")
-        if data.dtype not in (np.int32, np.int64, np.float32, np.float64):
-            data = data.astype(np.int32 if np.can_cast(data.dtype, np.int32) else np.float64)
-        if indices.dtype not in (np.int32, np.int64):
-            indices = indices.astype(np.int64)
-        return Piece(span, np.ascontiguousarray(data), np.ascontiguousarray(indices), indptr)
+        """A piece as it is stored. Whoever uses its indices checks that they are in range."""
+        indptr = self._indptr[span.start : span.stop + 1]
+        with reading(self.name):
+            if self.layout == "dense":
+                data = self._dense_rows(span).ravel()
+                indices = np.tile(np.arange(self.shape[1], dtype=np.int32), len(indptr) - 1)
+            else:
+                data, indices = self._stored_values(indptr)
+            if data.dtype not in (np.int32, np.int64, np.float32, np.float64):
+                data = data.astype(np.int32 if np.can_cast(data.dtype, np.int32) else np.float64)
+            if indices.dtype not in (np.int32, np.int64):
+                indices = indices.astype(np.int64)
+        data, indices = np.ascontiguousarray(data), np.ascontiguousarray(indices)
+        return Piece(span, data, indices, indptr - indptr[0])
 
     def blocks(self, size: int | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
-        """Runs of cells, each with its cells x genes counts of about `size` stored values."""
+        """Runs of cells, each with its cells x genes values, about `size` of them stored."""
         if self.layout == "csc":
             # Reading it by rows would read every column for each block.
-            n_stored = self._array("data").shape[0]
-            require_memory(24.0 * n_stored, f"Turning {self.name} into rows", "Store it as CSR.")
-            whole = self.read(slice(0, self.shape[1]))
-            by_gene = sparse.csc_array((whole.data, whole.indices, whole.indptr), shape=self.shape)
-            yield from replace(self, matrix=by_gene.tocsr()).blocks(size or PIECE_FROM_FILE)
+            need = 24.0 * self._indptr[-1]
+            require_memory(need, f"Turning {self.name} into rows", "Store it as CSR.")
+            by_cell = self._sparse(slice(0, self.shape[1])).tocsr()
+            yield from replace(self, matrix=by_cell).blocks(size or PIECE_FROM_FILE)
             return
         for span in self.pieces(size or PIECE_FROM_FILE):
-            piece, shape = self.read(span), (span.stop - span.start, self.shape[1])
-            block = sparse.csr_array((piece.data, piece.indices, piece.indptr), shape, copy=True)
-            block.check_format()
-            block.sum_duplicates()
-            block.eliminate_zeros()
-            yield span, block
+            yield span, _tidy(self._sparse(span).copy())
 
-    def _array(self, name: str) -> Any:
-        return getattr(self.matrix, name) if sparse.issparse(self.matrix) else self.matrix[name]
+    def take(self, cells: Integers) -> sparse.csr_array:
+        """The values of a few cells, whose positions ascend."""
+        if self.layout == "csc":
+            parts = [self._sparse(span)[cells] for span in self.pieces(PIECE_FROM_FILE)]
+            return _tidy(sparse.hstack(parts, format="csr"))
+        parts = [
+            self._sparse(span)[own - span.start]
+            for span in self.pieces(PIECE_FOR_FEW)
+            if len(own := cells[(span.start <= cells) & (cells < span.stop)])
+        ]
+        return _tidy(sparse.vstack(parts, format="csr"))
+
+    def _sparse(self, span: slice) -> Any:
+        piece, length = self.read(span), span.stop - span.start
+        arrays = piece.data, piece.indices, piece.indptr
+        with reading(self.name):
+            if self.layout == "csc":
+                matrix = sparse.csc_array(arrays, (self.shape[0], length))
+            else:
+                matrix = sparse.csr_array(arrays, (length, self.shape[1]))
+            matrix.check_format()
+        return matrix
+
+    @cached_property
+    def _arrays(self) -> list[Any]:
+        names = "data", "indices", "indptr"
+        if sparse.issparse(self.matrix):
+            return [getattr(self.matrix, name) for name in names]
+        return [self.matrix.group[name] for name in names]
+
+    @cached_property
+    def _indptr(self) -> Integers:
+        """Where each row (column for CSC) starts among the stored values."""
+        if self.layout == "dense":
+            return np.arange(self.shape[0] + 1, dtype=np.int64) * self.shape[1]
+        with reading(self.name):
+            data, indices, stored = self._arrays
+            if stored.shape != (self.shape[self.layout == "csc"] + 1,):
+                raise ValueError(f"the indptr of {self.matrix_name} does not fit its shape")
+            indptr, absent = read_chunks(stored, slice(0, None))
+            indptr = indptr.astype(np.int64)
+            fits = data.shape == indices.shape == (indptr[-1],)
+            if indptr[0] or (np.diff(indptr) < 0).any() or not fits:
+                raise ValueError(f"the indptr of {self.matrix_name} does not fit its values")
+            if absent and indptr[-1]:
+                # Zeros at the start are empty rows, unless the next row now holds their values.
+                first = indices[: indptr[indptr > 0][0]]
+                if len(np.unique(first)) < len(first):
+                    raise ValueError(f"a chunk of {stored.name} is missing")
+        return indptr
+
+    def _stored_values(self, indptr: Integers) -> tuple[Numbers, Integers]:
+        span = slice(int(indptr[0]), int(indptr[-1]))
+        data, absent = read_chunks(self._arrays[0], span)
+        if absent:
+            raise lost_or_omitted(self._arrays[0], "all of its values are zero")
+        indices, absent = read_chunks(self._arrays[1], span)
+        for run in absent:
+            # Only a row's first value can have the index 0.
+            if not np.isin(np.arange(run.start, run.stop) + span.start, indptr).all():
+                raise ValueError(f"a chunk of {self._arrays[1].name} is missing")
+        return data, indices
+
+    def _dense_rows(self, span: slice) -> Numbers:
+        rows, absent = read_chunks(self.matrix, span)
+        if absent:
+            # Some genes may be silent in a run of cells, but hardly all genes.
+            width = (self.matrix.shards or self.matrix.chunks)[1]
+            if np.bincount([run.start for run in absent]).max() * width >= self.shape[1]:
+                raise lost_or_omitted(self.matrix, "a run of cells has no values at all")
+        return rows
+
+
+def _tidy(block: sparse.csr_array) -> sparse.csr_array:
+    block.sum_duplicates()
+    block.eliminate_zeros()
+    return block
 
 
 @contextmanager
 def open_cells(source: Any, layer: str | None) -> Iterator[CellSource]:
     if is_anndata(source):
-        yield _in_memory(source, layer)
+        yield _in_memory(source, layer, "the AnnData")
         return
     if not isinstance(source, str | os.PathLike):
         raise TypeError(
@@ -146,56 +193,57 @@ def open_cells(source: Any, layer: str | None) -> Iterator[CellSource]:
     path = Path(source).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"There is no file {os.fspath(source)!r}.")
-    if path.is_dir():
-        import zarr
+    import anndata
 
-        yield _stored(zarr.open_group(path, mode="r"), path.name, layer)
-        return
-    import h5py
+    name = repr(path.name)
+    with open_root(path) as root:
+        with reading(name):
+            # Before anndata 0.7, obs was one array, whose levels only the whole reader finds.
+            old = None
+            if hasattr(root["obs"], "shape"):
+                old = anndata.read_zarr(path) if is_zarr(root) else anndata.read_h5ad(path, "r")
+        if old is None:
+            yield _stored(root, layer, name)
+        else:
+            with closing(old.file):
+                yield _in_memory(old, layer, name)
 
-    try:
-        file = h5py.File(path, "r")
-    except OSError as error:
-        raise ValueError(f"{path.name!r} is not a readable .h5ad file: {error}") from error
-    with file:
-        yield _stored(file, path.name, layer)
 
-
-def _in_memory(cells: Any, layer: str | None) -> CellSource:
+def _in_memory(cells: Any, layer: str | None, name: str) -> CellSource:
     if cells.isbacked and cells.is_view:
         cells = cells.to_memory()
-    layers = [name for name in cells.layers if name is not None]
-    raw = layer == "raw" and "raw" not in layers and cells.raw is not None
-    _check_layer(layer, layers := layers + ["raw"] * (cells.raw is not None), "the AnnData")
+    layers = [own for own in cells.layers if own is not None]
+    raw = layer == "raw" and "raw" not in layers
+    layers += ["raw"] * (cells.raw is not None)
+    _check_layer(layer, layers, layer is not None or cells.X is not None, name)
     matrix = cells.raw.X if raw else cells.X if layer is None else cells.layers[layer]
-    if matrix is None:
-        raise ValueError(f"The AnnData has no X. Choose a layer: {listing(layers, limit=20)}.")
     if hasattr(matrix, "dask") or not isinstance(cells.obs, pd.DataFrame):
         raise TypeError("This AnnData is lazy. Give the path of its file, which is streamed.")
-    matrix = getattr(matrix, "group", matrix)  # a backed sparse matrix
     var = cells.raw.var if raw else cells.var
-    return CellSource("the AnnData", cells.obs, var, matrix, _matrix_name(layer), layers)
+    return CellSource(name, cells.obs, var, matrix, _matrix_name(layer), layers)
 
 
-def _stored(root: Any, file_name: str, layer: str | None) -> CellSource:
-    name = repr(file_name)
-    if "obs" not in root or root["obs"].attrs.get("encoding-version") != "0.2.0":
-        raise ValueError(
-            f"{name} is not an AnnData file of anndata 0.8 or later. If it is an older one, "
-            "pass anndata.read_h5ad(path)."
-        )
-    layers = list(root["layers"]) if "layers" in root else []
-    has_raw = "raw" in root and hasattr(root["raw"], "keys") and "X" in root["raw"]
-    home = root["raw"] if layer == "raw" and "raw" not in layers and has_raw else root
-    _check_layer(layer, layers := layers + ["raw"] * has_raw, name)
-    if layer is None and "X" not in root:
-        raise ValueError(f"{name} has no X. Choose a layer: {listing(layers, limit=20)}.")
-    matrix = home["X"] if layer is None or home is not root else root["layers"][layer]
-    obs, var = StoredColumns(root["obs"]), StoredColumns(home["var"])
-    return CellSource(name, obs, var, matrix, _matrix_name(layer), layers)
+def _stored(root: Any, layer: str | None, name: str) -> CellSource:
+    from anndata.io import sparse_dataset
+
+    with reading(name):
+        paths = member_paths(root["layers"]) if "layers" in root else {}
+        if "raw/X" in root:
+            paths.setdefault("raw", ["raw/X"])
+        has_x = "X" in root and root["X"].attrs.get("encoding-type") != "null"
+    _check_layer(layer, list(paths), has_x, name)
+    path = "X" if layer is None else paths[layer][0]
+    with reading(name):
+        matrix = root[path] if hasattr(root[path], "shape") else sparse_dataset(root[path])
+        n_cells, n_genes = matrix.shape
+        obs = read_table(root, "obs", n_cells, name)
+        var = read_table(root, "raw/var" if path == "raw/X" else "var", n_genes, name)
+    return CellSource(name, obs, var, matrix, _matrix_name(layer), list(paths))
 
 
-def _check_layer(layer: str | None, layers: list[str], name: str) -> None:
+def _check_layer(layer: str | None, layers: list[str], has_x: bool, name: str) -> None:
+    if layer is None and not has_x:
+        raise ValueError(f"There is no X in {name}. Choose a layer: {listing(layers, limit=20)}.")
     if layer is not None and layer not in layers:
         raise ValueError(
             f"There is no layer {layer!r} in {name}.{suggestion(layer, layers)} "

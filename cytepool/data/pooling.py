@@ -3,30 +3,29 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Integers
+from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import Argument, ArgumentError, Part
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
-from cytepool._ext.pooling import add_counts
 from cytepool.data.cell_labels import CellLabels, Columns, condition_varies, read_labels
-from cytepool.data.cell_sources import CellSource, Piece, open_cells
+from cytepool.data.cell_sums import Job, Totals, sum_apart
 from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.repeated_cells import find_suspects, refuse_repeats
 
 # Finished sums from an executor that may wait in memory for their turn.
 SOURCES_AHEAD = 32
 
 
 class Sums(NamedTuple):
-    counts: Integers
+    counts: Numbers
     n_cells: Integers
     samples: pd.DataFrame
     cell_types: pd.Index
@@ -54,28 +53,30 @@ def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices:
         "A cube of {:,} samples x {:,} cell types x {:,} genes".format(*shape),
         "Check that sample and cell_type name the right columns.",
     )
-    counts = np.zeros((shape[0] * shape[1], shape[2]), dtype=np.int64)
-    n_cells = np.zeros(len(counts), dtype=np.int64)
+    totals = Totals(shape[0] * shape[1], shape[2])
+    n_cells = np.zeros(shape[0] * shape[1], dtype=np.int64)
+    suspects = find_suspects(sources, labels, columns.layer, executor)
 
     jobs = []
-    for one, own in zip(sources, labels, strict=True):
+    for one, own, doubted in zip(sources, labels, suspects, strict=True):
         rows = samples.index.get_indexer(own.samples.index)[:, None] * shape[1]
         rows = (rows + cell_types.get_indexer(own.cell_types)).ravel()
         n_cells[rows] += own.n_cells.ravel()
         row_of_cell = np.where(own.group < 0, -1, rows[own.group])
-        jobs.append(_Job(one, columns.layer, row_of_cell, gene_names.get_indexer(own.genes)))
+        jobs.append(Job(one, columns, own, row_of_cell, gene_names.get_indexer(own.genes), doubted))
     if executor is None:
-        list(run_each(lambda job: job.add_to(counts), jobs, label="sources"))
+        prints = list(run_each(lambda job: job.add_to(totals), jobs, label="sources"))
     else:
-        summing = partial(_sum_apart, shape[2])
-        for rows, sums in run_each(
+        prints, summing = [], partial(sum_apart, shape[2])
+        for rows, sums, own_prints in run_each(
             summing, jobs, label="sources", executor=executor, ahead=SOURCES_AHEAD
         ):
-            counts[rows] += sums
+            totals.add(rows, sums)
+            prints.append(own_prints)
+    refuse_repeats(suspects, prints, labels)
     dropped = join_dropped([*(own.dropped for own in labels), log.frame()])
-    return Sums(
-        counts.reshape(shape), n_cells.reshape(shape[:2]), samples, cell_types, gene_names, dropped
-    )
+    counts = totals.counts().reshape(shape)
+    return Sums(counts, n_cells.reshape(shape[:2]), samples, cell_types, gene_names, dropped)
 
 
 def _as_sources(source: Any) -> list[Any]:
@@ -143,58 +144,3 @@ def _join_genes(labels: list[CellLabels], genes: str, log: DropLog) -> pd.Index:
             log.add("gene", names[~shared], f"not in {own.name}")
             names = names[shared]
     return names
-
-
-@dataclass(frozen=True, eq=False)
-class _Job:
-    """One source, with the row of each cell and the column of each gene in a table of sums."""
-
-    source: Any
-    layer: str | None
-    rows: Integers
-    columns: Integers
-
-    def add_to(self, sums: Integers) -> None:
-        starts = np.where(self.rows < 0, -1, self.rows * sums.shape[1]).astype(np.int64)
-        columns = self.columns.astype(np.int64)
-        with open_cells(self.source, self.layer) as cells:
-            if cells.shape != (len(starts), len(columns)):
-                raise ValueError(f"The matrix of {cells.name} does not fit its obs and var.")
-            major, minor = (columns, starts) if cells.layout == "csc" else (starts, columns)
-
-            def add(span: slice) -> None:
-                piece, targets = cells.read(span), major[span]
-                # Taking a pseudobulk's cells one after another keeps its sums in the cache.
-                order = np.argsort(targets)[(targets < 0).sum() :]
-                bounds = piece.indptr[order], piece.indptr[order + 1]
-                bad = add_counts(
-                    piece.data, piece.indices, *bounds, targets[order], minor, sums.reshape(-1)
-                )
-                if bad >= 0:
-                    raise _not_counts(cells, piece, bad, len(minor))
-
-            wanted = [span for span in cells.pieces() if (major[span] >= 0).any()]
-            list(run_each(add, wanted, label="summing cells"))
-
-
-def _sum_apart(n_genes: int, job: _Job) -> tuple[Integers, Integers]:
-    """One source's sums in a table of their own, and the rows of the whole that they belong to."""
-    rows = np.unique(job.rows[job.rows >= 0])
-    sums = np.zeros((len(rows), n_genes), dtype=np.int64)
-    replace(job, rows=np.where(job.rows < 0, -1, np.searchsorted(rows, job.rows))).add_to(sums)
-    return rows, sums
-
-
-def _not_counts(cells: CellSource, piece: Piece, place: int, n_minor: int) -> ValueError:
-    if not 0 <= piece.indices[place] < n_minor:
-        return ValueError(f"The sparse matrix of {cells.name} is damaged: an index is too large.")
-    advice: list[Part] = ["It has no layers that could hold them."]
-    if cells.layers:
-        layers = listing(cells.layers, limit=20)
-        advice = ["Choose the counts with ", Argument("layer"), f"; the layers are {layers}."]
-    return ArgumentError(
-        f"In {cells.name}, {cells.matrix_name} holds {piece.data[place]:g}, so these are not raw "
-        "counts. ",
-        *advice,
-        " Estimated counts must be rounded first.",
-    )

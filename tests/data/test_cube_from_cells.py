@@ -220,9 +220,48 @@ def test_a_sample_in_two_lanes_is_summed_and_its_lost_columns_are_recorded(cells
     assert set(cube.dropped.query("kind == 'column'")["name"]) == {"lane", "note"}
 
 
-@pytest.mark.parametrize(
-    ("columns", "cause"), [({"cell_type": None}, "one value"), ({"condition": "kind"}, "both")]
-)
-def test_impossible_columns_are_explained(cells, columns, cause):
-    with pytest.raises(ValueError, match=cause):
-        cp.Cube.from_anndata(cells, **COLUMNS | columns)
+def test_one_column_cannot_be_both_cell_type_and_condition(cells):
+    with pytest.raises(ValueError, match="both"):
+        cp.Cube.from_anndata(cells, **COLUMNS | {"condition": "kind"})
+
+
+@pytest.mark.parametrize("condition", ["condition", None])
+def test_without_cell_types_there_is_one(cells, condition):
+    cube = cp.Cube.from_anndata(cells, sample="sample", cell_type=None, condition=condition)
+    cells.obs["kind"] = "all"
+    assert list(cube.cell_types) == ["all"]
+    assert_holds_the_sums(cube, cells)
+
+
+@pytest.mark.parametrize("text", ["nan", "None", "<NA>"])
+@pytest.mark.parametrize("column", ["donor", "kind"])
+def test_missing_values_that_became_text_are_no_labels(cells, column, text):
+    cells.obs.loc[["cell0", "cell1"], column] = text
+    cube = cp.Cube.from_anndata(cells, **COLUMNS | {"sample": ["donor", "condition"]})
+    assert cube.dropped["name"].tolist() == ["cell0", "cell1"]
+    assert text not in cube.samples["donor"].tolist()
+    assert_holds_the_sums(cube, cells[2:].copy())
+
+
+def test_a_sample_name_joined_from_a_missing_donor_is_no_label(cells):
+    cells.obs.loc["cell0", "sample"] = "nan_ctrl"
+    assert cp.Cube.from_anndata(cells, **COLUMNS).dropped["name"].tolist() == ["cell0"]
+
+
+def test_a_treatment_called_none_and_a_donor_called_na_are_real(cells):
+    cells.obs["condition"] = cells.obs["condition"].cat.rename_categories({"ctrl": "None"})
+    cells.obs["donor"] = cells.obs["donor"].replace({"d1": "NA", "d2": "Nan"})
+    cells.obs["sample"] = cells.obs["donor"] + "_" + cells.obs["condition"].astype(str)
+    for sample in ("sample", ["donor", "condition"]):
+        cube = cp.Cube.from_anndata(cells, **COLUMNS | {"sample": sample})
+        assert {"NA_None", "Nan_stim"} < set(cube.samples.index)
+        assert_holds_the_sums(cube, cells)
+    with pytest.raises(ValueError, match=r"'condition' holds the text 'None'.*condition="):
+        cp.Cube.from_anndata(cells, sample=["donor", "condition"], cell_type=None, condition=None)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_the_text_nan_is_missing_in_the_sample_table(cells, dtype):
+    cells.obs["sex"] = cells.obs["donor"].map({"d1": "F", "d2": "nan", "d3": "M"}).astype(dtype)
+    samples = cp.Cube.from_anndata(cells, **COLUMNS).samples
+    assert samples["sex"].isna().tolist() == (samples["donor"] == "d2").tolist()
