@@ -52,8 +52,6 @@ def test_the_readme_s_example(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["cytepool", "cytepool.set_tests", "cytepool.simulation"])
 def test_every_public_name_is_in_the_api_reference(name):
-    if not (ROOT / "docs").is_dir():
-        pytest.skip("the manual is absent")
     listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api/index.rst").read_text(), re.MULTILINE)
     assert set(importlib.import_module(name).__all__) - set(listed) == set()
 

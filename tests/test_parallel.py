@@ -129,3 +129,16 @@ def test_long_work_shows_a_bar_on_a_terminal_only(is_terminal, monkeypatch):
     monkeypatch.setattr(sys, "stderr", screen)
     list(run_each(time.sleep, [1.1, 0], label="long work"))
     assert ("long work" in screen.getvalue()) == is_terminal
+
+
+@pytest.mark.parametrize(("outer", "shown"), [([1.1, 0], "outer"), ([1.1], "inner")])
+def test_nested_work_shows_one_bar_in_a_notebook(outer, shown, monkeypatch):
+    def inner_work(seconds):
+        list(run_each(time.sleep, [seconds, 0], label="inner"))
+
+    screen = io.StringIO()
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setitem(sys.modules, "ipykernel", None)
+    list(run_each(inner_work, outer, label="outer"))
+    assert [label for label in ("outer", "inner") if label in screen.getvalue()] == [shown]
+    assert not {"\x1b", "\n"} & set(screen.getvalue())

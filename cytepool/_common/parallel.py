@@ -3,6 +3,7 @@
 Pieces are kept short, so that Ctrl-C takes effect between two of them.
 """
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, TypeVar
 
+import proclimits
 from tqdm import tqdm
 
 Item = TypeVar("Item")
@@ -23,13 +25,20 @@ def thread_count(threads: int | None) -> int:
     # Imported here, to keep `import cytepool` quick.
     from joblib import cpu_count
 
-    return int(cpu_count())
+    # joblib knows which cores the process is bound to, but not the quota of a cluster job.
+    cores = int(cpu_count())
+    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 def progress_bar(total: int, label: str) -> "tqdm[Any]":
     """A bar that appears after a second, on a terminal or in a notebook only."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(total=total, desc=label, delay=1, leave=False, disable=not watched or total < 2)
+    in_notebook = "ipykernel" in sys.modules
+    watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    bar = tqdm(total=total, desc=label, delay=1, leave=False, disable=not watched or total < 2)
+    if in_notebook and bar.pos:
+        # A notebook cannot move its cursor up, so only the outermost bar is shown.
+        bar.close()
+    return bar
 
 
 def chunks(total: int, size: int) -> list[slice]:

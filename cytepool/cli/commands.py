@@ -1,11 +1,15 @@
 """The commands, and how they end."""
 
 import inspect
+import io
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -22,8 +26,12 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
     words = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output that Windows sends to a file is in cp1252, which lacks Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return app(words or ["--help"], prog_name="cytepool", standalone_mode=False) or 0
+        with _terminating_as_ctrl_c():
+            return app(words or ["--help"], prog_name="cytepool", standalone_mode=False) or 0
     except typer.TyperException as error:
         _report(f"{error.format_message()} See --help.")
         return 2
@@ -103,12 +111,33 @@ def demo(
     with _one_line_errors(), results_folder(out, overwrite=overwrite) as draft:
         study = simulate_study(seed=seed)
         (draft / "input").mkdir()
-        study.cells.write_h5ad(draft / cells, compression="gzip")
+        _write_cells(study.cells, draft / cells)
         study.gene_sets.write_gmt(draft / sets)
         inputs = Inputs(study.cube, study.cube.samples, [repr(study)])
         summary = analyse(settings, draft, (inputs, study.gene_sets))
     typer.echo(f"{summary}\n\nThe results are in {out}. This command makes them from the files:")
     typer.echo(shlex.join(settings.as_arguments()))
+
+
+def _write_cells(cells: Any, path: Path) -> None:
+    import h5py
+    from anndata.io import write_elem
+
+    # Built in memory, since HDF5 can crash Python after a write that the disk refused.
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        write_elem(file, "/", cells, dataset_kwargs={"compression": "gzip"})
+    path.write_bytes(image.getbuffer())
+
+
+@contextmanager
+def _terminating_as_ctrl_c() -> Iterator[None]:
+    """Clusters and containers stop a job with SIGTERM, at which Python would not clean up."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            restore.callback(signal.signal, signal.SIGTERM, earlier)
+        yield
 
 
 @contextmanager

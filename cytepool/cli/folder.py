@@ -2,12 +2,12 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from cytepool._common.files import draft_folder
 from cytepool._common.labels import listing
 
 RECORD = "settings.json"
@@ -35,12 +35,12 @@ def results_folder(
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out, prefix=".cytepool-") as work:
-            draft = Path(work, "new")
+        with draft_folder(out, writing=out) as work:
+            draft = work / "new"
             draft.mkdir()
             yield draft
             # Asked again, since another run may have finished meanwhile.
-            _exchange(out, _replaceable(out, overwrite), draft, Path(work, "old"))
+            _exchange(out, _replaceable(out, overwrite), draft, work / "old")
     finally:
         _remove_if_empty(created)
 

@@ -1,8 +1,9 @@
 """What a class stores and under which names, and finding it again among those already defined."""
 
 import gc
+import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -118,8 +119,14 @@ def state_of(part: Stored) -> dict[str, Any]:
     return {key: own.pop(name) for key, name in declared if name in own} | own
 
 
-def restore(cls: type[Stored], state: dict[str, Any]) -> Stored:
-    """An object with this state. No constructor runs."""
+def settings_among(cls: type, names: Iterable[str]) -> list[str]:
+    """The attributes that a user's class takes in its constructor, or has a default for."""
+    taken, declared = inspect.signature(cls).parameters, layout_of(cls).attributes
+    return [own for own in names if own not in declared and (own in taken or hasattr(cls, own))]
+
+
+def restore(cls: type[Stored], state: dict[str, Any], settings: list[str]) -> Stored:
+    """An object with this state, of which `settings` were settings then. No constructor runs."""
     part, declared = object.__new__(cls), layout_of(cls).attributes
     attributes = {declared.get(key, key): value for key, value in state.items()}
     for name, value in attributes.items():
@@ -141,4 +148,9 @@ def restore(cls: type[Stored], state: dict[str, Any]) -> Stored:
             )
         if field.default_factory is not MISSING:
             object.__setattr__(part, field.name, field.default_factory())
+    if settings and (gone := set(settings) - {*declared, *settings_among(cls, settings)}):
+        raise UnknownClass(
+            f"its {cls.__qualname__} has the setting {min(gone)!r}, which that class no longer "
+            "has. Load the file with the code that saved it."
+        )
     return part

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,8 @@ class Decoder:
                 values = decode(node["values"])
                 text = pd.Index([""]).dtype
                 return values if isinstance(text, np.dtype) else pd.array(values, dtype=text)
+            case "extension" if "[pyarrow]" in node["dtype"] and not find_spec("pyarrow"):
+                return pd.array(decode(node["values"]))
             case "extension":
                 return pd.array(decode(node["values"]), dtype=node["dtype"])
             case "index" if "range" in node:
@@ -85,7 +88,7 @@ class Decoder:
             if name != layout_of(cls).dispensable:
                 raise reason
         migrate(cls, state, self._version)
-        return restore(cls, state)
+        return restore(cls, state, node.get("settings", []))
 
     def _sparse(self, node: dict[str, Any]) -> Any:
         data, *places = map(self.decode, node["parts"])

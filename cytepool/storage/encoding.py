@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from cytepool.storage.classes import Stored, class_name, layout_of, state_of
+from cytepool.storage.classes import Stored, class_name, layout_of, settings_among, state_of
 
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 CLOCKS: dict[str, Any] = {
@@ -76,7 +76,9 @@ class Encoder:
         kind = type(value)
         if isinstance(value, Stored):
             name, module = class_name(kind)
-            return {"type": "object", "class": name, "module": module, "state": self._state(value)}
+            state = self._state(value)
+            users = {} if module is None else {"settings": settings_among(kind, state)}
+            return {"type": "object", "class": name, "module": module, "state": state} | users
         if kind is dict:
             items = [[self.encode(key), self._at(f"[{key!r}]", value[key])] for key in value]
             return {"type": "dict", "items": items}
@@ -217,7 +219,13 @@ class Encoder:
             pd.api.types.pandas_dtype(str(dtype))
         except (TypeError, ValueError, NotImplementedError):
             raise CannotStore(f"a column of the type {dtype}") from None
-        return {"type": "extension", "dtype": str(dtype), "values": values}
+        return {"type": "extension", "dtype": self._dtype_name(dtype), "values": values}
+
+    def _dtype_name(self, dtype: Any) -> str:
+        """pandas prints its three kinds of text column by names that it reads as other kinds."""
+        if isinstance(dtype, pd.StringDtype) and not self.comparing:
+            return "string[python]" if dtype.storage == "python" else "string[pyarrow]"
+        return "utf8[pyarrow]" if str(dtype) == "string[pyarrow]" else str(dtype)
 
     def _variables(self, variables: Any) -> list[Any]:
         return [[self.encode(name), self._variable(variables[name])] for name in variables]

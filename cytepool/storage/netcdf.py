@@ -1,5 +1,7 @@
 """The layout of a saved file. docs/guide/saving.md specifies it."""
 
+import hashlib
+import io
 import json
 import math
 from importlib.metadata import version
@@ -16,6 +18,9 @@ from cytepool.storage.view import Shown
 
 GROUP = "cytepool"
 CHUNK_BYTES = 2**19
+# A file ends with this and the SHA-256 of all before it. netCDF readers ignore such an ending.
+SEAL = b"cytepool-sha256:"
+SEAL_BYTES = len(SEAL) + hashlib.sha256().digest_size
 
 
 class WrongFormat(ValueError):
@@ -39,7 +44,9 @@ def write(
         places[name] = [f"{GROUP}/{array.dtype.name}", start, start + array.size]
     manifest = as_json({"object": description, "arrays": places})
 
-    with h5netcdf.File(path, "w") as file:
+    # The compressed file is built in memory: HDF5 can crash Python after a write that fails.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         file.attrs["cytepool_format_version"] = format_version()
         file.attrs["cytepool_version"] = version("cytepool")
         file.attrs["cytepool_class"] = description["class"]
@@ -50,11 +57,14 @@ def write(
         for dtype, length in lengths.items():
             _create(group, dtype, (f"n_{dtype}",), (length,), np.dtype(dtype))
     # h5py keeps a chunk in memory from one small array to the next; h5netcdf would rewrite it.
-    with h5py.File(path, "r+") as file:
+    with h5py.File(image, "r+") as file:
         pools = {dtype: file[GROUP][dtype] for dtype in lengths}
         for name, array in pooled.items():
             _, start, stop = places[name]
             pools[array.dtype.name][start:stop] = np.ravel(array)
+    with path.open("wb") as file, image.getbuffer() as contents:
+        file.write(contents)
+        file.write(SEAL + hashlib.sha256(contents).digest())
 
 
 def _create(
@@ -81,13 +91,16 @@ def _create(
 def read(path: Path) -> Any:
     import h5py
 
+    _check_seal(path)
     if not h5py.is_hdf5(path):
-        raise WrongFormat("it is not a file that CytePool saved.")
+        raise WrongFormat("it is not a file that CytePool saved, or its beginning is damaged.")
     with h5py.File(path, "r") as file:
         if "cytepool_format_version" not in file.attrs:
             advice = " For cells, use Cube.from_anndata." if "obs" in file else ""
             raise WrongFormat(f"it is not a file that CytePool saved.{advice}")
         found = np.asarray(file.attrs["cytepool_format_version"]).item()
+        if found < 1:
+            raise ValueError(f"There is no format version {found}.")
         if found > format_version():
             raise WrongFormat(
                 f"it has format version {found}, and this CytePool reads up to version "
@@ -105,6 +118,25 @@ def read(path: Path) -> Any:
 
         def read_array(name: str) -> np.ndarray:
             variable, *span = places[name]
-            return np.ravel(variables[variable][slice(*span) if span else ()])
+            array = np.ravel(variables[variable][slice(*span) if span else ()])
+            # HDF5 reads a chunk that it cannot find as zeros.
+            if digest(array) != name:
+                raise ValueError(f"An array in {variable} does not match its checksum.")
+            return array
 
         return Decoder(read_array, found).decode(manifest["object"])
+
+
+def _check_seal(path: Path) -> None:
+    """Finds damage before HDF5 meets it. Files of format version 1 have no seal."""
+    n_sealed, checksum = max(path.stat().st_size - SEAL_BYTES, 0), hashlib.sha256()
+    with path.open("rb") as file:
+        file.seek(n_sealed)
+        ending = file.read()
+        if not ending.startswith(SEAL):
+            return
+        file.seek(0)
+        for start in range(0, n_sealed, CHUNK_BYTES):
+            checksum.update(file.read(min(CHUNK_BYTES, n_sealed - start)))
+    if ending != SEAL + checksum.digest():
+        raise ValueError("The file does not match its checksum.")

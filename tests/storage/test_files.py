@@ -44,7 +44,7 @@ def test_foreign_and_missing(path, tmp_path):
         write(other)
         with pytest.raises(ValueError, match="not a file that CytePool saved"):
             load(other)
-    xr.load_dataset(path).to_netcdf(other)
+    xr.load_dataset(path).to_netcdf(other, engine="h5netcdf")
     with pytest.raises(ValueError, match="partial copy"):
         load(other)
 
