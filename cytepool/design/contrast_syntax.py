@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from cytepool._common.labels import listing, suggestion
-from cytepool.design.formulas import Structure, Variable
+from cytepool.design.structure import Structure, Variable
 
 # Variables joined by ":", each with its level or None. The empty cell is the overall mean.
 Cell: TypeAlias = tuple[tuple[str, str | None], ...]
@@ -17,6 +17,15 @@ Sum: TypeAlias = dict[Cell | None, float]
 
 NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 MINUS_SIGNS = ("-", "\N{MINUS SIGN}", "\N{EN DASH}")
+
+
+def _any_spelling(name: str) -> str:
+    """A pattern for a variable. A call may be spaced and quoted freely, and have ^ or **."""
+    if "(" not in name:
+        return re.escape(name)
+    alike = dict.fromkeys(["^", "**"], r"(?:\^|\*\*)") | dict.fromkeys("'\"", "['\"]")
+    pieces = re.findall(r"[\w.]+|\*\*|\S", name)
+    return r"\s*".join(alike.get(piece, re.escape(piece)) for piece in pieces)
 
 
 class ContrastReader:
@@ -30,6 +39,11 @@ class ContrastReader:
 
     def read(self) -> Sum:
         total = self._sum()
+        if self.rest.startswith(("^", "**")):
+            raise self._error(
+                "there is a power, but a contrast only adds and subtracts. To test a square, put "
+                "I(x^2) in the formula and give that as the contrast"
+            )
         if self.rest:
             raise self._error(f"{self.rest!r} does not continue it; join the parts with + or -")
         return total
@@ -43,7 +57,7 @@ class ContrastReader:
 
     def _product(self) -> Sum:
         product = self._operand()
-        while operator := self._take("*/"):
+        while not self.rest.startswith("**") and (operator := self._take("*/")):
             other = self._operand()
             if operator == "*" and product.keys() == {None}:
                 product, other = other, product
@@ -74,9 +88,12 @@ class ContrastReader:
         raise self._unknown_name()
 
     def _variable(self) -> Variable | None:
-        spellings = {f"{q}{name}{q}": name for name in self.variables for q in ("", "`")}
-        whole = [s for s in spellings if not re.match(r"[\w.]", self.rest[len(s) :])]
-        spelling = self._take(whole)
+        spellings = {
+            found[0]: name
+            for name in self.variables
+            if (found := re.match(rf"(`?){_any_spelling(name)}\1(?![\w.])", self.rest))
+        }
+        spelling = self._take(spellings)
         return self.variables[spellings[spelling]] if spelling else None
 
     def _level(self, variable: Variable) -> str | None:
@@ -89,7 +106,9 @@ class ContrastReader:
                 f"Test {name!r}, or write C({name}) in the formula to make it a factor"
             )
         for level in sorted(variable.levels, key=len, reverse=True):
-            if found := re.match(rf"(['\"]?){re.escape(level)}\1\s*\]", self.rest):
+            in_r = level.upper() if variable.levels == ["False", "True"] else level
+            either = f"(?:{re.escape(level)}|{re.escape(in_r)})"
+            if found := re.match(rf"(['\"]?){either}\1\s*\]", self.rest):
                 self._take([found[0]])
                 return level
         asked = self.rest.partition("]")[0]

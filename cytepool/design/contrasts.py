@@ -13,7 +13,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing, locate, unique_labels
 from cytepool.design.contrast_syntax import Cell, ContrastReader, Sum
-from cytepool.design.formulas import Structure
+from cytepool.design.structure import Structure
 from cytepool.design.wording import as_measured_by, direction, in_words, slopes_of, two_sides
 
 # Text, or a number for each column of the model matrix.
@@ -44,7 +44,8 @@ def build_contrasts(wanted: Any, structure: Structure) -> dict[str, Contrast]:
         term = tuple((name, None) for name in structure.last_term)
         splines = [n for n in structure.last_term if not structure.variables[n].is_factor]
         joint = any(len(structure.variables[name].levels) > 1 for name in splines)
-        wanted = ":".join(structure.last_term) if joint else _differences(term, structure)
+        whole = ":".join(structure.last_term)
+        wanted = whole if joint or _is_condition(term, structure) else _differences(term, structure)
     if isinstance(wanted, Mapping):
         contrasts = [_contrast(value, structure, str(name)) for name, value in wanted.items()]
     elif isinstance(wanted, list | tuple) and not _is_vector(wanted):
@@ -73,13 +74,19 @@ def _contrast(value: Any, structure: Structure, name: str | None = None) -> Cont
         raise ValueError(f"In {value!r}, a whole term cannot be part of a sum; name its levels.")
     parts = [_contrast(text, structure) for text in _differences(terms[0], structure)]
     if len(parts) == 1:
-        return replace(parts[0], name=name or parts[0].name)
+        own = terms[0][0][0] if _is_condition(terms[0], structure) else parts[0].name
+        return replace(parts[0], name=name or own)
     joint = _joint(name or value.strip(), parts)
     return replace(joint, words=f"any effect of {value.strip()} (F-test on {len(joint.rows)} df)")
 
 
+def _is_condition(term: Cell, structure: Structure) -> bool:
+    """Whether a term is one such as I(age > 50), which is name enough for its contrast."""
+    return len(term) == 1 and structure.variables[term[0][0]].is_condition
+
+
 def _differences(term: Cell, structure: Structure) -> list[str]:
-    """A term as single contrasts: each level against the first, differenced across factors."""
+    """A term as single contrasts: each level against the reference, differenced across factors."""
     choices: list[list[tuple[str, ...]]] = []
     for name, level in term:
         variable = structure.variables[name]
@@ -91,7 +98,8 @@ def _differences(term: Cell, structure: Structure) -> list[str]:
         elif not variable.is_factor:
             choices.append([(column,) for column in written])
         elif len(written) > 1:
-            choices.append([(other, written[0]) for other in written[1:]])
+            reference = written.pop(variable.reference)
+            choices.append([(other, reference) for other in written])
         else:
             raise ValueError(
                 f"{name} has the one level {variable.levels[0]!r}: nothing to compare."

@@ -13,14 +13,10 @@ from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import DropLog
 from cytepool.data.matrices import as_expression, as_sample_table
+from cytepool.design.columns import as_covariate
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
-from cytepool.design.formulas import (
-    Structure,
-    as_covariate,
-    structure_of_formula,
-    structure_of_matrix,
-)
 from cytepool.design.sample_design import SampleDesign
+from cytepool.design.structure import Structure, structure_of_matrix
 from cytepool.storage.classes import Stored, saved
 
 
@@ -47,7 +43,8 @@ class Design(Summarized):
     formula
         Such as ``"~ donor + condition"``, ``"~ condition * sex"`` or ``"~ ns(age, df=3)"``. Text,
         categories and booleans are factors. Numbers are slopes, unless written ``C(donor)``.
-        A formula is Python code, so use none that you do not trust.
+        R's operators and common functions mean what they do in R. A formula can run Python code,
+        so use none that you do not trust.
     contrasts
         One, a list, or a dict that names them. A contrast means the same under any coding:
 
@@ -59,7 +56,7 @@ class Design(Summarized):
 
         Under an interaction, a level stands for the equally weighted mean over the other factors'
         levels, at the mean of any covariate. By default the formula's last term is tested, each
-        level against the first.
+        level against the first, or against the reference that the formula names.
     block
         The column of a repeated unit, such as the donor. Its samples share one correlation, which
         is estimated from all features together. Use it where a donor cannot be in the formula.
@@ -95,6 +92,9 @@ class Design(Summarized):
         contrasts: ContrastsLike | None = None,
         block: str | pd.Series | None = None,
     ) -> None:
+        # formulaic takes a while to import, and scoring does not need it.
+        from cytepool.design.formulas import structure_of_formula
+
         # A frame's columns are its attributes too.
         study = (
             samples

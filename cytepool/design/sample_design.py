@@ -13,7 +13,7 @@ from cytepool._common.errors import Argument, Part
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.design.contrasts import Contrast
-from cytepool.design.formulas import Structure
+from cytepool.design.structure import Structure
 
 # Relative to the largest, a singular value below this is rounding error.
 TOLERANCE = 1e-8

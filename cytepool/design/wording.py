@@ -3,7 +3,7 @@
 import numpy as np
 
 from cytepool.design.contrast_syntax import Cell
-from cytepool.design.formulas import Structure
+from cytepool.design.structure import Structure
 
 # Levels that say nothing without their factor's name, as is also so for numbers.
 BARE_LEVELS = {"true", "false", "yes", "no", "y", "n"}
@@ -67,6 +67,8 @@ def direction(cells: dict[Cell, float], structure: Structure) -> str:
         w for w, (n, _) in zip(groups, shared, strict=True) if structure.variables[n].is_factor
     ]
     where = f", within {' and '.join(within)}" * bool(within)
+    if any(_moves_with_another(name, structure) for name in slopes_of(tuple(shared), structure)):
+        return as_measured_by(in_words(cells, structure))
     if slope and rest.keys() == {()}:
         return f"with {'higher' if rest[()] > 0 else 'lower'} {slope}{where}"
     if abs(sum(rest.values())) > 1e-9 or not _are_groups(list(rest), structure):
@@ -85,6 +87,12 @@ def _slope(cell: Cell, structure: Structure) -> str:
         for name, level in cell
         if name in slopes_of(cell, structure)
     )
+
+
+def _moves_with_another(name: str, structure: Structure) -> bool:
+    """Beside I(age^2), the slope of age does not say whether values rise with age."""
+    own = set(structure.variables[name].columns)
+    return any(own & set(v.columns) for v in structure.variables.values() if v.name != name)
 
 
 def _are_groups(cells: list[Cell], structure: Structure) -> bool:
