@@ -17,13 +17,9 @@ from cytepool._common.checks import check_choice, check_whole
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
 from cytepool.data.matrices import MatrixLike
-from cytepool.data.set_members import (
-    as_members,
-    as_weights,
-    finite_weights,
-    number_genes,
-    weight_column,
-)
+from cytepool.data.set_members import as_members, as_weights, number_genes
+from cytepool.data.set_signs import may_have_signs, split_signs, with_signs
+from cytepool.data.set_tables import memberships, split_joined
 from cytepool.storage.classes import Stored, saved
 
 # A set's genes, or a mapping from each of them to its weight.
@@ -54,10 +50,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     ----------
     sets
         Maps each name to a list of genes, or to a mapping from gene to weight. A negative weight
-        marks a gene that falls when the pathway is active. A gene listed twice counts once.
+        marks a gene that falls when the pathway is active. In a list, "CD4-" is CD4 with the weight
+        -1, and "CD8A+" is CD8A, as for UCell. A gene listed twice counts once.
         Names and genes become text, so the Entrez number 7157 equals "7157".
     descriptions
         Maps names to a line of text, as the second field of a GMT file does.
+    as_written
+        Whether a last + or - is part of a gene's name, as in NAD+. In a mapping it always is.
 
     Examples
     --------
@@ -76,7 +75,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     member_weights: Floats | None
     _descriptions: dict[str, str]
 
-    def __init__(self, sets: GeneSetsLike, descriptions: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        sets: GeneSetsLike,
+        descriptions: Mapping[str, str] | None = None,
+        *,
+        as_written: bool = False,
+    ) -> None:
         if isinstance(sets, GeneSets):
             vars(self).update(vars(sets))
             self._descriptions = dict(sets._descriptions if descriptions is None else descriptions)
@@ -94,6 +99,9 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         weights = None
         if dict in map(type, members):
             weights = np.concatenate(list(map(as_weights, names, members)))
+        if not as_written and may_have_signs(genes):
+            weighted = np.repeat([isinstance(own, dict) for own in members], sizes)
+            genes, codes, weights = split_signs(genes, codes, weights, literal=weighted)
         self._fill(names, genes, codes, sizes, weights, descriptions or {})
 
     def _fill(
@@ -113,7 +121,8 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             if weights is not None and (clash := weights != weights[first][inverse]).any():
                 name, gene = divmod(pairs[clash][0], len(genes))
                 raise ValueError(
-                    f"The set {names[name]!r} gives the gene {genes[gene]!r} two different weights."
+                    f"The set {names[name]!r} gives the gene {genes[gene]!r} two different weights "
+                    "or signs."
                 )
             first.sort()
             members, offsets = members[first], np.searchsorted(first, offsets)
@@ -146,21 +155,27 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         source: str = "source",
         target: str = "target",
         weight: str | None = "weight",
+        as_written: bool = False,
     ) -> Self:
-        """Sets from a long table with one membership a row; the weight column may be absent."""
-        weight = weight_column(table.columns, weight)
-        wanted = [source, target] if weight is None else [source, target, weight]
-        labels.locate(wanted, labels.as_labels(table.columns, "column"), "column")
-        owners, names = labels.as_labels(table[source], "gene_set").factorize()
-        members, genes = labels.as_labels(table[target], "gene").factorize()
+        """Sets from a long table with a set and a gene in each row, as `read_gene_sets` reads it.
+
+        The column "weight" may be absent. OmniPath's `is_stimulation` and `is_inhibition` then
+        give the signs, or else the genes' names do. A cell may join several genes.
+        """
+        rows = memberships(table, source, target, weight)
+        rows = rows if as_written else split_joined(rows)
+        owners, names = pd.factorize(rows["source"].to_numpy())
+        members, genes = pd.Index(rows["target"], dtype=object).factorize()
+        weights = rows["weight"].to_numpy(dtype=float) if "weight" in rows else None
+        if weights is None and not as_written and may_have_signs(genes):
+            genes, members, weights = split_signs(genes, members, None)
         order = np.argsort(owners, kind="stable")
-        weights = None if weight is None else finite_weights(table[weight], "the table")[order]
         return cls.__new__(cls)._fill(
             labels.as_labels(names, "gene_set"),
             labels.as_labels(genes, "gene"),
             members[order].astype(np.intc),
             np.bincount(owners, minlength=len(names)),
-            weights,
+            None if weights is None or weight is None else weights[order],
             {},
         )
 
@@ -325,13 +340,17 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         )
 
     def write_gmt(self, path: str | os.PathLike[str]) -> None:
-        """Writes a GMT file, which holds names, descriptions and genes but no weights."""
-        if self.is_weighted:
-            raise ValueError(
-                "GMT cannot hold weights. Write .to_frame() as a table, or .unweighted() as GMT."
-            )
-        rows = [[name, self._descriptions.get(name, ""), *genes] for name, genes in self.items()]
-        for field in chain.from_iterable(rows):
+        """Writes a GMT file that `read_gene_sets` reads back. It holds signs, but no other weights.
+
+        A gene that falls is written CD4-. So that they stay whole, a name that itself ends in a
+        sign gets a +, and one with a comma gets Enrichr's weight: NAD++ and PIP1,2,1.0.
+        """
+        rows = [
+            [name, self._descriptions.get(name, "")]
+            + [gene + ",1.0" * ("," in gene) for gene in with_signs(weights)]
+            for name, weights in self._weighted_sets().items()
+        ]
+        for field in chain(self.all_genes, *(row[:2] for row in rows)):
             if "\t" in field or len(field.splitlines()) > 1 or field != field.strip():
                 raise ValueError(f"GMT cannot hold the tab, line break or padding in {field!r}.")
         with replacing(path) as draft:

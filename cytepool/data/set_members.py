@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats, Integers
-from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, listing
 
 
@@ -80,19 +79,3 @@ def finite_weights(weights: pd.Series, where: str) -> Floats:
         label, value = next(iter(weights[~np.isfinite(numbers)].items()))
         raise ValueError(f"In {where}, the weight at {label!r} is {value!r}, not a finite number.")
     return numbers
-
-
-def weight_column(columns: Collection[Any], asked: str | None) -> str | None:
-    """A long table's column of weights. The default may be absent, unless that would lose signs."""
-    if asked != "weight" or asked in columns:
-        return asked
-    for name in columns:
-        if str(name).lower() in ("weight", "weights", "mor", "sign"):
-            raise ArgumentError(
-                "Pass ",
-                Argument("weight", name),
-                " to use that column as the weights, or ",
-                Argument("weight", None),
-                " to read the sets without signs.",
-            )
-    return None

@@ -13,15 +13,20 @@ from cytepool._common.checks import check_choice
 from cytepool._common.errors import (
     Argument,
 )
-from cytepool._common.labels import listing
+from cytepool._common.labels import count, listing
 from cytepool.data.gene_sets import GeneSets
-from cytepool.data.set_members import weight_column
+from cytepool.data.set_tables import holds_sign_words
 from cytepool.reading import numerals
 from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import File, PathLike, extensions, open_file
 from cytepool.reading.gene_names import warn_of_dates
 from cytepool.reading.set_formats import READERS, Entry
 from cytepool.reading.tables import Table, key, shorten
+
+# Enrichr marks plain membership as TP53,1.0, so what precedes that is one gene.
+WHOLE = ",1.0"
+# NA is not among them, since it is a gene.
+NO_GENE = ["", "-", "--", "---", "#N/A", "N/A", "n/a", "<NA>", "NaN", "NULL"]
 
 _is_symbol = re.compile(r"[A-Z][A-Z\d]+([-.][A-Z\d]+)?|[A-Z][a-z]+\d\w*").fullmatch
 
@@ -33,12 +38,14 @@ def read_gene_sets(
     source: str = "source",
     target: str = "target",
     weight: str | None = "weight",
+    as_written: bool = False,
     sheet: str | None = None,
     delimiter: Delimiter | None = None,
     decimal: Literal[".", ","] | None = None,
 ) -> GeneSets:
-    """Reads gene sets from GMT, GMX, GRP, MSigDB's JSON or a long table, gzipped or not.
+    """Reads gene sets from GMT, GMX, GRP, MSigDB's JSON or a long table, compressed or not.
 
+    In any format, CD8A+ is a gene that rises and CD4- one that falls, as for UCell.
     A set may be repeated, but two different sets with one name are an error.
     In R: ``GSEABase::getGmt``.
 
@@ -47,8 +54,12 @@ def read_gene_sets(
     format
         By default the file's extension says it, and any other file is a long table.
     source, target, weight
-        A long table's columns of sets, genes and weights, with one membership a row. A column
-        "weight" need not exist; None reads the sets without weights.
+        A long table's columns of sets, genes and weights, with one gene in a row or several
+        joined. Rows without a gene are set aside, with a warning. A column "weight" need not exist;
+        OmniPath's `is_stimulation` and `is_inhibition` then give the signs. None reads the sets of
+        any format without weights or signs.
+    as_written
+        Whether each cell is one whole name, even if it ends in + or - or seems to join several.
     sheet
         The sheet of a workbook that has several.
     delimiter
@@ -72,20 +83,26 @@ def read_gene_sets(
     file = open_file(path, sheet, decimal, delimiter)
     kind: str = format or next((e for e in extensions(file.path)[::-1] if e in READERS), "table")
     if kind == "table":
-        sets, genes = _long_table(file, source, target, weight, decimal)
+        sets = _long_table(file, source, target, weight, decimal, as_written)
     else:
-        sets, genes = _collect(file, READERS[kind](file))
-    if kind in ("gmt", "gmx", "grp"):
-        _check_commas(file, genes)
-    if kind in ("gmt", "gmx") and genes:
-        _check_descriptions(file, sets, genes)
-    if not genes:
+        lists, descriptions = _collect(file, READERS[kind](file))
+        if kind != "json" and not as_written:
+            _check_commas(file, set(chain.from_iterable(lists.values())))
+        if kind == "gmt":
+            lists = {name: [g.removesuffix(WHOLE) for g in own] for name, own in lists.items()}
+        try:
+            sets = GeneSets(lists, descriptions, as_written=as_written)
+        except ValueError as error:
+            raise file.error(error) from None
+    if not (genes := set(sets.all_genes)):
         raise file.error(f"Read as {kind}, the file holds no genes.")
+    if kind in ("gmt", "gmx"):
+        _check_descriptions(file, sets, genes)
     warn_of_dates(sorted(genes), file.path)
-    return sets
+    return sets.unweighted() if weight is None and sets.is_weighted else sets
 
 
-def _collect(file: File, entries: Iterable[Entry]) -> tuple[GeneSets, set[str]]:
+def _collect(file: File, entries: Iterable[Entry]) -> tuple[dict[str, list[str]], dict[str, str]]:
     sets: dict[str, list[str]] = {}
     descriptions: dict[str, str] = {}
     for line, name, description, cells in entries:
@@ -97,7 +114,7 @@ def _collect(file: File, entries: Iterable[Entry]) -> tuple[GeneSets, set[str]]:
         sets.setdefault(name, genes)
         if description:
             descriptions.setdefault(name, description)
-    return GeneSets(sets, descriptions), set(chain.from_iterable(sets.values()))
+    return sets, descriptions
 
 
 def is_list(cell: str) -> bool:
@@ -107,12 +124,17 @@ def is_list(cell: str) -> bool:
 
 
 def _check_commas(file: File, genes: set[str]) -> None:
-    with_comma = sorted(gene for gene in genes if "," in gene)
+    with_comma = sorted(gene for gene in genes if "," in gene and not gene.endswith(WHOLE))
     for gene in with_comma:
         if is_list(gene) or len(with_comma) == len(genes):
             raise file.error(
-                f"{shorten(gene)!r} is not one gene: commas join several, or a gene and its "
-                "weight. Give each gene a cell or line of its own. Weights need a long table."
+                [
+                    f"{shorten(gene)!r} is not one gene: commas join several, or a gene and its "
+                    "weight. Give each gene a cell or line of its own. Weights need a long table. "
+                    "If it is one name, pass ",
+                    Argument("as_written", True),
+                    ".",
+                ]
             )
 
 
@@ -148,8 +170,8 @@ def _check_descriptions(file: File, sets: GeneSets, genes: set[str]) -> None:
 
 
 def _long_table(
-    file: File, source: str, target: str, weight: str | None, decimal: str | None
-) -> tuple[GeneSets, set[str]]:
+    file: File, source: str, target: str, weight: str | None, decimal: str | None, as_written: bool
+) -> GeneSets:
     table = Table.find(file, {key(source), key(target)}.__contains__)
     titles = {title.lower(): title for title in table.header} | {t: t for t in table.header}
     if source not in titles or target not in titles:
@@ -165,29 +187,44 @@ def _long_table(
                 ", 'gmx', 'grp' or 'json'.",
             ]
         )
-    try:
-        weight = weight_column(titles, weight)
-    except ValueError as error:
-        raise file.error(error) from None
-    wanted = {"source": source, "target": target} | ({"weight": weight} if weight else {})
-    places = {role: table.column(titles.get(name, name), role) for role, name in wanted.items()}
-    lines: list[int] = []
-    columns: dict[str, list[str]] = {role: [] for role in wanted}
-    for line, cells in table.rows():
-        if cells == table.header:
-            continue
-        lines.append(line)
-        for role, place in places.items():
-            if not cells[place]:
-                raise file.error(f"The column {table.header[place]!r} is empty here.", line)
-            columns[role].append(cells[place])
-    frame = pd.DataFrame(columns)
-    if weight:
-        texts = columns["weight"]
-        frame["weight"] = numerals.parse(table, texts, lines, [weight], decimal)[:, 0]
-        if len(bad := np.flatnonzero(~np.isfinite(frame["weight"]))):
+    source, target = titles[source], titles[target]
+    if weight == "weight" and weight not in titles:
+        named = None
+    else:
+        weight = named = weight and titles.get(weight, weight)
+    for role, name in {"source": source, "target": target, "weight": named}.items():
+        if name:
+            table.column(name, role)
+    rows = {line: cells for line, cells in table.rows() if cells != table.header}
+    frame = pd.DataFrame(list(rows.values()), list(rows), table.header, dtype=object)
+    frame = _with_genes(file, frame, source, target)
+    for name in filter(None, [source, named]):
+        if len(empty := frame.index[frame[name] == ""]):
+            raise file.error(f"The column {name!r} is empty here.", empty[0])
+    if named and not holds_sign_words(frame[named]):
+        texts, lines = list(frame[named]), list(frame.index)
+        frame[named] = numerals.parse(table, texts, lines, [named], decimal)[:, 0]
+        if len(bad := np.flatnonzero(~np.isfinite(frame[named]))):
             raise file.error(f"The weight {texts[bad[0]]!r} is not a finite number.", lines[bad[0]])
     try:
-        return GeneSets.from_frame(frame), set(columns["target"])
+        return GeneSets.from_frame(
+            frame, source=source, target=target, weight=weight, as_written=as_written
+        )
     except ValueError as error:
         raise file.error(error) from None
+
+
+def _with_genes(file: File, rows: pd.DataFrame, source: str, target: str) -> pd.DataFrame:
+    """Tables of markers have rows for antigens and families that are no one gene."""
+    blank = rows[target].isin(NO_GENE)
+    if blank.any() and not blank.all():
+        unit = "line" if file.cells is None else "row"
+        lost = sorted(set(rows[source][blank]) - set(rows[source][~blank]) - {""})
+        warnings.warn(
+            f"{file.path}: Set aside {count(int(blank.sum()), 'row')} without a gene in the column "
+            f"{target!r}, at {unit} {listing(rows.index[blank])}."
+            + f" That leaves nothing of {listing(lost)}."
+            * bool(lost),
+            stacklevel=4,
+        )
+    return rows[~blank].copy()

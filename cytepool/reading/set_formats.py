@@ -50,8 +50,7 @@ def _gmt(file: File) -> Iterator[Entry]:
                 f"{shorten(cells[0])!r} has no tab. Start a comment with #.",
                 line,
             )
-        # Enrichr marks plain membership as TP53,1.0.
-        yield Entry(line, cells[0], cells[1], [cell.removesuffix(",1.0") for cell in cells[2:]])
+        yield Entry(line, cells[0], cells[1], cells[2:])
 
 
 def _gmx(file: File) -> Iterator[Entry]:
@@ -78,7 +77,7 @@ def _gmx(file: File) -> Iterator[Entry]:
 
 
 def _grp(file: File) -> Iterator[Entry]:
-    name = re.sub(r"(\.(grp|txt|xlsx|gz))+$", "", file.path.name, flags=re.IGNORECASE)
+    name = re.sub(r"(\.(grp|txt|xlsx|gz|bz2|xz|zst))+$", "", file.path.name, flags=re.IGNORECASE)
     rows = list(file.rows("\t"))
     words = [cells[0] for _, cells in rows]
     description = ""

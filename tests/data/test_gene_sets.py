@@ -52,7 +52,7 @@ def test_weights_travel(tmp_path):
     with pytest.raises(ValueError, match="two different weights"):
         sets.rename_genes({"Y": "X"})
     with pytest.raises(ValueError, match="cannot hold weights"):
-        sets.write_gmt(tmp_path / "sets.gmt")
+        cp.GeneSets({"a": {"X": 0.5}}).write_gmt(tmp_path / "sets.gmt")
 
 
 @pytest.mark.parametrize(
