@@ -16,7 +16,6 @@ SIGN_WORDS = {
     **dict.fromkeys(["down", "repression", "inhibition", "negative"], -1.0),
     "unknown": 0.0,
 }
-TRUTH_WORDS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "0": 0.0, "0.0": 0.0, "false": 0.0}
 
 _is_gene = re.compile(r"\w[\w.@+-]+").fullmatch
 _is_number = re.compile(r"[-+]?[\d.]+").fullmatch
@@ -68,21 +67,25 @@ def _lower(column: pd.Series) -> pd.Series:
 
 def _omnipath_signs(table: pd.DataFrame) -> Floats | None:
     """1 or -1, and 0 where a row has both effects or neither and no consensus settles that."""
-    columns = {str(name).lower(): column for name, column in table.items()}
+    columns = {re.sub(r"[\W_]", "", str(name).lower()): column for name, column in table.items()}
 
     def marks(name: str) -> Floats:
         if name not in columns:
             return np.zeros(len(table))
-        flags = _lower(columns[name]).map(TRUTH_WORDS)
-        if flags.isna().any():
-            odd = columns[name][flags.isna().to_numpy()].unique()
-            raise ValueError(f"The column {name!r} must be true or false; it has {listing(odd)}.")
+        column = columns[name]
+        flags = pd.to_numeric(_lower(column).replace({"true": "1", "false": "0"}), errors="coerce")
+        if len(odd := column[~flags.isin([0, 1]).to_numpy()].unique()):
+            raise ValueError(
+                f"The column {column.name!r} must be true or false; it has {listing(odd)}."
+            )
         return flags.to_numpy(dtype=float)
 
-    if not any(re.fullmatch("(is|consensus)_(stimulation|inhibition)", name) for name in columns):
+    if not any(re.fullmatch("(is|consensus)(stimulation|inhibition)", name) for name in columns):
         return None
-    own = marks("is_stimulation") - marks("is_inhibition")
-    return np.where(own, own, marks("consensus_stimulation") - marks("consensus_inhibition"))
+    own, agreed = (
+        marks(f"{kind}stimulation") - marks(f"{kind}inhibition") for kind in ("is", "consensus")
+    )
+    return np.where(own, own, agreed)
 
 
 def _with_one_sign(rows: pd.DataFrame) -> pd.DataFrame:

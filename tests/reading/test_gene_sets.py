@@ -144,12 +144,12 @@ def test_suffixes_are_signs_in_every_format(write, name, content):
     assert "GEN13" not in literal["s"]
 
 
-@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("True", "False"), ("TRUE", "FALSE")])
-def test_omnipaths_repressed_targets_fall(write, yes, no):
-    path = write(
-        "source\ttarget\tis_stimulation\tis_inhibition\n"
-        f"MYC\tTERT\t{yes}\t{no}\nMYC\tCDKN1A\t{no}\t{yes}\n"
-    )
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("True", "False"), ("1E+00", "0.0")])
+@pytest.mark.parametrize(
+    "titles", ["is_stimulation\tis_inhibition", "Is Stimulation\tis.inhibition"]
+)
+def test_omnipaths_repressed_targets_fall(write, yes, no, titles):
+    path = write(f"source\ttarget\t{titles}\nMYC\tTERT\t{yes}\t{no}\nMYC\tCDKN1A\t{no}\t{yes}\n")
     for sets in (read_gene_sets(path), GeneSets.from_frame(pd.read_table(path))):
         assert sets.weights("MYC") == {"TERT": 1, "CDKN1A": -1}
 
