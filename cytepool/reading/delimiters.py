@@ -10,6 +10,8 @@ from cytepool._common.checks import check_choice
 Delimiter: TypeAlias = Literal["\t", ";", ",", "|", " "]
 # Names hold no tabs and often spaces, so a kind is tried only where the one before it is absent.
 _KINDS = ["\t", ";,|", " "]
+# A sample may be called #2.
+_is_comment = re.compile(r"#(?!\d)").match
 
 
 def check_delimiter(delimiter: object) -> None:
@@ -18,7 +20,7 @@ def check_delimiter(delimiter: object) -> None:
 
 def find_delimiter(lines: Iterable[str], n_lines: int) -> str | None:
     """The delimiter of the first `n_lines` lines that are no comments; a tab for one column."""
-    filled = (line.strip(" ") for line in lines if line.strip() and line[0] != "#")
+    filled = (line.strip(" ") for line in lines if line.strip() and not _is_comment(line))
     preview = [re.sub('"[^"]*"', "quoted", line) for line in islice(filled, n_lines)]
     for kind in _KINDS:
         # A title may hold any of them, but only the table fills half of the lines.

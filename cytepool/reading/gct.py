@@ -31,7 +31,7 @@ class Gct:
         if not top or top[0][1][0] not in ("#1.2", "#1.3"):
             return None
         version = top[0][1][0]
-        sizes = " ".join(top[1][1]).split() if len(top) == 3 else []
+        sizes = " ".join(top[1][1]).split() if len(top) == 3 and any(top[2][1][1:]) else []
         n_sizes = 2 if version == "#1.2" else 4
         if len(sizes) != n_sizes or not all(size.isdecimal() and len(size) < 10 for size in sizes):
             raise file.error(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 # Recognizes the title of a column that names the rows, such as "Gene ID".
@@ -21,14 +21,13 @@ def header_place(rows: list[list[str]], names_rows: NamesRows) -> int | None:
     return place
 
 
-def has_words_above_numbers(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a cell after the first is a word, in a column that goes on with numbers."""
+def words_above_numbers(row: list[str], below: list[list[str]]) -> Iterator[str]:
+    """The words after a row's first cell, in columns that go on with numbers."""
     for column, cell in enumerate(row[1:], 1):
         if _is_word(cell):
             cells = [other[column] for other in below if column < len(other)]
             if any(map(_is_figure, cells)) and not any(map(_is_word, cells)):
-                return True
-    return False
+                yield cell
 
 
 def _is_word(cell: str) -> bool:
@@ -37,7 +36,9 @@ def _is_word(cell: str) -> bool:
 
 def _is_plainly_header(rows: list[list[str]], names_rows: NamesRows) -> bool:
     first, *below = rows
-    return not first[0] or any(map(names_rows, first)) or has_words_above_numbers(first, below)
+    if not first[0] or any(map(names_rows, first)):
+        return True
+    return any(words_above_numbers(first, below)) and not any(map(_is_figure, first))
 
 
 def _is_commented_header(cells: list[str], below: list[str]) -> bool:
@@ -66,7 +67,7 @@ def _first_wide_row(preview: list[list[str]], names_rows: NamesRows) -> int | No
     rows = {
         place: cells
         for place, cells in enumerate(preview)
-        if not cells[0].startswith("#") or (any(cells[1:]) and names_rows(cells[0]))
+        if not cells[0].startswith(("#", "sep=")) or (any(cells[1:]) and names_rows(cells[0]))
     }
     if not rows:
         return None

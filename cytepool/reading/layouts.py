@@ -10,7 +10,7 @@ from cytepool._common.errors import (
 )
 from cytepool.reading.columns import is_annotation, names_genes, text_columns
 from cytepool.reading.files import File
-from cytepool.reading.headers import has_words_above_numbers
+from cytepool.reading.headers import words_above_numbers
 from cytepool.reading.numerals import MISSING, is_number
 from cytepool.reading.tables import Table, as_note, key
 
@@ -77,7 +77,10 @@ def _continues_header(cells: list[str], preview: list[list[str]]) -> bool:
     if (names_genes(name) and name != "ids") or _describes_samples(name):
         return True
     with_numbers = [row for row in preview if any(map(is_number, row[1:]))]
-    return cells not in with_numbers and has_words_above_numbers(cells, with_numbers[-1:])
+    if cells in with_numbers:
+        return False
+    # One word may be a gene's value gone wrong, but a gene's name has no space.
+    return len([*words_above_numbers(cells, with_numbers[-1:])]) >= (1 if " " in cells[0] else 2)
 
 
 def _with_a_header(table: Table, gene_names: str | None) -> Table:
@@ -130,12 +133,13 @@ def _supplied_header(table: Table, words: list[int]) -> list[str]:
         return ["gene_id", "count"]
     # htseq-count --additional-attr puts any number of columns before the counts.
     *attributes, last = filled[1:]
-    if last in words or filled != list(range(last + 1)):
+    is_alike = table.starts_like_its_rows()
+    if (last in words and not is_alike) or filled != list(range(last + 1)):
         return []
     if tally := _tally(table):
         is_htseq = not any(tally[1:last])
     else:
-        is_htseq = table.starts_like_its_rows() and text_columns(table, attributes) == attributes
+        is_htseq = is_alike and text_columns(table, attributes) == attributes
     names = [f"attribute_{column}" for column in attributes] if attributes[1:] else ["gene_name"]
     return ["gene_id", *names, "count"] if is_htseq else []
 

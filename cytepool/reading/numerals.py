@@ -27,8 +27,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '\u2019\u00a0\u2009\u202f"
 _NUMBER = {
     mark: re.compile(
-        rf"[-+\u2212]?(?:(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_SPACERS}][0-9]{{3}})+)"
-        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|Inf|inf)"
+        rf"[-+\u2212]?(?:(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+        rf"|[1-9][0-9]{{0,2}}(?:[{other}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?|Inf|inf)"
     )
     for mark, other in _OTHER_MARK.items()
 }

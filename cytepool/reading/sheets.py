@@ -55,7 +55,8 @@ def find_sheet(file: File, sample: str | None) -> Sheet:
         names = next((column for column in named if keys[column] == "sample"), columns[0])
     sheet = Sheet(table, rows, names, set(range(len(keys))) - set(columns))
     if "sourcename" in keys and any(map(_is_sdrf, table.header)):
-        return _sdrf(sheet, is_chosen=sample is not None)
+        names = keys.index("sourcename") if sample is None else names
+        return _sdrf(replace(sheet, names=names), is_chosen=sample is not None)
     if sample is None:
         _check_header(sheet, columns, named)
     runs = [column for column in columns if _names_runs(keys[column])]
@@ -96,8 +97,9 @@ def _merged(sheet: Sheet) -> Sheet:
     for own in samples.values():
         merged = []
         for column, values in enumerate(zip(*(cells for _, cells in own), strict=True)):
-            merged.append(next(filter(None, values), ""))
-            if len(set(values) - {""}) > 1:
+            known = set(values) - MISSING
+            merged.append(min(known, default=max(values)))
+            if len(known) > 1:
                 varying.add(column)
         rows.append((own[0][0], merged))
     return replace(sheet, rows=rows, unused=sheet.unused | varying)

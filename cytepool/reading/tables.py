@@ -82,6 +82,12 @@ class Table:
                 yield line, cells[:width]
             elif (n_named if line == unfinished else shortest) <= len(cells) < width:
                 yield line, cells + [""] * (width - len(cells))
+            elif shortest <= len(cells) < width:
+                raise self.file.error(
+                    "The last row ends early and without a line break, so the file may be cut "
+                    "short. If it is whole, add a line break.",
+                    line,
+                )
             else:
                 raise self.file.error(
                     [

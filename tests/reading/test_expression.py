@@ -43,6 +43,7 @@ FORMS = {
     "row numbers": ",gene,a,Müller\n1,NA,1,2500\n2,007,30,0\n3,TP53,5,6\n",
     "short header, row numbers": "gene a Müller\n1 NA 1 2500\n2 007 30 0\n3 TP53 5 6\n",
     "whole floats": "gene,a,Müller\nNA,1.0,2.5e3\n007,30.000,0\nTP53,5,6\n",
+    "exponents": CLEAN.replace("2500", "2.500E+03").replace(",", "\t"),
     "decimal commas": "sep=;\ngene;a;Müller\nNA;1,0;2.500,0\n007;30,0;0,0\nTP53;5,0;6,0\n",
     "short header, commas": "a;Müller\nNA;1,0;2500,0\n007;30,0;0,0\nTP53;5,0;6,0\n",
     "thousands": 'gene,a,Müller\nNA,1,"2,500.0"\n007,30,0\nTP53,5,6\n',

@@ -16,6 +16,7 @@ ANIMALS = "WT1,wild,north\nKO22,knockout,south\nKO23,knockout,east\n"
         '#animal,"line","cage"\n',
         "# Study 3, June, north wing\nanimal,line,cage\n",
         "#mice,of,June\nsample,line,cage\n",
+        "sep=,\nanimal,line,cage\n",
         "Samples,,\nanimal,line,cage\n",
     ],
 )
@@ -69,6 +70,12 @@ def test_further_rows_of_the_header_are_set_aside(write, top, skipped):
         "b": {"IDS": 1.5, "GEN1|1": 4},
     }
     assert frame.attrs["ignored_rows"] == skipped
+
+
+def test_a_spoilt_first_value_does_not_make_a_header(write):
+    for content in ("#miRNA,a,b\nx,low,2\ny,3,4\n", "g1,A,coding,low\ng2,B,coding,3\n"):
+        with pytest.raises(ValueError, match="'low' in the column"):
+            read_expression(write(content))
 
 
 def test_a_first_gene_without_values_is_no_header(write):

@@ -21,7 +21,7 @@ p2 GEN2 5.1 6.1 7.1 8.1
 """.replace(" ", "\t")
 
 
-@pytest.mark.parametrize("content", [LANES, LANES.replace("1.fq.gz,sham", "1.fq.gz,")])
+@pytest.mark.parametrize("content", [LANES, LANES.replace("1.fq.gz,sham", "1.fq.gz,NA")])
 def test_a_samples_lanes_become_one_row(write, content):
     samples = read_samples(write(content))
     assert samples.to_dict() == {"condition": {"m1": "sham", "m2": "drug"}}
