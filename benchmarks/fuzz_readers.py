@@ -6,6 +6,8 @@ It stops at a hang, at 2 GB of memory, or at any error but a ValueError that nam
 saves the input. FOLDER keeps the inputs that reached new code, for the next run.
 """
 
+import random
+import re
 import sys
 import tempfile
 import warnings
@@ -38,7 +40,7 @@ TARGETS = {
             ",gene,a,,gene,b\n1,x,1,,x,2\n2,y,3,,y,NA\n",
             "g1\tA\tc\t1\ng2\tB\tc\t2\n__no_feature\t\t\t9\n",
             "N_unmapped 1 1 1\ng1 3 1 2\n",
-            "Protein IDs\tIntensity\tLFQ intensity a\tReverse\tid\tx\nP\t1\t1\t\t0\nQ\t1\t1\t+\t1\n",
+            "Protein IDs,Intensity,LFQ intensity a,Reverse,id,x\nP,1,1,,0\nQ,1,1,+,1\n",
         ],
     ),
     "samples": (
@@ -64,6 +66,18 @@ TARGETS = {
 }
 
 
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Mostly drops, repeats or swaps whole cells or lines, since few random bytes make a table."""
+    rng = random.Random(seed)
+    if not data or rng.random() < 0.25:
+        return atheris.Mutate(data, max_size)
+    pieces = re.split(rng.choice([rb"(?<=\n)", rb"([\t,;\n])"]), data)
+    start = rng.randrange(len(pieces))
+    new = rng.choice([[], [rng.choice(pieces)], [rng.choice([b"#", b'"', b"NA", b"1.234"])]])
+    pieces[start : start + rng.randrange(3)] = new
+    return b"".join(pieces)[:max_size]
+
+
 def main() -> None:
     name, calls, seeds = TARGETS[sys.argv[1]]
     folder = Path(tempfile.mkdtemp())
@@ -82,7 +96,7 @@ def main() -> None:
 
     warnings.simplefilter("ignore")
     limits = ["-timeout=10", "-rss_limit_mb=2000", "-max_len=600", "-len_control=0"]
-    atheris.Setup([sys.argv[0], *limits, *sys.argv[2:], str(corpus)], read)
+    atheris.Setup([sys.argv[0], *limits, *sys.argv[2:], str(corpus)], read, custom_mutator=mutate)
     atheris.Fuzz()
 
 

@@ -83,33 +83,6 @@ def column_of_names(table: Table, columns: Iterable[int]) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def check_one_block(table: Table, genes: int, samples: list[int]) -> None:
-    """Refuses tables side by side, each with a column of genes, whose rows do not line up."""
-    header, first, last = table.header, min(samples), max(samples)
-    between = range(genes + 1, last)
-    # pandas and R number a title that repeats.
-    is_twin = re.compile(re.escape(header[genes]) + r"(\.+\d+)?", re.IGNORECASE).fullmatch
-    twins = {c for c in between if header[c] and is_twin(header[c])}
-    others = set(between).difference(samples)
-    later = [c for c in others if c > first or not header[c - 1]]
-    for column in sorted({*twins, *text_columns(table, later)}):
-        pairs = [(line, cells[genes], cells[column]) for line, cells in table.padded_rows()]
-        names = {name for _, name, _ in pairs}
-        misplaced = differing = [pair for pair in pairs if pair[2] not in ("", pair[1])]
-        if not (column in twins and (column in others or header[column] == header[genes])):
-            # Another kind of name, or a sample, holds few of the genes.
-            if 2 * len(names & {other for _, _, other in pairs}) <= len(names):
-                continue
-            misplaced = [pair for pair in differing if pair[2] in names]
-        if 2 * len(misplaced) > len(differing):
-            line, name, other = misplaced[0]
-            raise table.file.error(
-                f"Column {column + 1} starts a second table, which has {other!r} where the first "
-                f"has {name!r}. Save each table as a file of its own, and give them together.",
-                line,
-            )
-
-
 def is_annotation(name: str) -> bool:
     """Whether a column's `key` is a known name of identifiers or of facts about genes."""
     return bool(names_genes(name) or _describes_genes(name))

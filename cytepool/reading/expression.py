@@ -24,7 +24,8 @@ from cytepool._common.errors import (
 from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.reading import layouts, numerals
-from cytepool.reading.columns import check_one_block, gene_column, sample_columns
+from cytepool.reading.blocks import check_one_block
+from cytepool.reading.columns import gene_column, sample_columns
 from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import File, PathLike, open_file
 from cytepool.reading.gct import Gct
