@@ -11,4 +11,5 @@ def extremes(
     members: NDArray[np.intc],
     offsets: NDArray[np.intp],
     min_size: int,
+    spans: NDArray[np.intc] | None = None,
 ) -> tuple[Floats, Floats]: ...

@@ -25,21 +25,30 @@ def extremes(
     const int[::1] members,
     const Py_ssize_t[::1] offsets,
     int min_size,
+    const int[:, :, ::1] spans=None,
 ):
     """The walk's highest point and the depth of its lowest, each rankings x sets.
 
     `positions[r, gene]` counts from 0 at the top of ranking r; a missing gene has the number of
     genes. `weights[r, position]` has one row for each ranking or one for all, and ends in an extra
     column of zeros. A set without weight, without outsiders or below `min_size` gets NaN.
+
+    `spans[r, position]` is the first and the last position of a group of ties, which the walk then
+    crosses in one straight step. It has a row for each ranking, as `weights` then must.
     """
     n, n_genes, n_sets = positions.shape[0], positions.shape[1], offsets.shape[0] - 1
-    if weights.shape[1] != n_genes + 1 or weights.shape[0] not in (1, n):
+    fits = spans is None or (
+        (spans.shape[0], spans.shape[1], spans.shape[2], weights.shape[0]) == (n, n_genes + 1, 2, n)
+    )
+    if not fits or weights.shape[1] != n_genes + 1 or weights.shape[0] not in (1, n):
         raise ValueError("the arrays' shapes do not fit together")
     highest, deepest = np.empty((2, n, n_sets))
     kind = np.uint16 if n_genes < 2**16 else np.int32
     by_gene = np.empty((n_genes, LANES), dtype=kind)
     places = np.empty((np.diff(offsets).max(initial=1), LANES), dtype=kind)
-    walk_sets(by_gene, places, positions, weights, members, offsets, min_size, highest, deepest)
+    walk_sets(
+        by_gene, places, positions, weights, spans, members, offsets, min_size, highest, deepest
+    )
     return highest, deepest
 
 
@@ -48,6 +57,7 @@ def walk_sets(
     Position[:, ::1] places,
     const int[:, ::1] positions,
     const double[:, ::1] weights,
+    const int[:, :, ::1] spans,
     const int[::1] members,
     const Py_ssize_t[::1] offsets,
     int min_size,
@@ -58,7 +68,7 @@ def walk_sets(
     cdef double[:, ::1] climbed = np.empty((places.shape[0], LANES))
     cdef Lanes lanes
     cdef Py_ssize_t block, first, width, lane, row, gene, index, start, size, i
-    cdef bint shared = weights.shape[0] == 1, scored
+    cdef bint shared = weights.shape[0] == 1, tied = spans is not None, scored
 
     with nogil:
         for block in range((n + LANES - 1) // LANES):
@@ -80,7 +90,7 @@ def walk_sets(
                 sort_lanes(&places[0, 0], size)
                 walk_lanes(
                     &places[0, 0], size, n_genes, &weights[0 if shared else first, 0],
-                    &climbed[0, 0], &lanes,
+                    &spans[first, 0, 0] if tied else NULL, &climbed[0, 0], &lanes,
                 )
                 for lane in range(width):
                     scored = lanes.total[lane] > 0 and (
@@ -132,13 +142,15 @@ cdef vectorized sort_lanes(Position* places, Py_ssize_t size) noexcept nogil:
 
 
 cdef vectorized walk_lanes(
-    const Position* places, Py_ssize_t size, int n_genes, const_doubles weights, doubles climbed,
-    Lanes* shared,
+    const Position* places, Py_ssize_t size, int n_genes, const_doubles weights, const int* spans,
+    doubles climbed, Lanes* shared,
 ) noexcept nogil:
     cdef Lanes lanes = shared[0]
     cdef double level[LANES]
     cdef int outsiders[LANES]
     cdef Py_ssize_t i
+    cdef int before[LANES]
+    cdef int after[LANES]
     cdef int lane, place
     cdef double fallen
     for lane in range(LANES):
@@ -153,11 +165,29 @@ cdef vectorized walk_lanes(
     for lane in range(LANES):
         outsiders[lane] = lanes.observed[lane] - lanes.size[lane]
     for i in range(size):
+        # Missing members sort last, where the walk has come back to zero.
+        if spans == NULL:
+            for lane in range(LANES):
+                place = min(places[i * LANES + lane] - <int>i, outsiders[lane])
+                fallen = <double>place / outsiders[lane]
+                step(&lanes, lane, level, climbed[i * LANES + lane], fallen, fallen)
+            continue
+        # A group's first member sees its start and the last its end; those between set no record.
         for lane in range(LANES):
-            # Missing members sort last, where the walk has come back to zero.
-            place = min(places[i * LANES + lane] - <int>i, outsiders[lane])
-            fallen = <double>place / outsiders[lane]
-            lanes.deepest[lane] = max(lanes.deepest[lane], fallen - level[lane])
-            level[lane] = climbed[i * LANES + lane] / lanes.total[lane]
-            lanes.highest[lane] = max(lanes.highest[lane], level[lane] - fallen)
+            place = 2 * (lanes.weight_start[lane] + places[i * LANES + lane])
+            before[lane] = min(spans[place] - <int>i, outsiders[lane])
+            after[lane] = min(spans[place + 1] - <int>i, outsiders[lane])
+        for lane in range(LANES):
+            step(
+                &lanes, lane, level, climbed[i * LANES + lane],
+                <double>before[lane] / outsiders[lane], <double>after[lane] / outsiders[lane],
+            )
     shared[0] = lanes
+
+
+cdef inline void step(
+    Lanes* lanes, int lane, double* level, double climbed, double fallen_before, double fallen_after
+) noexcept nogil:
+    lanes.deepest[lane] = max(lanes.deepest[lane], fallen_before - level[lane])
+    level[lane] = climbed / lanes.total[lane]
+    lanes.highest[lane] = max(lanes.highest[lane], level[lane] - fallen_after)

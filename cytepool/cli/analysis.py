@@ -2,7 +2,7 @@
 
 import shlex
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -64,12 +64,19 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
             design = Design(
                 inputs.samples, settings.formula, contrasts=contrasts, block=settings.block
             )
-            scores = scorer.score(inputs.data, gene_sets)
+            # Results are passed around, and a sample sheet may hold names and birth dates.
+            kept = [*design.columns, *(settings.keep_column or ())]
+            inputs = inputs.keep_columns(kept, settings.group_column)
+            # What a table holds was settled when it was read.
+            is_cube = isinstance(inputs.data, Cube)
+            scores = scorer.score(inputs.data, gene_sets, values_are=None if is_cube else "log")
             result = test.test(scores, design)
         _write_tables(draft, inputs, scores, result)
         notes = inputs.notes.copy()
         if not settings.no_plots:
-            notes += draw_plots(draft / "plots", scores, result, _groups(settings, inputs))
+            # The plot of cell counts also shows the cell types that were too small to score.
+            whole = replace(scores, cube=inputs.data) if isinstance(inputs.data, Cube) else scores
+            notes += draw_plots(draft / "plots", whole, result, _groups(settings, inputs))
     notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
     cube = [inputs.data] if isinstance(inputs.data, Cube) else []
     parts = [*map(repr, [*cube, design, scores, result]), *notes]
@@ -91,7 +98,7 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
 def _write_tables(draft: Path, inputs: Inputs, scores: PathwayScores, result: LimmaResult) -> None:
     scored = scores.table()
     if isinstance(inputs.data, Cube):
-        inputs.data.save(draft / "cube.nc")
+        inputs.data.sel(cell_type=scores.settings["cell_type"]).save(draft / "cube.nc")
         write_table(result.depth, draft / "depth.csv")
     else:
         # The scores of a matrix know nothing of the sheet.

@@ -4,27 +4,26 @@ import operator
 import re
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import listing, locate, match_samples, unique_labels
 from cytepool.cli.settings import ONLY_CELLS, ONLY_TABLES, Settings
 from cytepool.cli.syntax import naming_options, read_keywords
+from cytepool.cli.values import as_logarithms, choose_values
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matrices import combine_genes
+from cytepool.data.sample_tables import only_columns
 from cytepool.reading import read_expression, read_gene_sets, read_samples
 from cytepool.reading.columns import MAY_BE_EITHER
 from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import extensions
 
-# No abundance on a log2 scale is larger, and nearly every table on a linear scale has one that is.
-LARGEST_LOGARITHM = 40
 DELIMITERS: dict[str | None, Delimiter] = {
     "tab": "\t",
     "semicolon": ";",
@@ -32,6 +31,10 @@ DELIMITERS: dict[str | None, Delimiter] = {
     "bar": "|",
     "space": " ",
 }
+NEEDS_CELL_TYPE = (
+    "Name the obs column that says a cell's type. To sum all of a sample's cells, write "
+    "--cell-type-column none."
+)
 NEEDS_CONDITION = (
     "Name the column of the groups to compare, so that the expression filter keeps genes that one "
     "group alone expresses. For a study without groups, write --condition none."
@@ -46,6 +49,10 @@ class Inputs:
     samples: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     dropped: pd.DataFrame = field(default_factory=DropLog().frame)
+
+    def keep_columns(self, columns: list[str], condition: str | None) -> "Inputs":
+        data = self.data.keep_columns(columns) if isinstance(self.data, Cube) else self.data
+        return replace(self, data=data, samples=only_columns(self.samples, columns, condition))
 
 
 def read_sets(settings: Settings) -> GeneSets:
@@ -65,13 +72,14 @@ def read_data(settings: Settings) -> Inputs:
 
 
 def _holds_cells(path: Path) -> bool:
-    return path.suffix.lower() in (".h5ad", ".zarr")
+    # The reader of cells knows what to say of 10x's and other formats.
+    return path.suffix.lower() in (".h5ad", ".h5", ".loom") or path.is_dir()
 
 
 def _read_cells(settings: Settings) -> Inputs:
     settings.refuse(ONLY_TABLES, "the data are cells, whose obs describes the samples.")
     settings.require("sample_column", "Name the obs column that says a cell's sample.")
-    settings.require("cell_type_column", "Name the obs column that says a cell's type.")
+    settings.require("cell_type_column", NEEDS_CELL_TYPE)
     settings.require("condition", NEEDS_CONDITION)
     _check_counts_are_summed(settings)
     options = {
@@ -87,7 +95,7 @@ def _read_cells(settings: Settings) -> Inputs:
         cube = Cube.from_anndata(
             settings.data if settings.data[1:] else settings.data[0],
             sample=settings.sample_column or [],
-            cell_type=str(settings.cell_type_column),
+            cell_type=None if settings.cell_type_column == "none" else settings.cell_type_column,
             condition=settings.group_column,
             layer=settings.layer,
             n_cells=settings.n_cells_column,
@@ -119,25 +127,24 @@ def _read_tables(settings: Settings) -> Inputs:
     if settings.group_column is not None:
         locate(settings.group_column, sheet.columns, "sample column")
 
-    values = settings.values or _evident_kind(table)
+    values, note = choose_values(table, settings)
+    if settings.zeros == "missing":
+        table = table.mask(table == 0)
     if values == "counts":
         settings.require("condition", NEEDS_CONDITION)
         _check_counts_are_summed(settings)
     if settings.combine_genes is not None:
         table = combine_genes(table, settings.combine_genes)
     unique_labels(table.columns, "gene", "Pass --combine-genes: sum for counts, or mean or max.")
-    note = {
-        "counts": "The table is taken as raw counts, to be filtered and normalized",
-        "linear": "The table is taken as normalized values, and scored as log2(x + 1)",
-        "as-is": "The table is scored as it is, which suits normalized values on a log scale",
-    }[values] + f" (--values {values})."
     if values == "counts":
         with naming_options({"not_counts": "pass --values linear or --values as-is"}):
-            cube = Cube.from_counts(table, sheet, condition=settings.group_column)
+            cube = Cube.from_counts(
+                table, sheet, condition=settings.group_column, values_are="counts"
+            )
         return Inputs(cube, cube.samples, [note], log.frame())
     log.add("sample", sheet.index.difference(table.index, sort=False), "not in the table")
     # GSVA would take whole numbers for counts.
-    matrix = _logarithms(table) if values == "linear" else table.astype(float)
+    matrix = as_logarithms(table.astype(float), values)
     return Inputs(matrix, sheet.loc[table.index], [note], log.frame())
 
 
@@ -237,39 +244,6 @@ def _match_names(
     with naming_options({"sample_names": way_out}):
         match_samples(table.index, sheet.index, wanted_in="the table", known_in="the sheet")
     return table, sheet
-
-
-def _evident_kind(table: pd.DataFrame) -> str:
-    """What the values plainly are. Where they could be two things, the user must say."""
-    values = table.to_numpy()
-    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    is_whole, is_small = values.dtype.kind == "i", max(high, -low) < LARGEST_LOGARITHM
-    if is_small and not is_whole and high > 1:
-        return "as-is"
-    if not is_whole:
-        doubt = "they are not all whole, or some are negative or missing"
-    elif is_small:
-        doubt = "they are whole, but small for counts"
-    elif low > 0:
-        doubt = "they are whole, but none is zero, as with rounded intensities"
-    elif np.ptp(totals := values.sum(axis=1)) < 0.02 * totals.mean():
-        doubt = "they are whole, but every sample has the same total, as with rounded TPM"
-    else:
-        return "counts"
-    raise ValueError(
-        f"The table's values run from {low:g} to {high:g}, and {doubt}. Say what they are: "
-        "--values counts for raw or estimated counts, --values linear for TPM or intensities, "
-        "which become log2(x + 1), or --values as-is for logarithms or to score them unchanged."
-    )
-
-
-def _logarithms(table: pd.DataFrame) -> pd.DataFrame:
-    if (low := table.min(axis=None)) < 0:
-        raise ValueError(
-            f"--values linear takes logarithms, but the table goes down to {low:g}. "
-            "To score it unchanged, pass --values as-is."
-        )
-    return np.log2(table + 1)
 
 
 def _check_counts_are_summed(settings: Settings) -> None:

@@ -19,7 +19,7 @@ MAIN, DATA, CELLS, TABLES = "Analysis", "Any data", "Cells", "Tables"
 SETS, SCORING, TESTING, OUTPUT = "Gene sets", "Scoring", "Testing", "Output"
 ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes", "cell_type", "min_cells"]
 ONLY_TABLES = [
-    *("samples", "values", "rename", "ignore_column", "text_column"),
+    *("samples", "values", "zeros", "rename", "ignore_column", "text_column"),
     *("delimiter", "samples_delimiter"),
     *("strand", "worksheet", "samples_worksheet"),
 ]
@@ -72,6 +72,14 @@ class Settings:
 
     out: Out
     overwrite: Overwrite = False
+    keep_column: Annotated[
+        list[str] | None,
+        _option(
+            OUTPUT,
+            "A sample column to keep in the results, although it is not analysed. Repeatable.",
+            "COLUMN",
+        ),
+    ] = None
     no_plots: Annotated[bool, _flag(OUTPUT, "--no-plots", "Draw nothing.")] = False
     traceback: Annotated[
         bool, _flag(OUTPUT, "--traceback", "Show where in the code an error arose.")
@@ -99,7 +107,7 @@ class Settings:
     ] = None
 
     cell_type_column: Annotated[
-        str | None, _option(CELLS, "What names the cell types. Cells need it.", "COLUMN")
+        str | None, _option(CELLS, "What names the cell types, or `none`. Cells need it.", "COLUMN")
     ] = None
     layer: Annotated[
         str | None, _option(CELLS, "The layer of raw counts, or `raw`. By default X.", "NAME")
@@ -126,6 +134,12 @@ class Settings:
             TABLES,
             "`counts` are filtered and normalized, `linear` values such as TPM become log2(x + 1), "
             "and `as-is` suits logarithms. Needed unless the numbers make it plain.",
+        ),
+    ] = None
+    zeros: Annotated[
+        Literal["missing", "measured"] | None,
+        _option(
+            TABLES, "What a 0 among intensities means. MaxQuant writes it for a missing value."
         ),
     ] = None
     rename: Annotated[

@@ -15,7 +15,10 @@ from cytepool._common.labels import listing, locate
 from cytepool._common.parallel import run_each
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped
-from cytepool.data.matrices import MatrixLike, as_expression, as_sample_table, is_anndata
+from cytepool.data.expression import Expression
+from cytepool.data.kinds import Judgement, Kind
+from cytepool.data.matrices import MatrixLike, as_measurements, is_anndata
+from cytepool.data.sample_tables import as_sample_table
 from cytepool.data.selection import Unselected
 
 Value = TypeVar("Value", covariant=True)
@@ -81,26 +84,36 @@ class ByCellType(Mapping[CellType, Value]):
 
 
 def split_study(
-    data: ExpressionLike, cell_type: str | Sequence[str] | None
+    data: ExpressionLike, cell_type: str | Sequence[str] | None, values_are: Kind | None = None
 ) -> ByCellType[Unselected]:
     """A cube's counts in the cell types that are asked for, or a matrix as its one part."""
     if isinstance(data, Cube):
+        if values_are not in (None, "counts"):
+            raise ArgumentError(
+                Argument("values_are", values_are), " describes a matrix; a Cube holds counts."
+            )
         names = data.cell_types
         if cell_type is not None:
             names = names[locate(cell_type, names, "cell type")]
             if not len(names):
                 raise ValueError("cell_type is empty. Name at least one, or give None for all.")
-        return ByCellType(
-            {name: data.pseudobulks(name) for name in names}, data.samples, data.dropped
-        )
+        parts: dict[CellType, Unselected] = {name: data.pseudobulks(name) for name in names}
+        return ByCellType(parts, data.samples.copy(), data.dropped)
     if cell_type is not None:
         raise ArgumentError(
             Argument("cell_type", cell_type),
             f" needs a Cube, but the data are a {type(data).__name__}.",
         )
-    matrix = as_expression(data)
+    log = DropLog()
+    matrix = as_measurements(data, values_are, log)
     samples = as_sample_table(data.obs) if is_anndata(data) else pd.DataFrame(index=matrix.samples)
-    return ByCellType({None: matrix}, samples, DropLog().frame())
+    return ByCellType({None: matrix}, samples.loc[matrix.samples], log.frame())
+
+
+def judgement_of(study: ByCellType[Unselected]) -> Judgement | None:
+    """What a matrix holds. A cube has none, since it normalizes its own counts."""
+    matrix = study.get(None)
+    return matrix.judgement if isinstance(matrix, Expression) else None
 
 
 def genes_of(study: ByCellType[Unselected]) -> pd.Index:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import ArgumentError
 from cytepool._common.labels import as_label, count, listing, locate, match_samples, unique_labels
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_labels import check_condition
@@ -18,9 +18,11 @@ from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.matrices import as_expression, as_sample_table
+from cytepool.data.kinds import NOT_COUNTS, Kind, judge
+from cytepool.data.matrices import as_expression
 from cytepool.data.pooling import pool_cells
 from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.sample_tables import SampleTable, as_sample_table, joined, only_columns
 from cytepool.data.selection import Selection
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 
 DIMENSIONS = ("sample", "cell_type", "gene")
 BULK = "bulk"
-NOT_COUNTS = Argument("not_counts", words="score a plain frame on a log scale, without a Cube")
 
 
 @saved("Cube", "dataset", "_samples", "condition", "dropped", shown="dataset")
@@ -76,7 +77,7 @@ class Cube(Summarized, Saveable):
         source: CellsLike,
         *,
         sample: str | Sequence[str],
-        cell_type: str,
+        cell_type: str | None,
         condition: str | None,
         layer: str | None = None,
         n_cells: str | None = None,
@@ -96,7 +97,7 @@ class Cube(Summarized, Saveable):
         sample
             The `obs` column that names the samples, or several, whose values are joined by "_".
         cell_type
-            The `obs` column that names the cell types.
+            The `obs` column that names the cell types. With None, all are of the one type "all".
         condition
             The `obs` column of the groups to compare, or None for a study without groups.
             The expression filter needs it to keep the genes that one group alone expresses.
@@ -131,7 +132,12 @@ class Cube(Summarized, Saveable):
 
     @classmethod
     def from_counts(
-        cls, counts: pd.DataFrame, samples: pd.DataFrame, *, condition: str | None
+        cls,
+        counts: pd.DataFrame,
+        samples: pd.DataFrame,
+        *,
+        condition: str | None,
+        values_are: Literal["counts"] | None = None,
     ) -> Self:
         """A bulk study, with the one cell type "bulk", to which `min_cells` does not apply.
 
@@ -145,6 +151,8 @@ class Cube(Summarized, Saveable):
             The sample table, whose index is matched to that of `counts` by name.
         condition
             Its column of the groups to compare, or None for a study without groups.
+        values_are
+            Values that look normalized, such as TPM, are refused. "counts" says that they are not.
         """
         matrix, table = as_expression(counts), as_sample_table(samples)
         if table.index.isin(matrix.genes).sum() > table.index.isin(matrix.samples).sum():
@@ -159,18 +167,11 @@ class Cube(Summarized, Saveable):
         log.add("sample", table.index.difference(matrix.samples, sort=False), "not in the counts")
         table = table.iloc[rows]
         check_condition(condition)
-        if condition is not None:
-            locate(condition, table.columns, "sample column")
-            if (unlabelled := table[condition].isna()).any():
-                raise ValueError(
-                    f"These samples have no {condition!r}: {listing(table.index[unlabelled])}. "
-                    "Fill it in, or leave them out of the counts."
-                )
+        _check_labelled(table, condition)
         n_cells = np.full((len(table), 1), np.nan)
         cell_types = pd.Index([BULK], dtype=object)
-        dataset = _dataset(
-            _as_counts(matrix)[:, None], n_cells, table.index, cell_types, matrix.genes
-        )
+        values = _as_counts(matrix, values_are)[:, None]
+        dataset = _dataset(values, n_cells, table.index, cell_types, matrix.genes)
         return cls(dataset, table, condition, log.frame())
 
     @property
@@ -185,8 +186,8 @@ class Cube(Summarized, Saveable):
 
     @property
     def samples(self) -> pd.DataFrame:
-        """The sample table, with the columns that are constant within each sample."""
-        return self._samples.copy()
+        """A copy of the sample table, with the columns that are constant within each sample."""
+        return SampleTable(self._samples, copy=True)
 
     @property
     def cell_types(self) -> pd.Index:
@@ -259,6 +260,34 @@ class Cube(Summarized, Saveable):
             raise ValueError(f"Nothing is left of the cube: {dict(dataset.sizes)}.")
         return type(self)(dataset, self._samples.iloc[rows], self.condition, self.dropped)
 
+    def with_samples(self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None) -> Self:
+        """A cube with further sample columns. One that it has already is replaced.
+
+        Parameters
+        ----------
+        sheet
+            The columns, matched to the samples by the names in its index. Every sample needs a
+            row, and other rows are not used.
+        on
+            A sample column to match by instead, such as the donor. The sheet has it as a column or
+            as its index.
+
+        Examples
+        --------
+        >>> import cytepool as cp
+        >>> ages = pd.Series(range(30, 70, 5), [f"D0{n}" for n in range(1, 9)], name="age")
+        >>> cube = cp.simulate_study(seed=0).cube.with_samples(ages, on="donor")
+        >>> int(cube.samples.loc["D02_stim", "age"])
+        35
+        """
+        table = joined(self._samples, sheet, on)
+        _check_labelled(table, self.condition)
+        return replace(self, _samples=table)
+
+    def keep_columns(self, columns: str | Iterable[str]) -> Self:
+        """A cube with only these sample columns and the condition, as for a file to share."""
+        return replace(self, _samples=only_columns(self._samples, columns, self.condition))
+
     def to_anndata(self) -> "AnnData":
         """The pseudobulks that have cells, one a row, as an AnnData for scanpy.
 
@@ -316,7 +345,17 @@ def _dataset(
     )
 
 
-def _as_counts(matrix: Expression) -> np.ndarray:
+def _check_labelled(table: pd.DataFrame, condition: str | None) -> None:
+    if condition is not None:
+        locate(condition, table.columns, "sample column")
+        if (unlabelled := table[condition].isna()).any():
+            raise ValueError(
+                f"These samples have no {condition!r}: {listing(table.index[unlabelled])}. "
+                "Fill it in, or leave them out of the counts."
+            )
+
+
+def _as_counts(matrix: Expression, values_are: Kind | None) -> np.ndarray:
     """A copy of the values, as integers where they are whole. Refuses what cannot be counts."""
     values = matrix.values
     if not (values >= 0).all():
@@ -327,15 +366,6 @@ def _as_counts(matrix: Expression) -> np.ndarray:
             NOT_COUNTS,
             ".",
         )
-    if values.dtype.kind != "f" or (values == np.rint(values)).all():
-        return np.array(values, dtype=np.int64, order="C")
-    totals = values.sum(axis=1, dtype=float)
-    if values.max() < 30 or np.allclose(totals, 1e6, rtol=1e-3):
-        look = "logarithms" if values.max() < 30 else "TPM or CPM, since each sample adds up to 1e6"
-        raise ArgumentError(
-            f"The values are fractional and look like {look}. A Cube needs raw counts; for "
-            "normalized values, ",
-            NOT_COUNTS,
-            ".",
-        )
-    return np.array(values, dtype=float, order="C")
+    judge(values, matrix.samples, values_are).require_counts()
+    is_whole = values.dtype.kind != "f" or (values == np.rint(values)).all()
+    return np.array(values, dtype=np.int64 if is_whole else float, order="C")

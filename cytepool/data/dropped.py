@@ -71,7 +71,11 @@ def summarize_dropped(dropped: pd.DataFrame) -> list[str]:
     others = dropped[~spelled_out]
     if len(others):
         names = others.groupby("kind", sort=False)["name"].nunique()
-        nouns = {"gene_set": "gene set", "score": "partly scored set"}
+        nouns = {
+            "gene_set": "gene set",
+            "score": "partly scored set",
+            "set_gene": "nearly matched gene",
+        }
         counts = ", ".join(count(number, nouns.get(kind, kind)) for kind, number in names.items())
         where = " from one cell type or more" if others["cell_type"].nunique() > 1 else ""
         lines.append(f"  left out{where}: {counts} (see .dropped)")

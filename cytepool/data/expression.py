@@ -8,6 +8,7 @@ import pandas as pd
 from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.labels import count
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.kinds import Judgement
 from cytepool.data.normalization import Normalization
 from cytepool.data.pseudobulks import Pseudobulks
 
@@ -23,6 +24,7 @@ class Expression:
     library_sizes: Floats | None = None
     normalization: Normalization | None = None
     depths: pd.DataFrame | None = None  # `Pseudobulks.depths`, before any gene was filtered out
+    judgement: Judgement | None = None  # what a user's matrix holds
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values, self.samples.copy(), self.genes.copy(), copy=True)

@@ -15,9 +15,6 @@ from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.gene_sets import GeneSets, pair_bases
 
-# Below this share of the smaller side, matches are put down to chance.
-CHANCE_SHARE = 0.01
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MatchedSets:
@@ -199,44 +196,3 @@ def refuse_weights(gene_sets: GeneSets, method: str) -> None:
             Argument("unweighted", words="gene_sets.unweighted()"),
             ".",
         )
-
-
-def check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) -> None:
-    """Refuses data and sets that name their genes in different ways, and says what differs."""
-    wanted = gene_sets.all_genes
-    if not len(gene_sets.members):
-        raise ValueError("gene_sets is empty: it must hold at least one set with a gene.")
-    n_matched = int((genes.get_indexer(wanted) >= 0).sum())
-    smaller_side = min(len(wanted), len(genes))
-    if 2 * n_matched > smaller_side:
-        return
-    sides = f"The data have {listing(genes)}; the sets have {listing(wanted)}."
-    found = f"Only {n_matched:,} of the sets' {count(len(wanted), 'gene')} are in the data"
-    if wanted.isin(samples).sum() > max(n_matched, CHANCE_SHARE * smaller_side):
-        raise ValueError(
-            "The data look transposed: the sets' genes are among their rows. "
-            "Samples go in rows and genes in columns, so pass data.T."
-        )
-    repairs = {
-        "upper and lower case differ, as mouse Ccl5 and human CCL5 do. Case is never ignored: "
-        "use sets for the data's species, or gene_sets.rename_genes(orthologs)": str.lower,
-        "one side has versions after a dot. Remove them": lambda name: name.partition(".")[0],
-        "one side has spaces around its names. Remove them": str.strip,
-    }
-    for cause, repair in repairs.items():
-        if wanted.map(repair).isin(genes.map(repair)).sum() > 2 * n_matched:
-            raise ValueError(f"{found}, because {cause}. {sides}")
-    if n_matched == 0 or n_matched < CHANCE_SHARE * smaller_side or _kinds_differ(wanted, genes):
-        raise ValueError(
-            f"{found}: they seem to use different identifiers. {sides} Translate one side, with "
-            "gene_sets.rename_genes(mapping) or Cube.from_anndata(..., gene_names=column)."
-        )
-
-
-def _kinds_differ(first: pd.Index, second: pd.Index) -> bool:
-    # A short list of symbols can match a long list of accessions in a gene or two by chance.
-    for pattern in (r"ENS[A-Z]*[GT]\d+(?:\.\d+)?", r"\d+"):
-        shares = sorted(np.mean(names.str.fullmatch(pattern)) for names in (first, second))
-        if shares[0] < 0.1 and shares[1] > 0.8:
-            return True
-    return False

@@ -1,5 +1,6 @@
 """Labelled samples x genes matrices, in whatever container they arrive."""
 
+from dataclasses import replace
 from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
@@ -7,11 +8,13 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from cytepool._common.arrays import Numbers
+from cytepool._common.arrays import Flags, Numbers
 from cytepool._common.checks import check_choice
-from cytepool._common.labels import as_label, as_labels, listing, unique_labels
+from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
+from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
+from cytepool.data.kinds import ENOUGH_GENES, Kind, judge
 
 # Marks a frame of scores that level off, so that limma treats it like the scores themselves.
 SATURATES = "saturates"
@@ -95,20 +98,40 @@ def _anndata_values(data: Any) -> Numbers:
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
 
 
-def as_sample_table(samples: pd.DataFrame) -> pd.DataFrame:
-    """A copy of a sample table with its rows and columns named by text."""
-    if not isinstance(samples, pd.DataFrame):
-        raise TypeError(
-            "samples must be a DataFrame with the sample names as its index; "
-            f"got {type(samples).__name__}."
+def as_measurements(
+    data: object, values_are: Kind | None, log: DropLog, feature: str = "gene"
+) -> Expression:
+    """`as_expression` without the samples that hold nothing, and with what the values are."""
+    matrix = as_expression(data, feature)
+    if (blank := _blank_rows(matrix.values)).any():
+        log.add("sample", matrix.samples[blank], "no gene is expressed")
+        matrix = replace(matrix, values=matrix.values[~blank], samples=matrix.samples[~blank])
+    if values_are is None and feature_kind(data) == "gene_set":
+        # Scores have any range, so only their label tells whose they are.
+        values_are = "cells" if getattr(getattr(data, "index", 0), "name", 0) == "cell" else "log"
+    return replace(matrix, judgement=judge(matrix.values, matrix.samples, values_are))
+
+
+def _blank_rows(values: Numbers) -> Flags:
+    """The samples in which every gene has the matrix's lowest value, as after a failed library."""
+    blank = np.zeros(len(values), dtype=bool)
+    if values.shape[1] >= ENOUGH_GENES:
+        first = values[:, :ENOUGH_GENES]
+        blank = ~(np.fmax.reduce(first, axis=1) > np.fmin.reduce(first, axis=1))
+    if blank.any():
+        blank &= np.fmax.reduce(values, axis=1) == np.fmin.reduce(values, axis=None)
+    return blank & ~blank.all()
+
+
+def feature_kind(data: Any) -> str:
+    """What the features are called in tables: "gene_set" for a frame of scores, else "gene"."""
+    names = getattr(data, "dims", None) or [getattr(getattr(data, "columns", None), "name", None)]
+    if "cell_type" in names and len(names) <= 2 and "gene" not in names and "gene_set" not in names:
+        raise ValueError(
+            "The columns are cell types, as in cube.n_cells. A number of cells follows how many "
+            "were captured, so it cannot be tested like a gene. Use composition_test."
         )
-    # Row numbers are no names, even after sorting or filtering has shuffled them.
-    if samples.index.name is None and samples.index.dtype.kind in "iu" and "sample" in samples:
-        samples = samples.set_index("sample")
-    table = samples.copy()
-    table.index = unique_labels(samples.index, "sample", "A sample table has one row a sample.")
-    table.columns = unique_labels(map(as_label, samples.columns), "column", "Rename them.")
-    return table.rename_axis(columns=None)
+    return "gene_set" if "gene_set" in names else "gene"
 
 
 def combine_genes(data: pd.DataFrame, how: Literal["sum", "mean", "max"]) -> pd.DataFrame:

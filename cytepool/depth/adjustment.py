@@ -5,8 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
-from cytepool.depth.diagnosis import Depth, diagnose_depth, margin_for_cells
+from cytepool.depth.diagnosis import (
+    Depth,
+    diagnose_depth,
+    fold_in_raw_counts,
+    margin_for_cells,
+)
 from cytepool.depth.thinning import thinned_scores
 from cytepool.depth.weights import multiplied, precision_weights
 from cytepool.design.design import Design
@@ -63,6 +69,8 @@ def adjust_for_depth(
 
     `depths` are those of `Pseudobulks`, and None for a matrix. Genes are weighted, but not thinned.
     """
+    if isinstance(values, CellTypeScores) and values.raw_totals is not None and depth == "auto":
+        depth = _for_raw_counts(values, values.raw_totals, design, weights)
     model = None if depths is None else design.model(fitted_samples(values, design, weights))
     record = diagnose_depth(model, design, depths, depth)
     if model is None or not record["adjusted"].any():
@@ -70,7 +78,27 @@ def adjust_for_depth(
     model.require_replicates()
     if isinstance(values, CellTypeScores):
         values, record["thinned_to"] = thinned_scores(values, model, design, seed)
-    by_size = precision_weights(fit_linear_model(values, design, weights=weights), depths)
+    by_size = precision_weights(
+        fit_linear_model(values, design, weights=weights, values_are="log"), depths
+    )
     record["weight_ratio"] = by_size.max() / by_size.min()
     product = multiplied(weights, by_size, features_of(values), design)
     return Adjusted(values, product, record, by_size)
+
+
+def _for_raw_counts(
+    scores: CellTypeScores, totals: pd.Series, design: Design, weights: WeightsLike | None
+) -> Depth:
+    """Where depth would mislead scores of raw counts, a cube is thinned and a matrix refused."""
+    model = design.model(fitted_samples(scores, design, weights))
+    model.require_replicates()
+    across_samples = scores.scorer is None or scores.scorer.scoring_hooks.needs_cohort
+    folds = fold_in_raw_counts(totals, model, design, across_samples)
+    if folds and scores.pseudobulks is None:
+        name, fold = next(iter(folds.items()))
+        raise CannotAnalyse(
+            f"raw counts were scored, and the samples that {name} compares differ {fold:.2f}-fold "
+            "in depth, which would pass for a change. Build a cube with Cube.from_counts, and "
+            "score that"
+        )
+    return "adjust" if folds else "auto"

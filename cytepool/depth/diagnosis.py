@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cytepool._common.arrays import Floats, Numbers
+from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool.data.dropped import DropLog
@@ -19,11 +19,10 @@ Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
 LARGE_RATIO = 4.0
 MODERATE_RATIO = 2.0
 CHANCE = 0.01
+# The same, for raw counts that are compared across samples.
+SLIGHT_RATIO, CLEAR_RATIO = 1.02, 1.5
 # The bias that few cells leave is up to about a quarter of a standard error.
 CELL_MARGIN = 1.07
-# Whole numbers are plainly counts if there are this many features, and a value this high.
-COUNTED_FEATURES = 50
-HIGH_COUNT = 100
 COLUMNS = {
     "contrast": object,
     "depth_ratio": float,
@@ -39,18 +38,6 @@ def effective_depth(depth: Depth, as_in_r: bool) -> Depth:
     """The setting, checked; `as_in_r` puts R's behaviour in place of the default."""
     check_choice("depth", depth, get_args(Depth))
     return "ignore" if as_in_r and depth == "auto" else depth
-
-
-def refuse_raw_counts(values: Numbers) -> None:
-    """Refuses a samples x features matrix of counts, in which depth would pass for an effect."""
-    is_whole = values.dtype.kind in "iu" and values.shape[1] >= COUNTED_FEATURES
-    if is_whole and values.min() >= 0 and values.max() >= HIGH_COUNT:
-        raise ValueError(
-            f"The data look like raw counts: integers from {values.min():,} to {values.max():,}. "
-            "A matrix is not normalized, so deeper samples would differ in every gene. Build a "
-            "cube with Cube.from_counts, and give it to limma_voom or gene_set_test. To test the "
-            "values as they are, pass data.astype(float)."
-        )
 
 
 def diagnose_depth(
@@ -85,6 +72,25 @@ def diagnose_depth(
         found.append((contrast.name, depth_ratio, cell_ratio, by_depth or by_cells))
     adjusted = depth == "adjust" or (depth == "auto" and any(row[-1] for row in found))
     return pd.DataFrame([(*row, adjusted, np.nan, np.nan) for row in found], columns=list(COLUMNS))
+
+
+def fold_in_raw_counts(
+    totals: pd.Series, model: SampleDesign, design: Design, across_samples: bool
+) -> dict[str, float]:
+    """For scores of counts that nothing normalized: the contrasts that depth would mislead.
+
+    A score that compares genes `across_samples`, as GSVA's does, follows the slightest difference
+    in depth. Ranks within a sample follow only a large one.
+    """
+    own, folds = totals[model.samples].to_numpy(dtype=float), {}
+    for contrast in model.testable(design.contrasts, DropLog()):
+        ratio, tracks = _compare(own, model, contrast)
+        fold = max(ratio, 1 / ratio)
+        if across_samples and fold >= SLIGHT_RATIO:
+            tracks = fold >= CLEAR_RATIO or _p(np.log(own), model, contrast) < 10 * CHANCE
+        if tracks:
+            folds[contrast.name] = fold
+    return folds
 
 
 def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:

@@ -12,7 +12,8 @@ from cytepool._common.errors import Argument, ArgumentWarning
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import DropLog
-from cytepool.data.matrices import as_expression, as_sample_table
+from cytepool.data.matrices import as_expression
+from cytepool.data.sample_tables import as_sample_table
 from cytepool.design.columns import as_covariate
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.sample_design import SampleDesign
@@ -167,6 +168,12 @@ class Design(Summarized):
     def block_name(self) -> str | None:
         """What the blocks are, such as "donor"."""
         return None if self.block is None else str(self.block.name)
+
+    @property
+    def columns(self) -> list[str]:
+        """The sample columns that the formula and the blocks use."""
+        used = {name for own in self._structure.variables.values() for name in own.columns}
+        return [name for name in self._samples if name in used or name == self.block_name]
 
     @property
     def directions(self) -> dict[str, str | None]:

@@ -59,12 +59,14 @@ def limma_fields(
         return fields | dict.fromkeys(
             ["model", "adjusted_scores", "numeric_design", "given_weights"]
         )
+    # A result is passed around, so it holds no more about the samples than was analysed.
+    used = data.samples.columns.intersection(design.columns)
     thinned = {
         name: own.thinned_scores for name, own in tested.items() if own.thinned_scores is not None
     }
     return fields | {
         "model": model_of_scores(data.competitive),
-        "adjusted_scores": data.with_thinned(thinned) if thinned else None,
+        "adjusted_scores": data.with_thinned(thinned).keep_columns(used) if thinned else None,
         "numeric_design": NumericDesign.of(design),
         "given_weights": labelled_weights(weights, design.samples),
     }

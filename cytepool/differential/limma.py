@@ -12,9 +12,10 @@ from cytepool._common.summary import Configured
 from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
-from cytepool.data.matrices import MatrixLike, as_expression
+from cytepool.data.kinds import Kind, check_kind
+from cytepool.data.matrices import MatrixLike, as_measurements, feature_kind
 from cytepool.depth.adjustment import Adjusted, adjust_for_depth
-from cytepool.depth.diagnosis import Depth, effective_depth, refuse_raw_counts
+from cytepool.depth.diagnosis import Depth, effective_depth
 from cytepool.design.design import Design, check_design
 from cytepool.differential.assembly import LimmaRows, limma_fields, limma_rows
 from cytepool.differential.limma_result import LimmaResult
@@ -24,7 +25,6 @@ from cytepool.linear_models.fit import (
     ContrastFit,
     LinearFit,
     contrasts_fit,
-    feature_kind,
     fit_linear_model,
 )
 from cytepool.linear_models.moderation import ModeratedStatistics, moderate
@@ -90,6 +90,9 @@ class Limma(Configured):
     as_in_r
         Gives R's numbers: no safeguard acts, `depth` "auto" means "ignore", and `adjust`
         "contrast" means "cell_type".
+    values_are
+        What a frame holds: "counts", "linear", "log" or "cells". By default that is judged from
+        the values. Raw counts and single cells are refused, since they would give false findings.
 
     Examples
     --------
@@ -111,6 +114,7 @@ class Limma(Configured):
     depth: Depth = "auto"
     seed: int | None = 0
     as_in_r: bool = False
+    values_are: Kind | None = None
 
     name_of_effect: ClassVar[str] = "Effect"
 
@@ -118,6 +122,7 @@ class Limma(Configured):
         # Both raise for a bad setting.
         self._choice(self.trend)
         self._effective()
+        check_kind(self.values_are)
         check_number("min_effect", self.min_effect, minimum=0)
 
     def test(
@@ -130,21 +135,22 @@ class Limma(Configured):
     ) -> LimmaResult:
         """Tests a `PathwayScores`, or each column of a samples x features frame.
 
-        `LimmaVoom` takes a `Cube` instead. A frame is used as it is, so one that plainly holds raw
-        counts is refused. An `executor` tests the cell types side by side, and `settings` hold for
-        this call only.
+        `LimmaVoom` takes a `Cube` instead. An `executor` tests the cell types side by side, and
+        `settings` hold for this call only.
         """
         check_design(design)
         test = replace(self, **settings) if settings else self
         if effective := test._effective():
             test = replace(test, **effective)
+        parts, values_are = test.cell_types_of(data)
         return run_test(
             LimmaResult,
-            test.cell_types_of(data),
+            parts,
             partial(test.test_cell_type, design),
             method=type(self).__name__,
             settings=test.settings,
             design=design,
+            values_are=values_are,
             executor=executor,
             other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
         )
@@ -168,7 +174,7 @@ class Limma(Configured):
 
     def fit(self, values: pd.DataFrame, design: Design, weights: WeightsLike | None) -> LinearFit:
         """Fits one cell type's samples x features frame. A subclass may override this."""
-        return fit_linear_model(values, design, weights=weights)
+        return fit_linear_model(values, design, weights=weights, values_are="log")
 
     def choose_prior(self, fit: LinearFit) -> Prior:
         """The prior for one cell type's fit. A subclass may return its own, uncapped."""
@@ -187,18 +193,24 @@ class Limma(Configured):
         log.extend(statistics.dropped)
         return statistics
 
-    def cell_types_of(self, data: PathwayScores | ExpressionLike) -> ByCellType[Any]:
-        # What `test_cell_type` is given, for each cell type.
+    def cell_types_of(
+        self, data: PathwayScores | ExpressionLike
+    ) -> tuple[ByCellType[Any], Kind | None]:
+        # What `test_cell_type` is given for each cell type, and what a matrix held.
         if isinstance(data, Cube):
             raise TypeError("A Cube holds counts: score it first, or use limma_voom for its genes.")
         if isinstance(data, PathwayScores):
-            return data.by_cell_type()
-        matrix = as_expression(data, "feature")
-        refuse_raw_counts(matrix.values)
+            data.require_testable()
+            return data.by_cell_type(), data.kind_to_mention
+        log = DropLog()
+        matrix = as_measurements(data, self.values_are, log, "feature")
+        assert matrix.judgement is not None
+        matrix.judgement.require([], "limma")
         frame = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         frame = frame.rename_axis(columns=feature_kind(data))
         frame.attrs = getattr(data, "attrs", {})
-        return ByCellType({None: frame}, pd.DataFrame(index=matrix.samples), DropLog().frame())
+        samples = pd.DataFrame(index=matrix.samples)
+        return ByCellType({None: frame}, samples, log.frame()), matrix.judgement.mentioned
 
     def _choice(self, trend: TrendLike) -> PriorChoice:
         return PriorChoice(trend, self.robust, self.prior, self.as_in_r)
@@ -226,6 +238,7 @@ def limma(
     depth: Depth = "auto",
     seed: int | None = 0,
     as_in_r: bool = False,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> LimmaResult:
     """Moderated tests of a `PathwayScores` or a samples x features frame; see `Limma`."""

@@ -45,7 +45,9 @@ def share_of_random_sets(
 
     def draw(some: slice) -> pd.DataFrame:
         random_sets = _random_sets(kinds, genes, range(draws)[some], seed)
-        return test(scorer.score(data, random_sets, cell_type=cell_type))
+        return test(
+            scorer.score(data, random_sets, values_are=scores.values_are, cell_type=cell_type)
+        )
 
     n_members, n_samples = sum(map(len, kinds)), len(scores.samples)
     most = min(BATCH_MEMBERS // n_members, BATCH_SCORES // (n_samples * len(kinds)))

@@ -94,7 +94,9 @@ class LimmaVoom(Limma):
     min_cells: int = 10
     expression_filter: ExpressionFilter | None = DEFAULT_FILTER
     span: float | None = None
-    seed: int = field(default=0, init=False)  # takes the inherited setting away
+    # These take the inherited settings away.
+    seed: int = field(default=0, init=False)
+    values_are: None = field(default=None, init=False)
 
     name_of_effect = "log₂ fold change"
 
@@ -130,8 +132,8 @@ class LimmaVoom(Limma):
         counts = _as_cube(cube).expression(cell_type, self._selection())
         return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
 
-    def cell_types_of(self, data: object) -> ByCellType[Unselected]:
-        return split_study(_as_cube(data), self.cell_type)
+    def cell_types_of(self, data: object) -> tuple[ByCellType[Unselected], None]:
+        return split_study(_as_cube(data), self.cell_type), None
 
     def _selection(self) -> Selection:
         return Selection("counts", self.min_cells, self.expression_filter)
@@ -175,12 +177,11 @@ def _voom(
         trend["root_sd_trend"] = np.interp(trend["log_count"], x, curve)
         return VoomWeights(log_cpm, frame(given / (predicted * predicted)), trend)
 
-    independent = None if design.block is None else 0.0
-    voom = weigh(fit_linear_model(log_cpm, design, weights=own_weights, correlation=independent))
+    fit = partial(fit_linear_model, log_cpm, design, values_are="log")
+    voom = weigh(fit(weights=own_weights, correlation=None if design.block is None else 0.0))
     if design.block is None:
         return voom
-    correlation = fit_linear_model(log_cpm, design, weights=voom.weights).correlation
-    return weigh(fit_linear_model(log_cpm, design, weights=own_weights, correlation=correlation))
+    return weigh(fit(weights=own_weights, correlation=fit(weights=voom.weights).correlation))
 
 
 def _span(n_genes: int) -> float:

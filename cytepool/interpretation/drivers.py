@@ -23,8 +23,9 @@ def driver_genes(
 ) -> pd.DataFrame:
     """A set's genes, ranked by their part in one sample's score or in a contrast's effect.
 
-    The genes that push furthest in the direction of the score, or of the effect, come first. The
-    table describes a score; it tests nothing.
+    For a sample, the genes that push furthest in the direction of its score come first. For a
+    contrast, those come first whose share and own change, multiplied, go furthest in the direction
+    of the effect. The table describes a score; it tests nothing.
 
     Parameters
     ----------
@@ -63,6 +64,9 @@ def driver_genes(
     if (genes.weights != 1).any():
         table["weight"] = genes.weights
     pull = table["share"] if "share" in table else table["gene_effect"] * np.sign(genes.weights)
+    if "share" in table and "gene_effect" in table:
+        # Ranks and z-scores give a gene that doubles the same share as one that rises 200-fold.
+        pull = pull * table["gene_effect"].abs()
     order = (pull if direction < 0 else -pull).sort_values(kind="stable").index
     return table.loc[order].reset_index()
 
@@ -91,7 +95,8 @@ def _for_contrast(
     def effects(values: pd.DataFrame) -> pd.Series:
         # Least squares is linear, so the effects of the shares add up to the effect of the score.
         correlation = None if design.block is None else 0.0
-        estimates = contrasts_fit(fit_linear_model(values[scored], design, correlation=correlation))
+        fit = fit_linear_model(values[scored], design, correlation=correlation, values_are="log")
+        estimates = contrasts_fit(fit)
         if name not in estimates.effect:
             reasons = estimates.dropped.set_index("name")["reason"]
             raise ValueError(f"The contrast {name!r} is {reasons[name]}.")

@@ -78,7 +78,7 @@ class Explanation(Summarized):
             raise ValueError(f"{self.method} takes no walk; GSVA and ssGSEA do.")
         row = self.row_of(sample)
         statistics, weights = (part[row] for part in self._ranking)
-        order, heights = walk_path(statistics, self._members, weights)
+        order, heights = walk_path(statistics, self._members, weights, ties="average")
         steps = {
             "gene": self._learned.sets.genes[order],
             "is_member": np.isin(order, self._members),

@@ -11,8 +11,9 @@ from cytepool._common.checks import check_number
 from cytepool._common.labels import count
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped, summarize_dropped
+from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.matching import MatchedSets
-from cytepool.data.matrices import SATURATES, MatrixLike, as_expression
+from cytepool.data.matrices import SATURATES, MatrixLike, as_measurements, feature_kind
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
@@ -76,6 +77,7 @@ class LinearFit(Summarized):
     values: Floats  # zero where one is missing
     saturates: bool  # whether they are scores that level off towards -1 and 1
     sets: MatchedSets | None = None  # with those that repeat a fitted one
+    values_are: Kind | None = None
 
     @property
     def n_genes(self) -> pd.Series | None:
@@ -118,7 +120,8 @@ class LinearFit(Summarized):
 
     def summary_lines(self) -> list[str]:
         size = f"{count(len(self.mean), 'feature')} on {count(len(self.model.rows), 'sample')}"
-        return [f"LinearFit: {size}", *summarize_dropped(self.dropped)]
+        notes = [f"  {sentence}" for sentence in describe_kind(self.values_are)]
+        return [f"LinearFit: {size}", *notes, *summarize_dropped(self.dropped)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,6 +174,7 @@ def fit_linear_model(
     weights: WeightsLike | None = None,
     correlation: float | None = None,
     cell_type: str | None = None,
+    values_are: Kind | None = None,
 ) -> LinearFit:
     """Fits the design to each feature by least squares. In R: ``limma::lmFit``.
 
@@ -189,6 +193,8 @@ def fit_linear_model(
         as from ``limma::duplicateCorrelation``.
     cell_type
         Which of the scores' cell types to fit, if they have several.
+    values_are
+        What a frame holds, as for `Limma`. Raw counts and single cells are refused.
 
     Examples
     --------
@@ -205,7 +211,10 @@ def fit_linear_model(
         raise ValueError(f"cell_type needs a PathwayScores; got {type(data).__name__}.")
     sets = data.sets if isinstance(data, ValuesOfSets) else None
     data = features_of(data)
-    matrix, log = as_expression(data, "feature"), DropLog()
+    log = DropLog()
+    matrix = as_measurements(data, values_are, log, "feature")
+    assert matrix.judgement is not None
+    matrix.judgement.require([], "A linear model")
     # A copy, since the fit outlives this call and the caller may go on to change the data.
     values, samples = np.array(matrix.values, dtype=float), matrix.samples
     features = matrix.genes.rename(feature_kind(data))
@@ -248,6 +257,7 @@ def fit_linear_model(
         # Arithmetic on a frame of scores keeps its attributes, but not their range.
         saturates=SATURATES in getattr(data, "attrs", ()) and np.abs(values).max() <= 1,
         sets=sets,
+        values_are=matrix.judgement.mentioned,
         **_solved(solver, values, features),
     )
 
@@ -288,12 +298,6 @@ def _correlation(solver: LeastSquares, values: Floats, given: float | None) -> f
     lowest = -0.999 / max(np.bincount(solver.blocks).max() - 1, 1)
     check_number("correlation", given, minimum=lowest, maximum=0.999)
     return float(given)
-
-
-def feature_kind(data: Any) -> str:
-    """What the features are called in tables: "gene_set" for a frame of scores, else "gene"."""
-    names = getattr(data, "dims", None) or [getattr(getattr(data, "columns", None), "name", None)]
-    return "gene_set" if "gene_set" in names else "gene"
 
 
 def contrasts_fit(fit: LinearFit, contrasts: ContrastsLike | None = None) -> ContrastFit:

@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 SMALLEST, LARGEST = 3.5, 13.0  # a dot's diameter in points
 
 
-def name_columns(ax: "Axes", columns: pd.MultiIndex, untested: list[str]) -> None:
+def name_columns(ax: "Axes", columns: pd.MultiIndex, findings: Findings) -> None:
     contrasts, cell_types = (list(columns.unique(name)) for name in columns.names)
     lines = 2 if size_of(ax)[0] / len(columns) > 2 * LINE else 1
     if len(contrasts) == 1:
         label_columns(ax, wrap_all(cell_types, 36, lines))
-        add_title(ax, contrasts[0])
+        add_title(ax, contrasts[0], findings.up_means(contrasts[0]))
     elif len(cell_types) == 1:
         label_columns(ax, wrap_all(contrasts, 30, lines))
         add_title(ax, cell_types[0])
@@ -47,7 +47,7 @@ def name_columns(ax: "Axes", columns: pd.MultiIndex, untested: list[str]) -> Non
         for edge in range(len(cell_types), len(columns), len(cell_types)):
             ax.axvline(edge - 0.5, color=FAINT, lw=0.8)
     for label, (_, name) in zip(ax.get_xticklabels(), columns, strict=True):
-        if name in untested:
+        if name in findings.untested:
             label.set_color(MUTED)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)

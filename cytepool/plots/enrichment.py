@@ -77,10 +77,11 @@ def plot_enrichment(
         draw_walk(ax, heights, position[members], position[leading])
         name_axes(
             ax,
-            x=f"Rank of the gene, from up to down: {result.contrasts[row['contrast']]}",
+            x=f"Rank of the gene, from up to down: {result.contrasts[contrast]}",
             y="Running sum",
         )
-        add_title(ax, row["gene_set"], cell_type)
+        higher = result.directions.get(contrast)
+        add_title(ax, row["gene_set"], cell_type, higher and f"Up: higher {higher}")
         add_caption(
             ax,
             f"{result.method}: {row['direction']}, {figures}.",

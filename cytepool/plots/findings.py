@@ -24,6 +24,11 @@ class Findings:
     p_name: str  # what `adjusted` is
     cell_types: list[str]  # those that were tested, in the cube's order
     untested: list[str]
+    directions: dict[str, str | None]
+
+    def up_means(self, contrast: str) -> str:
+        higher = self.directions.get(contrast)
+        return f"Up: higher {higher}" if higher else ""
 
 
 def read_findings(result: Result, max_adjusted_p: float) -> Findings:
@@ -57,7 +62,8 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
     tested = [name for name in result.cell_types if name is not None]
     lost = result.dropped.loc[result.dropped["kind"] == "cell_type", "name"].unique()
     untested = [name for name in lost if name not in tested]
-    return Findings(tests, feature.replace("_", " "), result.effect_name, p_name, tested, untested)
+    noun = feature.replace("_", " ")
+    return Findings(tests, noun, result.effect_name, p_name, tested, untested, result.directions)
 
 
 def choose_contrast(result: Result, contrast: str | None) -> str:

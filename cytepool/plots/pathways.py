@@ -98,13 +98,18 @@ def plot_pathways(
         ax.tick_params(axis="y", length=0)
         if along_axis:
             draw_along_axis(ax, tests, findings, max_adjusted_p)
-            add_title(ax, *columns[0])
+            add_title(ax, *columns[0], findings.up_means(columns[0][0]))
         else:
-            name_columns(ax, columns, findings.untested)
+            name_columns(ax, columns, findings)
             draw_dots(ax, tests, (len(rows), len(columns)), findings, max_adjusted_p)
         lacking = columns.unique("cell_type").intersection(findings.untested)
         untested = f"{count(len(lacking), 'cell type')} (grey) could not be tested."
-        add_caption(ax, rule, untested if len(lacking) else "")
+        # The title says which way a single contrast points.
+        several = columns.unique("contrast") if len(columns.unique("contrast")) > 1 else []
+        ways = [
+            f"{name}: up is higher {w}." for name in several if (w := result.directions.get(name))
+        ]
+        add_caption(ax, *ways, rule, untested if len(lacking) else "")
     return ax
 
 

@@ -94,7 +94,7 @@ def plot_volcano(
         ax.set_xlim(-1.2 * reach, 1.2 * reach)
         ax.set_ylim(0, 1.15 * max(heights.max(), 2))
         name_axes(ax, x=findings.measure, y="\N{MINUS SIGN}log₁₀ p")
-        add_title(ax, contrast, name)
+        add_title(ax, contrast, name, findings.up_means(contrast))
         legend = {f"{kind} ({rows.sum():,})": swatch("o", c) for kind, (rows, c) in kinds.items()}
         add_legend(ax, legend, title=f"At {findings.p_name} ≤ {max_adjusted_p:g}")
         unplaced = label_points(ax, points, list(chosen), list(tests["name"][chosen]))

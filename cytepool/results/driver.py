@@ -10,6 +10,7 @@ import pandas as pd
 from cytepool.data.cell_types import ByCellType
 from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.data.gene_sets import GeneSets
+from cytepool.data.kinds import Kind as ValueKind
 from cytepool.design.design import Design
 from cytepool.results.result import Result
 from cytepool.results.tables import adjust_and_sort
@@ -38,6 +39,7 @@ def run_test(
     settings: dict[str, Any],
     design: Design | None,
     executor: Executor | None,
+    values_are: ValueKind | None = None,
     other_fields: Callable[[ByCellType[Rows]], dict[str, Any]],
 ) -> Kind:
     """Tests each cell type, and joins their rows into a result of the class `kind`.
@@ -46,6 +48,7 @@ def run_test(
     """
     if design is not None:
         log, absent = DropLog(), design.samples.index.difference(parts.samples.index, sort=False)
+        absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
         log.add("sample", absent, "in the design, but not in the data")
         parts = replace(parts, dropped=join_dropped([parts.dropped, log.frame()]))
     tested = parts.analyse(test, verb="tested", executor=executor)
@@ -59,12 +62,18 @@ def run_test(
     if design is not None:
         contrasts = {name: contrast.words for name, contrast in design.contrasts.items()}
         asked = {"formula": design.formula, "block": design.block_name}
+    directions = {} if design is None else design.directions
+    if any(directions.values()):
+        meanings = {name: f"higher {words}" if words else "" for name, words in directions.items()}
+        tests["positive_means"] = tests["contrast"].map(meanings)
     return kind(
         tests=tests,
         genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
         method=method,
         settings=settings | asked,
         contrasts=contrasts,
+        directions=directions,
+        values_are=values_are,
         dropped=tested.dropped,
         **{name: stacked(name) for name in next(iter(tested.values())).frames},
         **other_fields(tested),

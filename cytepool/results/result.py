@@ -11,6 +11,7 @@ from cytepool._common.summary import Summarized
 from cytepool.data.cell_types import CellType, rows_of
 from cytepool.data.dropped import summarize_dropped
 from cytepool.data.gene_sets import GeneSets
+from cytepool.data.kinds import Kind, describe_kind
 from cytepool.results.overlap import group_overlapping
 from cytepool.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.results.tables import FAMILIES
@@ -29,6 +30,8 @@ SIGNIFICANT = 0.05
     "safeguards",
     "effect_column",
     "effect_name",
+    "directions",
+    "values_are",
     _table="tests",
     _genes="genes",
     shown="tests",
@@ -48,6 +51,11 @@ class Result(Summarized, Saveable):
         Its settings, with the design's `formula` and `block`.
     contrasts : dict
         Each contrast in words, by name.
+    directions : dict
+        For each contrast, which way a positive effect points, such as "in stim than in ctrl". An
+        F-test has None.
+    values_are : str or None
+        What a matrix held: "linear" or "log". None for a cube.
     dropped : pandas.DataFrame
         Each cell type, contrast, sample, gene and set that was left out, and why.
     safeguards : pandas.DataFrame
@@ -69,6 +77,8 @@ class Result(Summarized, Saveable):
     safeguards: pd.DataFrame = field(default_factory=safeguard_table)
     effect_column: str = "effect"
     effect_name: str = "Effect"
+    directions: dict[str, str | None] = field(default_factory=dict)
+    values_are: Kind | None = None
 
     @property
     def cell_types(self) -> list[CellType]:
@@ -116,13 +126,16 @@ class Result(Summarized, Saveable):
         lines = [f"{type(self).__name__}: {self.method}" + (f", {formula}" if formula else "")]
         for name, words in self.contrasts.items():
             lines.append(f"  {name}: {words}")
+            if higher := self.directions.get(name):
+                lines.append(f"    Positive, or up, means higher {higher}.")
             of_contrast = self.tests[self.tests["contrast"] == name]
             for cell_type in self.cell_types:
                 if len(own := rows_of(of_contrast, cell_type)):
                     lines.append(
                         f"    {'' if cell_type is None else f'{cell_type}: '}{_found(own)}"
                     )
-        notes = [*self.note_lines(), *describe_safeguards(self.safeguards, self.tests)]
+        notes = [*describe_kind(self.values_are), *self.note_lines()]
+        notes += describe_safeguards(self.safeguards, self.tests)
         if self.settings["as_in_r"]:
             but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
             notes.append(

@@ -33,6 +33,7 @@ class CellTypeScores:
     learned: dict[str, Any]  # the numbers and text among what was learned
     scorer: Scoring | None = None
     pseudobulks: Pseudobulks | None = None  # None for a matrix
+    raw_totals: pd.Series | None = None  # by sample, if the counts were scored as they are
 
     @cached_property
     def sets(self) -> MatchedSets:

@@ -1,33 +1,33 @@
 """Scores new samples by what a scorer learned from a reference cohort."""
 
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import read_only
+from cytepool._common.checks import check_choice
 from cytepool._common.labels import count, listing
 from cytepool._common.summary import Summarized
-from cytepool.data.cell_types import CellType, ExpressionLike, genes_of, split_study
+from cytepool.data.cell_types import CellType, ExpressionLike, rows_of, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
 from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import check_identifiers
+from cytepool.data.identifiers import with_matching_names
+from cytepool.data.kinds import Kind
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected, without_empty_samples
 from cytepool.scoring.learned import Hooks, Learned
-from cytepool.scoring.scores import PathwayScores, score_study
+from cytepool.scoring.new_data import induced_among, refuse_induced, require_same_scale
+from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
 
 Method = TypeVar("Method", bound=Hooks, covariant=True)
-INDUCED = "strongly expressed here, but filtered out of the reference"
-STRONG_COUNT = 30
 WITHOUT_MISSING = "Leave those genes out, or use gsva or ssgsea, which score the observed values."
 
 
@@ -76,24 +76,39 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         data: ExpressionLike | pd.Series,
         *,
         cell_type: str | Sequence[str] | None = None,
+        induced_genes: Literal["refuse", "ignore"] = "refuse",
+        values_are: Kind | None = None,
         executor: Executor | None = None,
     ) -> PathwayScores:
-        """Scores new data, which may be a single sample: a cube if the reference was one."""
+        """Scores new data, which may be a single sample: a cube if the reference was one.
+
+        Parameters
+        ----------
+        induced_genes
+            A score cannot see genes that the reference did not express. New samples in which
+            such genes matter are refused, unless this is "ignore".
+        values_are
+            What a matrix holds, as for `Scorer.score`. One that is plainly on another scale than
+            the reference is refused, unless you say this.
+        """
+        check_choice("induced_genes", induced_genes, ["refuse", "ignore"])
         if isinstance(data, pd.Series):
             data = data.to_frame(name="sample" if data.name is None else data.name).T
         if isinstance(data, Cube) == (None in self.references):
             kind = "a samples x genes matrix" if None in self.references else "a Cube"
             raise TypeError(f"The reference was {kind}, so the new data must be one too.")
-        study = split_study(data, cell_type)
-        check_identifiers(self.gene_sets, genes_of(study), study.samples.index)
+        study = with_matching_names(split_study(data, cell_type, values_are), self.gene_sets)[0]
+        require_scorable(study, self.scorer)
+        if (
+            isinstance(matrix := study.get(None), Expression)
+            and values_are is None
+            and self.scorer.needs_cohort
+        ):
+            require_same_scale(matrix, self.references[None])
         scores = score_study(self, data, study, self.gene_sets, executor)
-        if len(induced := scores.dropped.loc[scores.dropped["reason"] == INDUCED, "name"].unique()):
-            warnings.warn(
-                f"The new samples express {count(len(induced), 'gene')} of the sets strongly that "
-                f"the reference's filter left out: {listing(induced)}. To score them, fit with "
-                "expression_filter=None, or on a reference that expresses them.",
-                stacklevel=2,
-            )
+        if induced_genes == "refuse":
+            for name, reference in self.references.items():
+                refuse_induced(rows_of(scores.dropped, name), self.gene_sets, reference, name)
         return scores
 
     # For the package's other steps; see `Scoring`
@@ -118,8 +133,11 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
             )
         chosen = part if isinstance(part, Expression) else self._normalize(part, reference, log)
         unused = part.genes.difference(reference.genes, sort=False)
-        induced = unused.isin(self._strong_members(part, chosen))
-        log.add("gene", unused, np.where(induced, INDUCED, "not used by the reference"))
+        lost = rows_of(self.dropped, log.cell_type).query("kind == 'gene'")["name"]
+        members = self.gene_sets.all_genes.intersection(lost)
+        induced = induced_among(members, part, chosen.samples, reference)
+        log.add("gene", unused.difference(induced.index, sort=False), "not used by the reference")
+        log.add("gene", induced.index, induced)
         return chosen
 
     def prepare_for(
@@ -138,15 +156,6 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         unscored = self.gene_sets.names.difference(reference.sets.names, sort=False)
         log.add("gene_set", unscored, "left out of the reference; see its own .dropped")
         return seen, reference
-
-    def _strong_members(self, part: Unselected, chosen: Expression) -> pd.Index:
-        """Filtered genes of the sets that outnumber three in four kept genes in some new sample."""
-        if isinstance(part, Expression) or chosen.pseudobulks is None:
-            return part.genes[:0]
-        candidates = part.genes.isin(self.gene_sets.all_genes) & ~part.genes.isin(chosen.genes)
-        counts = part.counts[np.ix_(part.samples.index.isin(chosen.samples), candidates)]
-        high = np.quantile(chosen.pseudobulks.counts, 0.75, axis=1, keepdims=True)
-        return part.genes[candidates][(counts > np.maximum(high, STRONG_COUNT)).any(axis=0)]
 
     def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:
         assert reference.normalization is not None

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSetsLike
+from cytepool.data.kinds import Kind
 from cytepool.scoring.methods.activities import MLM, ULM
 from cytepool.scoring.methods.gsva import GSVA
 from cytepool.scoring.methods.singscore import Singscore
@@ -14,6 +15,7 @@ from cytepool.scoring.methods.ssgsea import SSGSEA
 from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
+from cytepool.scoring.ties import Ties
 
 
 def gsva(
@@ -24,6 +26,7 @@ def gsva(
     exponent: float = 1.0,
     score_type: Literal["difference", "kuiper", "max_deviation"] = "difference",
     min_samples_without_kernel: int = 200,
+    ties: Ties = "auto",
     cell_type: str | Sequence[str] | None = None,
     values: Literal["log_cpm", "counts"] = "log_cpm",
     min_cells: int = 10,
@@ -31,6 +34,7 @@ def gsva(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """GSVA scores: is a set unusually high in a sample, for this cohort?
@@ -47,6 +51,7 @@ def ssgsea(
     *,
     exponent: float = 0.25,
     normalize: bool = True,
+    ties: Ties = "auto",
     cell_type: str | Sequence[str] | None = None,
     values: Literal["log_cpm", "counts"] = "log_cpm",
     min_cells: int = 10,
@@ -54,6 +59,7 @@ def ssgsea(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """ssGSEA scores: how high does a set rank among one sample's genes?
@@ -75,6 +81,7 @@ def combined_z_scores(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """Combined z-scores: how far is a set from its cohort mean in a sample?
@@ -96,6 +103,7 @@ def plage(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """PLAGE scores: where does a sample lie along a set's strongest pattern?
@@ -117,6 +125,7 @@ def ulm(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """Activities by a univariate linear model: do a sample's genes follow a set's weights?
@@ -138,6 +147,7 @@ def mlm(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """Activities by a multivariate linear model, in which the sets compete for their genes.
@@ -159,6 +169,7 @@ def singscore(
     min_size: int = 1,
     max_size: int | None = None,
     threads: int | None = None,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> PathwayScores:
     """singscore: are a set's up genes high in a sample, and its down genes low?
@@ -173,7 +184,8 @@ def _score(
     method: type[Scorer],
     data: ExpressionLike,
     gene_sets: GeneSetsLike,
+    values_are: Kind | None,
     executor: Executor | None,
     **settings: Any,
 ) -> PathwayScores:
-    return method(**settings).score(data, gene_sets, executor=executor)
+    return method(**settings).score(data, gene_sets, values_are=values_are, executor=executor)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
+from cytepool.data.kinds import JUDGED_ROWS
 from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.normalization import Normalization
 from cytepool.data.selection import Selection, Unselected
@@ -24,6 +26,7 @@ from cytepool.storage.classes import Stored, saved
     "n_samples",
     "normalized_genes",
     "normalization",
+    "scale",
     sets="gene_sets",
     learned="state",
 )
@@ -37,6 +40,7 @@ class Learned(Stored):
     n_samples: int
     normalized_genes: pd.Index
     normalization: Normalization | None
+    scale: tuple[float, float] | None = None  # of a reference matrix; see `scale_of`
 
     @classmethod
     def of(cls, expression: Expression, sets: MatchedSets, state: Any) -> Self:
@@ -57,11 +61,19 @@ class Learned(Stored):
         return replace(self, state=copy.deepcopy(state))
 
 
+def scale_of(values: Numbers) -> tuple[float, float]:
+    """The typical sample's mean and standard deviation over the genes."""
+    rows = values[:: -(-len(values) // JUDGED_ROWS)]
+    rows = rows[~np.isnan(rows).all(axis=1)]
+    return float(np.median(np.nanmean(rows, axis=1))), float(np.median(np.nanstd(rows, axis=1)))
+
+
 class Hooks(Protocol):
     """The arithmetic and the traits of a `Scorer`, which documents them."""
 
     needs_cohort: ClassVar[bool]
     takes_missing_values: ClassVar[bool]
+    takes_counts: ClassVar[bool]
     reads_in_place: ClassVar[bool]
     competitive: ClassVar[bool]
 

@@ -13,17 +13,19 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Configured, plain
-from cytepool.data.cell_types import ByCellType, ExpressionLike, genes_of, split_study
+from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
-from cytepool.data.matching import MatchedSets, check_identifiers, match_sets, refuse_weights
+from cytepool.data.identifiers import with_matching_names
+from cytepool.data.kinds import Kind
+from cytepool.data.matching import MatchedSets, match_sets, refuse_weights
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
-from cytepool.scoring.learned import Learned
-from cytepool.scoring.scores import PathwayScores, score_study
+from cytepool.scoring.learned import Learned, scale_of
+from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 from cytepool.storage.classes import Stored, saved
 
 
@@ -99,7 +101,7 @@ class Scorer(Configured, Stored):
     needs_cohort: ClassVar[bool] = False
     #: Whether `values` may hold NaN. If not, missing values are refused.
     takes_missing_values: ClassVar[bool] = False
-    #: Whether a cube's raw counts make sense, that is, whether the score ignores depth.
+    #: Whether raw counts make sense, that is, whether the score ignores depth.
     takes_counts: ClassVar[bool] = False
     #: Whether the sets' weights or signs are used. If not, a weighted set is refused.
     uses_weights: ClassVar[bool] = False
@@ -182,6 +184,7 @@ class Scorer(Configured, Stored):
         data: ExpressionLike,
         gene_sets: GeneSetsLike,
         *,
+        values_are: Kind | None = None,
         executor: Executor | None = None,
         **options: Unpack[Options],
     ) -> PathwayScores:
@@ -193,23 +196,34 @@ class Scorer(Configured, Stored):
             A `Cube`, or a samples x genes DataFrame, DataArray or AnnData.
         gene_sets
             A `GeneSets`, or a dict from a name to its genes.
+        values_are
+            What a matrix holds: "counts", "linear", "log" or "cells". By default that is judged
+            from the values, and those that would give wrong scores are refused.
         executor
             A ``concurrent.futures`` executor that scores the cell types side by side.
         **options
             Any of the base class's settings, for this call only.
         """
         scorer = self.with_options(options)
-        return score_study(scorer, data, *scorer._study(data, gene_sets), executor)
+        return score_study(scorer, data, *scorer._study(data, gene_sets, values_are), executor)
 
     def fit(
-        self, reference: ExpressionLike, gene_sets: GeneSetsLike, **options: Unpack[Options]
+        self,
+        reference: ExpressionLike,
+        gene_sets: GeneSetsLike,
+        *,
+        values_are: Kind | None = None,
+        **options: Unpack[Options],
     ) -> FittedScorer[Self]:
         """Learns from a reference cohort, and returns an object that scores new samples by it."""
         scorer = self.with_options(options)
-        study, sets = scorer._study(reference, gene_sets)
+        study, sets = scorer._study(reference, gene_sets, values_are)
 
         def learn(part: Unselected, log: DropLog) -> Learned:
-            return scorer.prepare_for(scorer.select_from(part, log), sets, log)[1].kept()
+            seen, learned = scorer.prepare_for(scorer.select_from(part, log), sets, log)
+            # A cube's new samples are normalized to the reference's scale.
+            scale = scale_of(seen.values) if isinstance(part, Expression) else None
+            return replace(learned.kept(), scale=scale)
 
         learned = study.analyse(learn, verb="learned")
         return FittedScorer(scorer, dict(learned), sets, learned.dropped)
@@ -277,13 +291,14 @@ class Scorer(Configured, Stored):
         return seen, Learned.of(expression, sets, self.learn(seen.values, sets))
 
     def _study(
-        self, data: ExpressionLike, gene_sets: GeneSetsLike
+        self, data: ExpressionLike, gene_sets: GeneSetsLike, values_are: Kind | None
     ) -> tuple[ByCellType[Unselected], GeneSets]:
-        study, sets = split_study(data, self.cell_type), GeneSets(gene_sets)
+        study, sets = split_study(data, self.cell_type, values_are), GeneSets(gene_sets)
         self.selection_rules.check_applies_to(study.values())
         if not self.uses_weights:
             refuse_weights(sets, type(self).__name__)
-        check_identifiers(sets, genes_of(study), study.samples.index)
+        study, sets = with_matching_names(study, sets)
+        require_scorable(study, self)
         shape = len(study.samples), len(study), len(sets)
         require_memory(
             8.0 * np.prod(shape, dtype=float) * (1 if len(study) == 1 else 2),

@@ -1,5 +1,6 @@
 """The result of scoring."""
 
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,6 +18,7 @@ from cytepool.data.cell_types import (
     CellType,
     ExpressionLike,
     choose_cell_type,
+    judgement_of,
     layer_of,
     rows_of,
     split_study,
@@ -26,9 +28,12 @@ from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
+from cytepool.data.kinds import Judgement, Kind, describe_kind
+from cytepool.data.sample_tables import SampleTable, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import CellTypeScores, compute_scores, score_cell_type, scores_frame
-from cytepool.scoring.learned import Learned, Scoring
+from cytepool.scoring.learned import Hooks, Learned, Scoring
+from cytepool.scoring.ties import TIES
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
 
@@ -50,6 +55,8 @@ if TYPE_CHECKING:
     "cube",
     "competitive",
     "saturates",
+    "values_are",
+    "_totals",
     shown="scores",
     dispensable="scorer",
 )
@@ -78,11 +85,13 @@ class PathwayScores(Summarized, Saveable):
     scorer : Scorer or FittedScorer or None
         The object that made the scores.
     cube : Cube or None
-        The cube that was scored. With `scorer`, it lets later steps go back to the genes.
+        The cube's scored cell types. With `scorer`, it lets later steps go back to the genes.
     competitive : bool
         Whether a score compares its set with the other genes. This decides what a test of it means.
     saturates : bool
         Whether the scores level off at the ends of their range, which limma then allows for.
+    values_are : str or None
+        What a matrix held: "counts", "linear", "log" or "cells". None for a cube.
     """
 
     scores: xr.DataArray
@@ -97,11 +106,13 @@ class PathwayScores(Summarized, Saveable):
     cube: Cube | None
     competitive: bool
     saturates: bool
+    values_are: Kind | None
+    _totals: pd.Series | None  # by sample, for a matrix of raw counts
 
     @property
     def samples(self) -> pd.DataFrame:
-        """The sample table."""
-        return self._samples.copy()
+        """A copy of the sample table."""
+        return SampleTable(self._samples, copy=True)
 
     @property
     def cell_types(self) -> list[str]:
@@ -129,6 +140,7 @@ class PathwayScores(Summarized, Saveable):
         values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
         frame = scores_frame(values, self._samples.index, sets, self.saturates)
+        frame.index.name = "cell" if self.values_are == "cells" else "sample"
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
 
@@ -149,6 +161,12 @@ class PathwayScores(Summarized, Saveable):
         scored = self.scores.notnull().any("gene_set").to_numpy()
         return rows_as_anndata(self.scores, self._samples, scored)
 
+    def keep_columns(self, columns: str | Iterable[str]) -> Self:
+        """The scores with only these sample columns and the condition, as for a file to share."""
+        samples = only_columns(self._samples, columns, self.condition)
+        cube = self.cube and self.cube.keep_columns(samples.columns)
+        return replace(self, _samples=samples, cube=cube)
+
     # For the package's other steps
 
     @cached_property
@@ -160,6 +178,18 @@ class PathwayScores(Summarized, Saveable):
             keep = sets.names.isin(self.scores.get_index("gene_set")[scored])
             genes[name] = sets if keep.all() else sets.subset(sets=keep)
         return genes
+
+    @property
+    def kind_to_mention(self) -> Kind | None:
+        # Ranks within a sample are the same on any scale.
+        hooks = None if self.scorer is None else self.scorer.scoring_hooks
+        by_ranks = hooks is not None and hooks.takes_counts and not hooks.needs_cohort
+        return None if by_ranks and self.values_are == "linear" else self.values_are
+
+    def require_testable(self) -> None:
+        if self.values_are == "cells":
+            evidence = f"{len(self._samples):,} of them were scored"
+            Judgement("cells", evidence).require([], "limma")
 
     def choose_cell_type(self, cell_type: str | None) -> CellType:
         return choose_cell_type(cell_type, self._matched, self.dropped)
@@ -177,7 +207,11 @@ class PathwayScores(Summarized, Saveable):
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
         counts = None if self.cube is None else self.cube.pseudobulks(str(name))
         frame = self.to_frame(name)
-        return CellTypeScores(name, frame, self._matched[name], learned, self.scorer, counts)
+        totals = self._totals
+        if counts is not None and self.settings["values"] == "counts":
+            totals = counts.depths["counts"]
+        matched = self._matched[name]
+        return CellTypeScores(name, frame, matched, learned, self.scorer, counts, totals)
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
         parts = {name: self.of_cell_type(name) for name in self._matched}
@@ -211,7 +245,9 @@ class PathwayScores(Summarized, Saveable):
                 f"This step runs {self.method} again, and that class is not known here. "
                 "Import it before loading the scores."
             )
-        part = split_study(self.cube if data is None else data, cell_type)[cell_type]
+        part = split_study(self.cube if data is None else data, cell_type, self.values_are)[
+            cell_type
+        ]
         log, expected = DropLog(cell_type), self.to_frame(cell_type)
         selected = self.scorer.select_from(part, log)
         expression, learned = self.scorer.prepare_for(selected, self._matched[cell_type], log)
@@ -236,9 +272,13 @@ class PathwayScores(Summarized, Saveable):
                 n_kept = np.count_nonzero(~self.cube.genes.isin(self.dropped["name"][lost]))
                 facts.append(f"from {n_kept:,} of {count(len(self.cube.genes), 'gene')}")
             for key, value in zip(self.learned.columns, row, strict=True):
+                if key == "ties" and value in TIES:
+                    facts += [AVERAGED] * (value == "average")
+                    continue
                 shown_value = f"{value:.4g}" if isinstance(value, float) else value
                 facts.append(f"its {key} is {shown_value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
+        lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
         lines += summarize_dropped(self.dropped)
         if len(self.scored_sets) > 1:
             lines.append(
@@ -248,6 +288,13 @@ class PathwayScores(Summarized, Saveable):
 
 
 QUIET_SETTINGS = ("cell_type", "expression_filter", "threads", "values", "min_cells")
+AVERAGED = "with ties averaged, since so many values are equal that the genes' order would matter"
+
+
+def require_scorable(study: ByCellType[Unselected], hooks: Hooks) -> None:
+    if (judgement := judgement_of(study)) is not None:
+        taken: list[Kind] = ["cells", "counts"] if hooks.takes_counts else ["cells"]
+        judgement.require(taken, type(hooks).__name__)
 
 
 def score_study(
@@ -260,7 +307,12 @@ def score_study(
     """Scores each cell type of the `study`, which was split from `data`."""
     work = partial(score_cell_type, scorer, gene_sets)
     scored = study.analyse(work, verb="scored", executor=executor)
-    cube = data if isinstance(data, Cube) else None
+    cube, judgement = data if isinstance(data, Cube) else None, judgement_of(study)
+    if cube is not None and len(scored) < len(cube.cell_types):
+        cube = cube.sel(cell_type=list(map(str, scored)))
+    kind, totals = None if judgement is None else judgement.mentioned, None
+    if kind == "counts" and isinstance(matrix := study[None], Expression):
+        totals = pd.Series(np.nansum(matrix.values, axis=1, dtype=float), matrix.samples)
     return PathwayScores(
         scores=_side_by_side(scored, list(study), gene_sets.names),
         _samples=study.samples,
@@ -277,6 +329,8 @@ def score_study(
         cube=cube,
         competitive=scorer.scoring_hooks.competitive,
         saturates=scorer.scoring_hooks.saturates,
+        values_are=kind,
+        _totals=totals,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cytepool._common.arrays import Floats, Integers, Numbers
+from cytepool._common.arrays import Flags, Floats, Integers, Numbers
 from cytepool._common.checks import check_choice
 from cytepool._common.parallel import run_on_threads
 from cytepool._ext import ranks, walk
@@ -41,14 +41,15 @@ def walk_extremes(
     sets: MatchedSets,
     weights: ArrayLike | None = None,
     *,
+    ties: Literal["order", "average"] = "order",
     min_size: int = 1,
     threads: int | None = 1,
 ) -> tuple[Floats, Floats]:
     """The highest point U and the depth D of the lowest point of each set's walk, both >= 0.
 
-    The walk visits a row's genes from the highest statistic down, the earlier gene first among
-    equals. A member raises it by its share of the members' total weight; any other gene lowers it
-    by 1 / (number of other genes). It costs a set's size, not the number of genes.
+    The walk visits a row's genes from the highest statistic down. A member raises it by its share
+    of the members' total weight; any other gene lowers it by 1 / (number of other genes). It costs
+    a set's size, not the number of genes.
 
     Parameters
     ----------
@@ -58,6 +59,9 @@ def walk_extremes(
         The sets, as a scorer's hooks receive them.
     weights
         Rows x genes, none negative; by default all equal.
+    ties
+        By "order", the earlier gene comes first among equals. With "average" the walk crosses each
+        group of equals in one straight step, which is its mean over all orders.
     min_size
         A set with fewer observed genes gets NaN, as does one without weight or without outsiders.
 
@@ -66,6 +70,7 @@ def walk_extremes(
     highest, deepest
         Each rows x sets.
     """
+    check_choice("ties", ties, ["order", "average"])
     rows = _rows(statistics, "statistics")
     if rows.shape[1] != len(sets.genes):
         raise ValueError(f"The sets are over {len(sets.genes)} genes; got {rows.shape[1]} columns.")
@@ -73,8 +78,9 @@ def walk_extremes(
     highest, deepest = np.empty((2, len(rows), len(sets)))
 
     def walk_rows(block: slice) -> None:
-        positions = ranks.positions(rows[block])
-        by_position = np.ones((1 if by_gene is None else len(positions), rows.shape[1] + 1))
+        positions, spans = place_genes(rows[block], ties == "average")
+        shared = by_gene is None and spans is None
+        by_position = np.ones((1 if shared else len(positions), rows.shape[1] + 1))
         if by_gene is not None:
             for target, places, own in zip(by_position, positions, by_gene[block], strict=True):
                 target[places] = own
@@ -82,34 +88,59 @@ def walk_extremes(
         if not (by_position.min() >= 0 and by_position.max() < np.inf):
             raise ValueError("weights must be finite and not negative at every observed gene.")
         highest[block], deepest[block] = walk.extremes(
-            positions, by_position, sets.indices, sets.offsets, min_size
+            positions, by_position, sets.indices, sets.offsets, min_size, spans
         )
 
     run_on_threads(walk_rows, row_blocks(len(rows)), threads=threads, label="walks")
     return highest, deepest
 
 
-def walk_by_rank(
+def place_genes(statistics: Floats, averaged: bool | Flags) -> tuple[Integers, Integers | None]:
+    """Each gene's position from the top, and by position the first and last of its group of ties.
+
+    In a row that is not `averaged`, each gene is a group of its own; None says so of all rows.
+    """
+    if not np.any(averaged):
+        return ranks.positions(statistics), None
+    lowest, highest, positions = ranks.rank_range(statistics)
+    n_rows, n_columns = positions.shape
+    observed, rows = highest.max(axis=1, keepdims=True), np.arange(n_rows)[:, None]
+    spans = np.empty((n_rows, n_columns + 1, 2), dtype=np.intc)
+    spans[:] = np.arange(n_columns + 1)[:, None]
+    grouped = np.reshape(averaged, (-1, 1)) & (positions < n_columns)
+    for end, rank in enumerate((highest, lowest)):
+        spans[rows, positions, end] = np.where(grouped, observed - rank, positions)
+    return positions, spans
+
+
+def weights_by_position(
     positions: Integers,
-    sets: MatchedSets,
+    spans: Integers | None,
     weight_of_rank: Callable[[Numbers, Numbers], Floats],
-    min_size: int,
-) -> tuple[Floats, Floats]:
-    """`walk_extremes` for rows of `ranks.positions`, where a gene's weight follows from its rank.
+) -> Floats:
+    """The weights for `place_genes` where they follow from the rank. Ties share their mean.
 
     `weight_of_rank` gets ranks, from 1 for the lowest gene, and the number of observed genes.
     """
     n_columns = positions.shape[1]
     n_genes = np.count_nonzero(positions < n_columns, axis=1)[:, None]
-    # Without missing values, one row of weights serves all samples.
-    n_genes = n_genes[:1] if (n_genes == n_genes[0]).all() else n_genes
+    # Without missing values or ties, one row of weights serves all samples.
+    n_genes = n_genes[:1] if spans is None and (n_genes == n_genes[0]).all() else n_genes
     weights = weight_of_rank(n_genes - np.arange(n_columns + 1), n_genes)
     weights[:, -1] = 0  # the position of every missing gene
-    return walk.extremes(positions, weights, sets.indices, sets.offsets, min_size)
+    if spans is None:
+        return weights
+    starts = np.flatnonzero(spans[..., 0] == np.arange(n_columns + 1))
+    sizes = np.diff(starts, append=weights.size)
+    return (np.add.reduceat(weights.ravel(), starts) / sizes).repeat(sizes).reshape(weights.shape)
 
 
 def walk_path(
-    statistics: ArrayLike, members: Integers, weights: ArrayLike | None = None
+    statistics: ArrayLike,
+    members: Integers,
+    weights: ArrayLike | None = None,
+    *,
+    ties: Literal["order", "average"] = "order",
 ) -> tuple[Integers, Floats]:
     """One whole walk, by the rules of `walk_extremes`, for one row and one set's column indices.
 
@@ -123,6 +154,7 @@ def walk_path(
     >>> walk_path([0.3, 0.9, 0.1, 0.5], members=[1, 0])
     (array([1, 3, 0, 2], dtype=int32), array([0.5, 0. , 0.5, 0. ]))
     """
+    check_choice("ties", ties, ["order", "average"])
     row = _rows(np.asarray(statistics)[None], "statistics")
     columns = np.asarray(members)
     if columns.dtype.kind not in "iu" or not ((columns >= 0) & (columns < row.size)).all():
@@ -135,7 +167,12 @@ def walk_path(
     falls = np.cumsum(~inside)
     if not (len(order) and rises[-1] and falls[-1]):
         return order, np.full(len(order), np.nan)
-    return order, rises / rises[-1] - falls / falls[-1]
+    heights = rises / rises[-1] - falls / falls[-1]
+    if ties == "order":
+        return order, heights
+    ordered = row[0, order]
+    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
+    return order, np.interp(np.arange(len(order)), [-1, *ends], [0, *heights[ends]])
 
 
 def leading_edges(order: Integers, heights: Floats, members: Integers) -> tuple[Integers, Integers]:

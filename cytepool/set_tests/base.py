@@ -15,10 +15,12 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_flag, check_whole, chosen_seed
 from cytepool._common.parallel import thread_count
 from cytepool._common.summary import Configured, call, plain
-from cytepool.data.cell_types import ExpressionLike, genes_of, split_study
+from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
-from cytepool.data.matching import MatchedSets, check_identifiers, refuse_weights
+from cytepool.data.identifiers import with_matching_names
+from cytepool.data.kinds import Kind
+from cytepool.data.matching import MatchedSets, refuse_weights
 from cytepool.data.selection import Selection
 from cytepool.depth.diagnosis import Depth, effective_depth
 from cytepool.design.design import Design, check_design
@@ -154,6 +156,7 @@ class GeneSetTest(Configured):
         adjust: Adjust = "contrast",
         depth: Depth = "auto",
         as_in_r: bool = False,
+        values_are: Kind | None = None,
         threads: int | None = None,
         executor: Executor | None = None,
     ) -> GeneSetTestResult:
@@ -170,12 +173,14 @@ class GeneSetTest(Configured):
                 "A gene-set test takes a Cube or genes' values; test scores with limma."
             )
         selection = Selection("log_cpm", min_cells, expression_filter)
-        study, sets = split_study(data, cell_type), GeneSets(gene_sets)
+        study, sets = split_study(data, cell_type, values_are), GeneSets(gene_sets)
         selection.check_applies_to(study.values())
         # Random sets have no weights, whatever the statistic could use.
         if not self.set_statistic.uses_weights or isinstance(self.null, GeneSampling):
             refuse_weights(sets, type(self).__name__)
-        check_identifiers(sets, genes_of(study), study.samples.index)
+        study, sets = with_matching_names(study, sets)
+        if (judgement := judgement_of(study)) is not None:
+            judgement.require([], "A gene-set test")
 
         test = self.as_r_runs_it() if as_in_r else self
         sampling = Sampling(int(permutations), chosen_seed(seed))
@@ -212,6 +217,7 @@ class GeneSetTest(Configured):
                 method=type(test).__name__,
                 settings=test.settings | {name: plain(value) for name, value in options.items()},
                 design=design,
+                values_are=None if judgement is None else judgement.mentioned,
                 executor=executor,
                 other_fields=lambda tested: test.result_fields,
             )

@@ -13,7 +13,7 @@ from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.selection import Selection, Unselected
-from cytepool.depth.diagnosis import Depth, margin_for_cells, refuse_raw_counts
+from cytepool.depth.diagnosis import Depth, margin_for_cells
 from cytepool.depth.thinning import at_equal_depth
 from cytepool.design.design import Design
 from cytepool.design.sample_design import TOLERANCE
@@ -44,7 +44,6 @@ class CellTypeTester:
 
     def __call__(self, part: Unselected, log: DropLog) -> CellTypeResult:
         expression = self.selection.select(part, log)
-        refuse_raw_counts(expression.values)
         model = self.design.model(expression.samples)
         contrasts = model.testable(self.design.contrasts, log)
         model.require_replicates()

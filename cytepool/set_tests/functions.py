@@ -10,6 +10,7 @@ from cytepool._common.checks import check_choice
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSetsLike
+from cytepool.data.kinds import Kind
 from cytepool.depth.diagnosis import Depth
 from cytepool.design.design import Design
 from cytepool.results.tables import Adjust
@@ -67,6 +68,7 @@ def gene_set_test(
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
     as_in_r: bool = False,
+    values_are: Kind | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
 ) -> GeneSetTestResult:
@@ -80,7 +82,7 @@ def gene_set_test(
     ----------
     data
         A `Cube`, whose log-CPM are tested, or a samples x genes DataFrame, DataArray or AnnData of
-        normalized values. Missing values, and what plainly are raw counts, are refused.
+        normalized values. Missing values, raw counts and single cells are refused.
     gene_sets
         A `GeneSets`, or a dict from a name to its genes. Only fry takes weights or signs.
     design
@@ -110,6 +112,9 @@ def gene_set_test(
     as_in_r
         Gives R's numbers: camera takes a correlation of 0.01, unequal variances are not allowed
         for, `depth` "auto" means "ignore", and `adjust` "contrast" means "cell_type".
+    values_are
+        What a matrix holds: "counts", "linear", "log" or "cells". By default that is judged from
+        the values.
     threads, executor
         The draws run on this many threads (by default every core), or on a ``concurrent.futures``
         executor. The result depends on neither.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from cytepool.storage.classes import LAYOUTS
@@ -19,6 +20,23 @@ def _scores_gain_traits(state: dict[str, Any]) -> None:
     is_gsva = "kernel" in settings and settings.get("score_type", "kuiper") != "kuiper"
     state["saturates"] = is_gsva if traits is None else traits.saturates
     state["competitive"] = True if traits is None else traits.competitive
+    state["values_are"] = state["_totals"] = None
+
+
+def _scorer_gains_ties(state: dict[str, Any]) -> None:
+    state["ties"] = "order"
+
+
+def _reference_gains_scale(state: dict[str, Any]) -> None:
+    learned = state["learned"] if isinstance(state["learned"], dict) else {}
+    state["scale"] = None
+    if state["normalization"] is not None:
+        return
+    if "cohort" in learned:
+        state["scale"] = float(np.nanmean(learned["cohort"])), float(np.nanstd(learned["cohort"]))
+    elif learned.keys() == {"mean", "sd", "loadings"}:
+        spread = np.sqrt(learned["mean"].var() + np.square(learned["sd"]).mean())
+        state["scale"] = float(learned["mean"].mean()), float(spread)
 
 
 def _result_gains_safeguards(state: dict[str, Any]) -> None:
@@ -28,6 +46,7 @@ def _result_gains_safeguards(state: dict[str, Any]) -> None:
     state["safeguards"] = pd.DataFrame(columns=list(columns)).astype(columns)
     state["settings"]["as_in_r"] = True
     state["effect_column"], state["effect_name"] = "effect", "Effect"
+    state["directions"], state["values_are"] = {}, None
 
 
 def _limma_gains_design(state: dict[str, Any]) -> None:
@@ -48,6 +67,9 @@ def _set_test_gains_effect(state: dict[str, Any]) -> None:
 MIGRATIONS: list[dict[str, Migration]] = [
     {
         "PathwayScores": _scores_gain_traits,
+        "GSVA": _scorer_gains_ties,
+        "SSGSEA": _scorer_gains_ties,
+        "Reference": _reference_gains_scale,
         "Result": _result_gains_safeguards,
         "LimmaResult": _limma_gains_design,
         "GeneSetTestResult": _set_test_gains_effect,

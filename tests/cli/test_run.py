@@ -1,6 +1,7 @@
 """The command gives what the library gives, and says what is wrong in one line."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -86,11 +87,11 @@ def test_a_matrix(bulk, succeeds, values):
 @pytest.mark.parametrize(
     ("change", "doubt"),
     [
-        (lambda counts: counts * 1.1, "not all whole"),
+        (lambda counts: counts * 1.1, "not whole"),
         (lambda counts: counts - 1, "negative"),
         (lambda counts: counts + 1, "none is zero"),
         (lambda counts: np.log2(counts + 1).round(), "small for counts"),
-        (lambda counts: (1e6 * counts.T / counts.T.sum()).T.round(), "same total"),
+        (lambda counts: (1e6 * counts.T / counts.T.sum()).T.round(), "adds up to a million"),
     ],
 )
 def test_doubtful_values_are_not_guessed(bulk, fails, change, doubt):
@@ -98,6 +99,42 @@ def test_doubtful_values_are_not_guessed(bulk, fails, change, doubt):
     error = fails(bulk.line)
     assert doubt in error
     assert "--values counts" in error
+
+
+def test_intensities_are_asked_about_and_their_zeros_can_be_missing(bulk, fails, succeeds):
+    intensities = (1e5 * bulk.counts).astype(int).mask(bulk.counts % 7 == 0, 0)
+    intensities.T.to_csv("counts.csv")
+    assert re.search(r"look like intensities.*--values linear.*--zeros missing", fails(bulk.line))
+    assert "--zeros missing" in fails(f"{bulk.line} --values linear")
+    assert "taken as missing" in succeeds(f"{bulk.line} --values linear --zeros missing")
+    wanted = cp.gsva(np.log2(intensities.mask(intensities == 0) + 1), bulk.sets, min_size=5)
+    np.testing.assert_allclose(cp.load("out/scores.nc").scores, wanted.scores, atol=1e-12)
+
+
+@pytest.mark.parametrize("values", ["counts", "linear"])
+def test_results_hold_only_the_columns_that_are_used_or_named(bulk, succeeds, values):
+    bulk.sheet.assign(patient="Ada Private", born="1950-01-02").to_csv("sheet.csv")
+    succeeds(
+        f"{bulk.line} --values {values} --keep-column born"
+        + " --depth adjust" * (values == "counts")
+    )
+    assert set(pd.read_csv("out/scores.csv")) - {"cell_type", "sample", "gene_set", "score"} == {
+        "group",
+        "born",
+    }
+    for path in Path("out").glob("*.nc"):
+        loaded = cp.load(path)
+        held = getattr(loaded, "adjusted_scores", loaded)
+        assert held is None or not {"patient", "donor"} & set(held.samples)
+    assert not any(b"Ada Private" in path.read_bytes() for path in Path("out").iterdir())
+
+
+def test_the_direction_is_in_the_summary_and_the_table(bulk, succeeds):
+    bulk.sheet.replace({"a": "control", "b": "Treated"}).to_csv("sheet.csv")
+    assert "means higher in control than in Treated" in succeeds(bulk.line)
+    row = pd.read_csv("out/results.csv").iloc[0]
+    assert (row["gene_set"], row["positive_means"]) == ("set0", "higher in control than in Treated")
+    assert row["effect"] < 0
 
 
 def test_repeated_genes_and_annotation(bulk, fails, succeeds):

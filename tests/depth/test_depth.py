@@ -323,15 +323,6 @@ def test_refusals(scores, design):
         cp.limma(replace(scores, scorer=None), design)
 
 
-def test_raw_counts_in_a_frame_are_refused(cube, design):
-    counts = cube.counts.sel(cell_type="rare").to_pandas().astype(int)
-    for raw in counts, counts.astype("Int64"), counts.iloc[:, -50:].clip(upper=100):
-        with pytest.raises(ValueError, match=r"raw counts.*limma_voom.*astype\(float\)"):
-            cp.limma(raw, design)
-    for other in counts.astype(float), counts - 5, counts.iloc[:, -49:], counts % 100:
-        assert len(cp.limma(other, design).table()) == other.shape[1]
-
-
 def test_a_fresh_seed_is_recorded(scores, design):
     test = cp.Limma(seed=None)
     result = test.test(scores, design)

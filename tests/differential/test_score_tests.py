@@ -47,7 +47,9 @@ def test_the_bare_steps_on_the_scores_themselves(scores, formula, block, as_in_r
     estimates = cp.contrasts_fit(cp.fit_linear_model(scores, design, cell_type="B cells"))
     pd.testing.assert_frame_equal(
         cp.moderated_statistics(estimates, as_in_r=as_in_r).table(),
-        table[table.pop("cell_type") == "B cells"].reset_index(drop=True),
+        table[table.pop("cell_type") == "B cells"]
+        .reset_index(drop=True)
+        .drop(columns="positive_means"),
     )
 
 

@@ -1,10 +1,12 @@
 """The walk that visits members only, against a NumPy twin that takes every step."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cytepool import MatchedSets, walk_extremes
 from cytepool._ext import ranks, walk
 
 
@@ -49,3 +51,30 @@ def test_the_sorting_network_at_every_size():
 @pytest.mark.parametrize("n_genes", [65_535, 65_536, 70_000])
 def test_around_the_limit_of_16_bits(n_genes):
     assert np.isfinite(check(np.random.default_rng(0), 2, n_genes, [30, 3000], missing=0.1)).all()
+
+
+def twin_with_ties(values, weights, members):
+    """Each gene of a group of ties takes the group's mean step."""
+    observed = ~np.isnan(values)
+    inside = np.isin(np.arange(len(values)), members) & observed
+    outside = observed & ~inside
+    if not (weights[inside].any() and outside.any()):
+        return np.nan, np.nan
+    steps = inside * weights / weights[inside].sum() - outside / outside.sum()
+    heights = np.cumsum(
+        [steps[values == level].sum() for level in np.unique(values[observed])[::-1]]
+    )
+    return max(heights.max(), 0), max(-heights.min(), 0)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 35), st.integers(2, 40), st.sampled_from([0, 0.3]))
+def test_ties_are_crossed_in_one_step(seed, n_rows, n_genes, missing):
+    random = np.random.default_rng(seed)
+    values = random.poisson(1, (n_rows, n_genes)).astype(float)
+    values[random.random(values.shape) < missing] = np.nan
+    weights, members = random.random(values.shape), np.flatnonzero(random.random(n_genes) < 0.4)
+    names = pd.Index(["set"]), pd.RangeIndex(n_genes)
+    sets = MatchedSets(*names, members, np.array([0, len(members)]), np.ones(len(members)))
+    got = np.hstack(walk_extremes(values, sets, weights, ties="average"))
+    wanted = [twin_with_ties(*row, members) for row in zip(values, weights, strict=True)]
+    np.testing.assert_allclose(got, wanted, atol=1e-12)

@@ -19,7 +19,7 @@ def test_shares_add_up_to_the_score_and_to_the_effect(method, study):
     of_contrast = cp.driver_genes(scores, "Cell cycle", design)
     assert of_contrast["share"].sum() == pytest.approx(effect)
     assert effect < 0
-    assert of_contrast["share"].is_monotonic_increasing
+    assert (of_contrast["share"] * of_contrast["gene_effect"].abs()).is_monotonic_increasing
 
 
 @pytest.mark.parametrize("method", [cp.gsva, cp.ssgsea, cp.singscore])

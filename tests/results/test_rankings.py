@@ -42,7 +42,8 @@ def with_samples(study):
 def test_a_test_that_draws_genes_needs_only_their_scores(study, with_samples):
     result = from_ranking(Q1(), with_samples.ranking.set_index("gene")["score"], study.gene_sets)
     pd.testing.assert_frame_equal(
-        *(own.table().drop(columns="contrast") for own in (result, with_samples))
+        result.table().drop(columns="contrast"),
+        with_samples.table().drop(columns=["contrast", "positive_means"]),
     )
     assert repr(result).splitlines()[0] == "Result: Ranked"
     assert result.effects().equals(result.table()["statistic"])

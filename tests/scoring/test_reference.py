@@ -69,7 +69,7 @@ def test_values_far_outside_the_reference_saturate(data, small_sets, kernel):
     for shift in (1e3, 1e6, -1e3):
         patient = data.mean().rename("patient")
         patient[genes] += shift
-        scores.append(fitted.score(patient).to_frame().loc["patient", "up"])
+        scores.append(fitted.score(patient, values_are="log").to_frame().loc["patient", "up"])
     assert scores == [1, 1, -1]
 
 
@@ -99,13 +99,13 @@ def test_the_new_data_must_be_of_the_reference_s_kind(study):
         cp.GSVA().fit(study.cube, study.gene_sets).score(study.cube.log_cpm("B cells"))
 
 
-def test_induced_genes_that_a_reference_of_controls_filtered_out_are_named(study):
+def test_induced_genes_that_a_reference_of_controls_filtered_out_are_refused(study):
     counts, samples = study.cube.counts.sel(cell_type="T cells").to_pandas(), study.cube.samples
     gene = study.gene_sets["Antiviral response"][0]
     counts = counts.assign(**{gene: np.where(samples["condition"] == "stim", 5000, 1)})
     cube = cp.Cube.from_counts(counts, samples, condition="condition")
     controls, patient = cube.sel(condition="ctrl"), cube.sel(sample="D01_stim")
-    with pytest.warns(UserWarning, match=f"'{gene}'.*expression_filter=None"):
+    with pytest.raises(ValueError, match=f"'{gene}'.*expression_filter=None"):
         cp.GSVA().fit(controls, study.gene_sets).score(patient)
     unfiltered = cp.GSVA(expression_filter=None).fit(controls, study.gene_sets).score(patient)
     assert gene in unfiltered.genes["bulk"]["Antiviral response"]

@@ -28,7 +28,10 @@ def data(small):
 def test_a_function_has_its_class_s_settings_and_defaults(function, scorer):
     parameters = inspect.signature(function).parameters.values()
     offered = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
-    assert offered == {field.name: field.default for field in fields(scorer)} | {"executor": None}
+    assert offered == {field.name: field.default for field in fields(scorer)} | {
+        "executor": None,
+        "values_are": None,
+    }
 
 
 @pytest.mark.parametrize("method", FUNCTIONS)
@@ -76,10 +79,10 @@ def test_storage_never_changes_the_scores(method, data, small_sets):
 def test_threads_and_chunks_change_no_bit(scorer, small_sets, small, monkeypatch):
     counts = np.random.default_rng(0).poisson(small("input_counts").mean(axis=1), (75, 300))
     data = pd.DataFrame(counts, columns=small("input_counts").index)
-    wanted = scorer.score(data, small_sets, threads=1).scores
+    wanted = scorer.score(data, small_sets, threads=1, values_are="linear").scores
     monkeypatch.setattr(distributions, "VALUES_IN_BLOCK", 1)
     monkeypatch.setattr("cytepool._ext.walk.N_LANES", 7)
-    assert scorer.score(data, small_sets, threads=3).scores.equals(wanted)
+    assert scorer.score(data, small_sets, threads=3, values_are="linear").scores.equals(wanted)
 
 
 @pytest.mark.parametrize("method", [cp.gsva, cp.combined_z_scores, cp.plage])
@@ -126,7 +129,7 @@ def test_other_identifiers_with_chance_matches(data, small_sets, set_names):
 
 @pytest.mark.parametrize(
     ("rename", "cause"),
-    [(str.upper, "case"), ("{}.4".format, "versions"), (" {}".format, "spaces")],
+    [(str.upper, "case"), ("{}.4".format, "versions")],
 )
 def test_the_cause_of_a_mismatch_is_named(data, small_sets, rename, cause):
     with pytest.raises(ValueError, match=cause):

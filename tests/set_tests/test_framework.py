@@ -305,10 +305,3 @@ def test_what_the_cube_left_out_is_carried_over(study, design):
     assert len(cube.dropped)
     dropped = cp.gene_set_test(cube, study.gene_sets, design, "fry").dropped
     pd.testing.assert_frame_equal(dropped.head(len(cube.dropped)), cube.dropped)
-
-
-def test_raw_counts_in_a_frame_are_refused(study, design):
-    counts = study.cube.counts.sel(cell_type="T cells").to_pandas().astype(int)
-    with pytest.raises(ValueError, match=r"raw counts.*Cube.from_counts.*astype\(float\)"):
-        cp.gene_set_test(counts, study.gene_sets, design, "fry")
-    assert len(cp.gene_set_test(counts.astype(float), study.gene_sets, design, "fry").table())

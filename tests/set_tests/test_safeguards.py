@@ -54,3 +54,19 @@ def test_camera_moderates_each_sets_inflation(study, paired):
     p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
     np.testing.assert_allclose(table["p_value"], p_values)
     assert "The median correlation between a set's genes" in repr(result)
+
+
+def test_fry_ignores_the_order_of_the_samples_and_the_names_of_levels(study):
+    data, table = study.cube.log_cpm("T cells"), study.cube.samples
+    renamed = table.assign(
+        donor=table["donor"].map(lambda name: f"x{9 - int(name[1:])}").astype(str)
+    )
+
+    def p_values(data, table, **options):
+        design = cp.Design(table, "~ donor + condition")
+        result = cp.gene_set_test(data, study.gene_sets, design, "fry", **options)
+        return result.table().set_index("gene_set")["p_value"].sort_index()
+
+    wanted = p_values(data, table)
+    np.testing.assert_allclose(p_values(data[::-1], renamed), wanted, rtol=1e-8)
+    assert np.corrcoef(np.log(p_values(data, table, as_in_r=True)), np.log(wanted))[0, 1] > 0.99

@@ -5,18 +5,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cytepool._common.arrays import Floats, Integers, Numbers
+from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.checks import check_choice, check_number, check_whole
-from cytepool._ext import ranks
+from cytepool._ext import walk
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.methods.distributions import place_in_cohort
 from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.walk import leading_edges, rank_genes, walk_by_rank, walk_path
+from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
+from cytepool.scoring.walk import leading_edges, place_genes, walk_path, weights_by_position
 from cytepool.storage.classes import saved
 
 
-@saved("GSVA", "kernel", "exponent", "score_type", "min_samples_without_kernel")
+@saved("GSVA", "kernel", "exponent", "score_type", "min_samples_without_kernel", "ties")
 @dataclass(kw_only=True, repr=False, eq=False)
 class GSVA(Scorer):
     """Are a set's genes unusually high in this sample, for this cohort, beside the other genes?
@@ -49,6 +50,10 @@ class GSVA(Scorer):
     score_type
         "difference" is U − D, and is near zero for a set whose genes move both ways. "kuiper" is
         U + D, which counts both ways. "max_deviation" is U if U > D, and −D otherwise.
+    ties
+        "order" ranks genes of equal F in the order of the data, as R does. With "average" they
+        share their mean weight, and the walk crosses them in one straight step. "auto" is "order"
+        unless ties are so common that it would matter, as with two samples.
 
     Examples
     --------
@@ -62,6 +67,7 @@ class GSVA(Scorer):
     exponent: float = 1.0
     score_type: Literal["difference", "kuiper", "max_deviation"] = "difference"
     min_samples_without_kernel: int = 200
+    ties: Ties = "auto"
 
     needs_cohort = True
     takes_missing_values = True
@@ -76,6 +82,7 @@ class GSVA(Scorer):
         check_number("exponent", self.exponent, minimum=0, maximum=20)
         check_choice("score_type", self.score_type, ["difference", "kuiper", "max_deviation"])
         check_whole("min_samples_without_kernel", self.min_samples_without_kernel, minimum=0)
+        check_choice("ties", self.ties, TIES)
 
     @property
     def saturates(self) -> bool:
@@ -87,17 +94,34 @@ class GSVA(Scorer):
             kernel = "none"
         elif kernel == "auto":
             kernel = "poisson" if values.dtype.kind in "iu" else "gaussian"
-        varying = np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
-        return {"kernel": kernel, "cohort": values, "varying": np.flatnonzero(varying)}
+        varying = np.flatnonzero(np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0))
+
+        def probed(genes: Numbers) -> Floats:
+            own = values[:, genes]
+            return place_in_cohort(own, own, np.arange(len(genes)), kernel, 1).block(slice(None))
+
+        ties = learn_ties(self.ties, sets.genes, varying, probed)
+        return {"kernel": kernel, "cohort": values, "varying": varying} | ties
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
-        places = self._place(values, learned)
-        rankings = self._rank(places)
-        return self._walk(rankings, sets)
+        def score(places: Floats) -> Floats:
+            positions, spans = place_genes(places, self._averaged(places, values, learned))
+            weights = weights_by_position(positions, spans, self._weights)
+            highest, deepest = walk.extremes(
+                positions, weights, sets.indices, sets.offsets, self.min_size, spans
+            )
+            return np.add(*self._two_sides(highest, deepest))
+
+        scores = self._place(values, learned).then(score)
+        return scores.computed(len(sets), threads=self.threads, label="walks")
 
     def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
-        rank = rank_genes(self._place(values, learned).block(slice(None)), ties="order")
-        return rank, self._weights(rank, (~np.isnan(rank)).sum(axis=1, keepdims=True))
+        places = self._place(values, learned).block(slice(None))
+        positions, spans = place_genes(places, self._averaged(places, values, learned))
+        weights = weights_by_position(positions, spans, self._weights)
+        middles = positions if spans is None else np.take_along_axis(spans.mean(2), positions, 1)
+        rank = (~np.isnan(places)).sum(axis=1, keepdims=True) - middles
+        return np.where(np.isnan(places), np.nan, rank), np.take_along_axis(weights, positions, 1)
 
     def shares(
         self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
@@ -106,7 +130,7 @@ class GSVA(Scorer):
         members = sets[index]
         shares = np.zeros((len(values), len(members)))
         for own, rank, weight in zip(shares, *self.ranking(values, learned), strict=True):
-            order, heights = walk_path(rank, members, weight)
+            order, heights = walk_path(rank, members, weight, ties="average")
             if len(order) and not np.isnan(heights[0]):
                 sides = self._two_sides(heights.max(initial=0), -heights.min(initial=0))
                 for side, edge in zip(sides, leading_edges(order, heights, members), strict=True):
@@ -123,16 +147,8 @@ class GSVA(Scorer):
         cohort, varying, kernel = learned["cohort"], learned["varying"], learned["kernel"]
         return place_in_cohort(values, cohort, varying, kernel, self.threads)
 
-    def _rank(self, places: LazyRows) -> LazyRows:
-        """Each gene's position in its sample's ranking, from the highest place down."""
-        return places.then(ranks.positions)
-
-    def _walk(self, rankings: LazyRows, sets: MatchedSets) -> Floats:
-        def score(ranking: Integers) -> Floats:
-            highest, deepest = walk_by_rank(ranking, sets, self._weights, self.min_size)
-            return np.add(*self._two_sides(highest, deepest))
-
-        return rankings.then(score).computed(len(sets), threads=self.threads, label="walks")
+    def _averaged(self, places: Floats, values: Numbers, learned: dict[str, Any]) -> bool | Flags:
+        return averaged_rows(self.ties, learned, None if values is learned["cohort"] else places)
 
     def _weights(self, rank: Numbers, n_genes: Numbers) -> Floats:
         return np.abs(n_genes / 2 - rank) ** self.exponent

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.arrays import Floats, Integers, Numbers
-from cytepool._common.checks import check_flag, check_number
+from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._ext import ranks
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
 from cytepool.storage.classes import saved
 
 
-@saved("SSGSEA", "exponent", "normalize")
+@saved("SSGSEA", "exponent", "normalize", "ties")
 @dataclass(kw_only=True, repr=False, eq=False)
 class SSGSEA(Scorer):
     """How high do a set's genes rank among the genes of this one sample?
@@ -42,7 +43,12 @@ class SSGSEA(Scorer):
         How strongly high ranks count; R's ``alpha``.
     normalize
         Divide by the range of all scores of the matrix or cell type, recorded as `divisor`.
-        Without it, each score is independent of the other sets and samples.
+        Without it, each score is independent of the other sets and samples, once the rule for
+        ties is set.
+    ties
+        "order" gives equal values their u in the order of the genes, as R does. With "average"
+        they share their mean u, which gives the mean score over all orders. "auto" is "order"
+        unless ties are so common that it would matter, as where many values are zero.
 
     Examples
     --------
@@ -54,6 +60,7 @@ class SSGSEA(Scorer):
 
     exponent: float = 0.25
     normalize: bool = True
+    ties: Ties = "auto"
 
     needs_cohort = False
     takes_missing_values = True
@@ -66,22 +73,26 @@ class SSGSEA(Scorer):
         super().check_settings()
         check_number("exponent", self.exponent, minimum=0, maximum=20)
         check_flag("normalize", self.normalize)
+        check_choice("ties", self.ties, TIES)
 
     def learn(self, values: Numbers, sets: MatchedSets) -> dict[str, Any]:
+        every_gene = np.arange(values.shape[1])
+        ties = learn_ties(self.ties, sets.genes, every_gene, lambda genes: values[:, genes])
         if not self.normalize:
-            return {"divisor": 1.0}
-        sums = self._walk_sums(values, sets)
+            return {"divisor": 1.0} | ties
+        sums = self._walk_sums(values, sets, ties)
         divisor = np.fmax.reduce(sums, axis=None) - np.fmin.reduce(sums, axis=None)
         if divisor == 0:
             raise CannotAnalyse("all scores are equal, so they have no range; use normalize=False")
-        return {"divisor": divisor, "_values": values, "_sums": sums}
+        return {"divisor": divisor, "_values": values, "_sums": sums} | ties
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
         known = learned.get("_values") is values
-        return (learned["_sums"] if known else self._walk_sums(values, sets)) / learned["divisor"]
+        sums = learned["_sums"] if known else self._walk_sums(values, sets, learned)
+        return sums / learned["divisor"]
 
     def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
-        rank, steps = _ranks_and_steps(values)
+        rank, steps = self._ranks_and_steps(values, learned)
         return np.where(rank > 0, steps, np.nan), rank**self.exponent * (rank > 0)
 
     def shares(
@@ -99,13 +110,14 @@ class SSGSEA(Scorer):
     def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
         return dict.fromkeys(sets.names[sets.sizes == len(sets.genes)], "it holds every gene")
 
-    def _walk_sums(self, values: Numbers, sets: MatchedSets) -> Floats:
+    def _walk_sums(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
         weight_of_rank = np.arange(values.shape[1] + 1.0) ** self.exponent
         weight_of_rank[0] = 0
         members = sets.matrix.T
 
         def sums(samples: slice) -> Floats:
-            rank, u = (np.ascontiguousarray(part.T) for part in _ranks_and_steps(values[samples]))
+            by_sample = self._ranks_and_steps(values[samples], learned)
+            rank, u = (np.ascontiguousarray(part.T) for part in by_sample)
             w, p = weight_of_rank[rank], np.count_nonzero(rank, axis=0)
             k = sets.sizes[:, None] if rank.all() else members @ np.sign(rank).astype(float)
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -115,9 +127,13 @@ class SSGSEA(Scorer):
 
         return LazyRows(len(values), sums).computed(len(sets), threads=self.threads, label="ranks")
 
-
-def _ranks_and_steps(values: Numbers) -> tuple[Integers, Integers]:
-    """Each value's whole-number rank and its u; both are 0 for a missing value."""
-    lowest, highest, position = ranks.rank_range(np.ascontiguousarray(values, dtype=float))
-    # Cutting a mean rank down never merges two groups of ties, so the order stays the values'.
-    return (lowest + highest) >> 1, np.maximum(highest.max(axis=1, keepdims=True) - position, 0)
+    def _ranks_and_steps(
+        self, values: Numbers, learned: dict[str, Any]
+    ) -> tuple[Integers, Numbers]:
+        """Each value's whole-number rank and its u; both are 0 for a missing value."""
+        lowest, highest, position = ranks.rank_range(np.ascontiguousarray(values, dtype=float))
+        steps = np.maximum(highest.max(axis=1, keepdims=True) - position, 0)
+        if np.any(averaged := averaged_rows(self.ties, learned, values)):
+            steps = np.where(np.reshape(averaged, (-1, 1)), (lowest + highest) / 2, steps)
+        # Cutting a mean rank down never merges two groups of ties, so the order stays the values'.
+        return (lowest + highest) >> 1, steps

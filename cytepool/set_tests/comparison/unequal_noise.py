@@ -56,7 +56,7 @@ class Noise:
 
     @cached_property
     def _fit(self) -> LinearFit:
-        return fit_linear_model(self.expression.to_frame(), self.design)
+        return fit_linear_model(self.expression.to_frame(), self.design, values_are="log")
 
     @cached_property
     def _sample_variances(self) -> Floats:

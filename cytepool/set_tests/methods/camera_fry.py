@@ -187,6 +187,7 @@ class MeanEffectT(MultivariateStatistic):
     """The t of the set's mean standardized effects, for the true labels."""
 
     trend: bool | None
+    as_in_r: bool = False
     signed, uses_weights = True, True
 
     def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
@@ -194,15 +195,23 @@ class MeanEffectT(MultivariateStatistic):
 
     def of_fits(self, fits: GeneFits, sets: MatchedSets) -> Floats:
         comparison, df = fits.comparison, fits.df
-        require_memory(16.0 * len(comparison.values) ** 2, "fry's rotation", "Use fewer samples.")
-        rotation = np.linalg.qr(comparison.hypothesis.columns, mode="complete")[0]
-        effects = np.vstack([fits.along, rotation[:, -df:].T @ comparison.adjusted])
-        squares = np.square(effects)
-        robust = (squares.sum(axis=0) - squares.max(axis=0)) / (df + 1 - _expected_largest(df + 1))
-        prior = variance_prior(fits.residual_squares[0] / df, comparison, bool(self.trend))
-        posterior = np.maximum(prior.posterior(robust, ROBUST_DF * df), TINY)
-        sums = effects / np.sqrt(posterior) @ sets.matrix
-        return ratio(sums[:1], np.sqrt(np.square(sums[1:]).mean(axis=0)))
+        residuals, squares = (
+            comparison.adjusted - fits.labels.T @ fits.along,
+            fits.residual_squares[0],
+        )
+        # Which residual effect is largest depends on how they are rotated, and so in R on the
+        # order of the samples. This is its mean over all rotations.
+        largest = squares * _expected_largest(df) / df
+        if self.as_in_r:
+            require_memory(16.0 * len(residuals) ** 2, "fry's rotation", "Use fewer samples.")
+            rotation = np.linalg.qr(comparison.hypothesis.columns, mode="complete")[0][:, -df:]
+            largest = np.square(rotation.T @ comparison.adjusted).max(axis=0)
+        rest = squares + np.minimum(np.square(fits.along[0]) - largest, 0)
+        robust = rest / (df + 1 - _expected_largest(df + 1))
+        prior = variance_prior(squares / df, comparison, bool(self.trend))
+        sd = np.sqrt(np.maximum(prior.posterior(robust, ROBUST_DF * df), TINY))
+        effects, errors = fits.along / sd @ sets.matrix, residuals / sd @ sets.matrix
+        return ratio(effects, np.sqrt(np.square(errors).sum(axis=0) / df))
 
 
 class Fry(GeneSetTest):
@@ -213,6 +222,8 @@ class Fry(GeneSetTest):
     its mean residual effects, is t on d degrees of freedom. Errors are taken to be normal.
 
     A set's weights multiply its genes' effects, so for a signed set "up" means more active.
+
+    In R, the robust SD depends on the order of the samples. Here it does so only `as_in_r`.
 
     Wu et al. (2010), Bioinformatics 26:2176. In R: ``limma::fry``.
 
@@ -225,6 +236,12 @@ class Fry(GeneSetTest):
     def __init__(self, *, trend: bool | None = None, alternative: Alternative = None) -> None:
         check_trend(trend)
         super().__init__(None, MeanEffectT(trend), StudentT(alternative))
+
+    def as_r_runs_it(self) -> GeneSetTest:
+        in_r = copy.copy(self)
+        assert isinstance(self.set_statistic, MeanEffectT)
+        in_r.set_statistic = replace(self.set_statistic, as_in_r=True)
+        return in_r
 
 
 @cache

@@ -82,7 +82,7 @@ def test_a_set_of_every_gene_has_no_score(method, data, small_sets):
 def test_a_gsva_set_without_weight_has_no_score():
     # In the first sample B has the rank 2 of 4, which weighs nothing.
     data = pd.DataFrame({"A": [1, 2, 3.0], "B": [1, 2, 3], "C": [3, 2, 1], "D": [1, 2, 3]})
-    scores = cp.gsva(data, {"B": ["B"]}, kernel="none").scores
+    scores = cp.gsva(data, {"B": ["B"]}, kernel="none", ties="order").scores
     assert scores.isnull().to_numpy().ravel().tolist() == [True, False, False]
 
 

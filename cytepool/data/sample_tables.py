@@ -1,0 +1,120 @@
+"""Sample tables: checking one, joining another to it, and handing out a copy."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from cytepool._common.labels import as_label, listing, locate, match_samples, unique_labels
+
+
+def as_sample_table(samples: pd.DataFrame) -> pd.DataFrame:
+    """A copy of a sample table with its rows and columns named by text."""
+    if not isinstance(samples, pd.DataFrame):
+        raise TypeError(
+            "samples must be a DataFrame with the sample names as its index; "
+            f"got {type(samples).__name__}."
+        )
+    # Row numbers are no names, even after sorting or filtering has shuffled them.
+    if samples.index.name is None and samples.index.dtype.kind in "iu" and "sample" in samples:
+        samples = samples.set_index("sample")
+    table = samples.copy()
+    table.index = unique_labels(samples.index, "sample", "A sample table has one row a sample.")
+    table.columns = unique_labels(map(as_label, samples.columns), "column", "Rename them.")
+    return table.rename_axis(columns=None)
+
+
+def joined(samples: pd.DataFrame, sheet: pd.DataFrame | pd.Series, on: str | None) -> pd.DataFrame:
+    """`samples` with the sheet's columns, matched by the samples' names or by their column `on`."""
+    if isinstance(sheet, pd.Series):
+        if sheet.name is None:
+            raise ValueError("The Series has no name for its column. Give one, with .rename(name).")
+        sheet = sheet.to_frame()
+    keys = samples.index
+    if on is not None:
+        column = samples.iloc[:, locate(on, samples.columns, "sample column")[0]]
+        if column.isna().any():
+            raise ValueError(f"These samples have no {on!r}: {listing(keys[column.isna()])}.")
+        keys = pd.Index(list(map(as_label, column)), dtype=object)
+        if isinstance(sheet, pd.DataFrame):
+            sheet = sheet.set_index(on) if on in sheet else sheet
+            unique_labels(sheet.index, on, f"The sheet needs one row for each {on}.")
+    table = as_sample_table(sheet)
+    match_samples(keys.unique(), table.index, wanted_in="the cube", known_in="the sheet")
+    result = samples.copy()
+    for name, values in table.loc[keys].set_axis(samples.index).items():
+        result[name] = values
+    return result
+
+
+def only_columns(
+    samples: pd.DataFrame, columns: str | Iterable[str], condition: str | None
+) -> pd.DataFrame:
+    wanted = samples.columns[locate(columns, samples.columns, "sample column")]
+    return samples.loc[:, samples.columns.isin([*wanted, condition])]
+
+
+class SampleTable(pd.DataFrame):
+    """A copy of an object's sample table. It refuses a change that would be lost with it.
+
+    ``cube.samples["age"] = ...`` changes a copy that nothing refers to. pandas finds such chained
+    assignments in the same way, by counting the references.
+    """
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if sys.getrefcount(self) <= _Probe.in_setitem and _is_not_local(self):
+            _Refusing.refuse()
+        super().__setitem__(key, value)
+
+    def _indexer(name: str) -> property:  # type: ignore[misc]
+        def get(self: "SampleTable") -> Any:
+            nameless = sys.getrefcount(self) <= _Probe.in_property and _is_not_local(self)
+            indexer = getattr(pd.DataFrame, name).fget(self)
+            return _Refusing(indexer) if nameless else indexer
+
+        return property(get)
+
+    loc, iloc, at, iat = map(_indexer, ["loc", "iloc", "at", "iat"])
+
+
+def _is_not_local(table: SampleTable) -> bool:
+    # Python 3.14 does not count a local variable's reference.
+    return all(own is not table for own in sys._getframe(2).f_locals.values())
+
+
+class _Refusing:
+    """An indexer that only reads."""
+
+    def __init__(self, indexer: Any) -> None:
+        self._indexer = indexer
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._indexer[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.refuse()
+
+    @staticmethod
+    def refuse() -> None:
+        raise TypeError(
+            ".samples is a copy, so assigning to it would change nothing. Make a cube with the "
+            "new or corrected columns, as in cube = cube.with_samples(sheet)."
+        )
+
+
+class _Probe:
+    """Counts the references that this Python holds to an object without a name."""
+
+    in_setitem = in_property = 0
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _Probe.in_setitem = sys.getrefcount(self)
+
+    @property
+    def references(self) -> int:
+        return sys.getrefcount(self)
+
+
+_Probe()[0] = None
+_Probe.in_property = _Probe().references
