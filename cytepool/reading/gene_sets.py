@@ -173,7 +173,13 @@ def _long_table(
     file: File, source: str, target: str, weight: str | None, decimal: str | None, as_written: bool
 ) -> GeneSets:
     table = Table.find(file, {key(source), key(target)}.__contains__)
-    titles = {title.lower(): title for title in table.header} | {t: t for t in table.header}
+    # An exact name comes before one in another case.
+    by_case = {title.lower(): title for title in table.header}
+    titles = {
+        name: name if name in table.header else by_case[name.lower()]
+        for name in (source, target, weight)
+        if name and name.lower() in by_case
+    }
     if source not in titles or target not in titles:
         raise file.error(
             [

@@ -86,6 +86,7 @@ def test_a_long_tables_columns_can_be_named(write):
     options = {"source": "tf", "target": "gene"}
     assert read_gene_sets(path, weight="mor", **options).weights("A") == {"x": -0.5}
     assert not read_gene_sets(path, weight=None, **options).is_weighted
+    assert read_gene_sets(path, source="TF", target="Gene", weight="MoR") == {"A": {"x": -0.5}}
     with pytest.raises(ValueError, match="weight='w' is not a column"):
         read_gene_sets(path, weight="w", **options)
 
