@@ -110,7 +110,8 @@ class _Table:
         self.totals = totals
         starts = np.where(rows < 0, -1, rows * totals.whole.shape[1]).astype(np.int64)
         columns = columns.astype(np.int64)
-        self.major, self.minor = (columns, starts) if layout == "csc" else (starts, columns)
+        self.major: Integers = columns if layout == "csc" else starts
+        self.minor: Integers = starts if layout == "csc" else columns
 
     def add_whole(self, piece: Piece) -> int:
         """Adds values up to the first that is no whole count. Returns its place, or -1."""

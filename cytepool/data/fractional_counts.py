@@ -16,6 +16,8 @@ ROUNDING = 2e-6
 CELLS_JUDGED, LEAST_PER_SAMPLE = 1000, 10
 # How far from a whole number is "just" above or below it, and the counts at which that shows best.
 NEAR, SMALL = 0.25, 4
+# How many of a cell's lowest different values show its steps.
+LOWEST = 6
 # No logarithm of a count, to any usual base, is larger.
 LARGEST_LOG = 30
 
@@ -59,6 +61,8 @@ def why_not_counts(values: sparse.csr_array, sample: Integers, are_sums: bool) -
 
 
 def _look(cell: Floats) -> str | None:
+    if is_whole(np.unique(cell)[:LOWEST]).all():
+        return None
     # Reads that two genes share make steps of a half too, but most such counts are whole.
     if is_whole(cell).mean() < 0.6 and _has_even_steps(cell):
         return "is normalized"
@@ -69,7 +73,7 @@ def _look(cell: Floats) -> str | None:
 
 def _has_even_steps(cell: Floats) -> bool:
     """Whether the lowest values are small multiples of one number, as scaled counts are."""
-    lowest = np.unique(cell)[:6]
+    lowest = np.unique(cell)[:LOWEST]
     step = np.diff(lowest, prepend=0).min()
     # Values that were merely rounded to a few decimals have far finer steps.
     if len(lowest) < 3 or np.median(cell) >= 30 * step:
@@ -90,7 +94,7 @@ def _are_transformed(values: Floats) -> bool:
         return False
     unlogged = 2**between - 1
     exact = max(is_whole(unlogged).mean(), is_whole(between**2).mean()) > 0.2
-    return bool(exact or (values.max() < LARGEST_LOG and _at_or_just_below(unlogged).mean() > 0.6))
+    return bool(exact or (values.max() < LARGEST_LOG and _at_or_just_below(unlogged).mean() > 0.45))
 
 
 def _at_or_just_below(values: Floats) -> Flags:

@@ -64,6 +64,16 @@ def test_a_lost_chunk_of_a_sparse_matrix(cells, store, layout, name, place, monk
     assert_refused(path, name)
 
 
+def test_a_lost_shard(cells, tmp_path):
+    cells.X = sparse.csr_matrix(cells.X)
+    root = zarr.open_group(path := tmp_path / "cells.zarr", mode="w", zarr_format=3)
+    anndata.io.write_elem(root, "/", cells)
+    root["X"].create_array("data", data=cells.X.data, chunks=(10,), shards=(200,), overwrite=True)
+    assert cp.Cube.from_anndata(path, **COLUMNS).counts.sum() == cells.X.sum()
+    lose(path, "X/data", (2,))
+    assert_refused(path, "data is missing")
+
+
 def test_lost_chunks_that_leave_dense_cells_empty(cells, store):
     lose(path := store(cells), "X", (1, 0), (1, 1), (1, 2))
     assert_refused(path, "no values at all.*anndata.read_zarr")

@@ -6,6 +6,7 @@ import hdf5plugin
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from scipy import sparse
 
 import cytepool as cp
@@ -100,8 +101,8 @@ def test_the_layout_of_anndata_0_14(cells, tmp_path, suffix):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_both_versions_of_zarr(cells, tmp_path, version):
-    with anndata.settings.override(zarr_write_format=version):
-        cells.write_zarr(path := tmp_path / "cells.zarr")
+    root = zarr.open_group(path := tmp_path / "cells.zarr", mode="w", zarr_format=version)
+    anndata.io.write_elem(root, "/", cells)
     assert_reads_as(path, cells)
 
 

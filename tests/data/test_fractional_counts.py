@@ -57,6 +57,7 @@ COUNTS = {
     "decontX, much soup": lambda counts, random: weighted(counts, random, (2, 6)),
     "decontX, from text": lambda counts, random: weighted(counts, random).round(2),
     "alevin": shared_out,
+    "only high counts corrected": lambda counts, _: np.where(counts > 8, 9.3, counts),
     "a little off each": lambda counts, random: (counts - 0.3 * random.random(counts.shape)).clip(
         0
     ),
