@@ -109,7 +109,7 @@ def test_zeros_that_stand_for_missing_intensities_are_refused(counts):
 def test_gsva_of_raw_counts_is_not_misled_by_a_slight_difference_in_depth(counts):
     random = np.random.default_rng(0)
     sets = {f"set {start}": GENES[start : start + 30] for start in range(0, 3000, 60)}
-    slight = counts.mul(np.repeat([1, 0.6], 4), axis=0).apply(random.poisson)
+    slight = counts.apply(lambda own: random.binomial(own, np.repeat([1, 0.75], 4)))
     cube = cp.Cube.from_counts(slight, SHEET, condition="group")
     with pytest.raises(ValueError, match=r"differ 1\.\d+-fold in depth.*Cube.from_counts"):
         cp.limma(cp.gsva(slight, sets), DESIGN)
