@@ -29,6 +29,7 @@ OPTIONS = {name: as_option(name) for name in [*SHARED, "block", "min_effect", "d
     "min_count": "--min-count",
     "n_cells": "--n-cells-column",
     "text": "--text-column",
+    "as_written": "--sets-option as_written=",
     "unweighted": "--sets-option weight=None",
 }
 ALWAYS_WRITTEN = [
@@ -76,7 +77,7 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
         if not settings.no_plots:
             # The plot of cell counts also shows the cell types that were too small to score.
             whole = replace(scores, cube=inputs.data) if isinstance(inputs.data, Cube) else scores
-            notes += draw_plots(draft / "plots", whole, result, _groups(settings, inputs))
+            notes += draw_plots(draft / "plots", whole, result, _groups(settings, inputs, design))
     notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
     cube = [inputs.data] if isinstance(inputs.data, Cube) else []
     parts = [*map(repr, [*cube, design, scores, result]), *notes]
@@ -111,7 +112,7 @@ def _write_tables(draft: Path, inputs: Inputs, scores: PathwayScores, result: Li
     result.save(draft / "result.nc")
 
 
-def _groups(settings: Settings, inputs: Inputs) -> pd.Series | None:
+def _groups(settings: Settings, inputs: Inputs, design: Design) -> pd.Series | None:
     """The condition or, where a matrix needs none, the column that ends the formula."""
-    last_term = settings.formula.replace("~", "+").rpartition("+")[2].strip()
-    return inputs.samples.get(settings.group_column or last_term)
+    last = max(design.columns, key=settings.formula.rfind, default=None)
+    return inputs.samples.get(settings.group_column or last)

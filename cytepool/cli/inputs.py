@@ -57,7 +57,7 @@ class Inputs:
 
 def read_sets(settings: Settings) -> GeneSets:
     keywords = read_keywords("--sets-option", settings.sets_option, read_gene_sets)
-    names = ("format", "source", "target", "weight", "sheet", "delimiter")
+    names = ("format", "source", "target", "weight", "sheet", "delimiter", "as_written")
     options = {name: f"--sets-option {name}=" for name in names} | {"decimal": "--decimal"}
     with naming_options(options):
         keywords = {"decimal": settings.decimal} | keywords
@@ -122,7 +122,9 @@ def _read_tables(settings: Settings) -> Inputs:
     log.add("column", table.attrs["ignored_columns"], "annotation, or named by --ignore-column")
     log.add("row", table.attrs["ignored_rows"], "not a gene, or without a name")
     log.add("line", table.attrs["ignored_lines"], "a title, comment or footnote")
-    table.attrs = {}
+    log.add("column", sheet.attrs.get("ignored_columns", ()), "in the sheet, it repeats, or differs within a sample")
+    log.add("line", sheet.attrs.get("ignored_lines", ()), "a title, comment or footnote of the sheet")
+    table.attrs, sheet.attrs = {}, {}
     table, sheet = _match_names(table, sheet, settings.rename or [])
     if settings.group_column is not None:
         locate(settings.group_column, sheet.columns, "sample column")
@@ -155,6 +157,7 @@ def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.Data
         "sheet": "--worksheet",
         "decimal": "--decimal",
         "strand": "--strand",
+        "quantity": "--quantity",
         "samples": "",
         "delimiter": "--delimiter",
         "path": "Give each file a name of its own.",
@@ -170,6 +173,7 @@ def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.Data
             sheet=settings.worksheet,
             decimal=settings.decimal,
             strand=settings.strand,
+            quantity=settings.quantity,
             delimiter=DELIMITERS.get(settings.delimiter),
         )
 

@@ -21,7 +21,7 @@ ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes", "cell_
 ONLY_TABLES = [
     *("samples", "values", "zeros", "rename", "ignore_column", "text_column"),
     *("delimiter", "samples_delimiter"),
-    *("strand", "worksheet", "samples_worksheet"),
+    *("strand", "quantity", "worksheet", "samples_worksheet"),
 ]
 
 DelimiterName = Literal["tab", "semicolon", "comma", "bar", "space"]
@@ -161,6 +161,9 @@ class Settings:
     strand: Annotated[
         Literal["unstranded", "forward", "reverse"] | None,
         _option(TABLES, "Which of STAR's counts to read."),
+    ] = None
+    quantity: Annotated[
+        str | None, _option(TABLES, "Which of MaxQuant's columns to read, such as `iBAQ`.", "NAME")
     ] = None
     worksheet: Annotated[
         str | None, _option(TABLES, "The table's sheet, in a workbook of several.", "NAME")

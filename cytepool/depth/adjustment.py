@@ -92,8 +92,7 @@ def _for_raw_counts(
     """Where depth would mislead scores of raw counts, a cube is thinned and a matrix refused."""
     model = design.model(fitted_samples(scores, design, weights))
     model.require_replicates()
-    across_samples = scores.scorer is None or scores.scorer.scoring_hooks.needs_cohort
-    folds = fold_in_raw_counts(totals, model, design, across_samples)
+    folds = fold_in_raw_counts(totals, model, design)
     if folds and scores.pseudobulks is None:
         name, fold = next(iter(folds.items()))
         raise CannotAnalyse(

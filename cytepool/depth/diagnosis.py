@@ -19,8 +19,8 @@ Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
 LARGE_RATIO = 4.0
 MODERATE_RATIO = 2.0
 CHANCE = 0.01
-# The same, for raw counts that are compared across samples.
-SLIGHT_RATIO, CLEAR_RATIO = 1.02, 1.5
+# The same, for scores of raw counts, which follow the slightest difference.
+CLEAR_RATIO, SLIGHT_RATIO, SLIGHT_CHANCE = 1.5, 1.02, 0.1
 # The bias that few cells leave is up to about a quarter of a standard error.
 CELL_MARGIN = 1.07
 COLUMNS = {
@@ -74,21 +74,13 @@ def diagnose_depth(
     return pd.DataFrame([(*row, adjusted, np.nan, np.nan) for row in found], columns=list(COLUMNS))
 
 
-def fold_in_raw_counts(
-    totals: pd.Series, model: SampleDesign, design: Design, across_samples: bool
-) -> dict[str, float]:
-    """For scores of counts that nothing normalized: the contrasts that depth would mislead.
-
-    A score that compares genes `across_samples`, as GSVA's does, follows the slightest difference
-    in depth. Ranks within a sample follow only a large one.
-    """
+def fold_in_raw_counts(totals: pd.Series, model: SampleDesign, design: Design) -> dict[str, float]:
+    """For scores of counts that nothing normalized: the contrasts that depth would mislead."""
     own, folds = totals[model.samples].to_numpy(dtype=float), {}
     for contrast in model.testable(design.contrasts, DropLog()):
-        ratio, tracks = _compare(own, model, contrast)
-        fold = max(ratio, 1 / ratio)
-        if across_samples and fold >= SLIGHT_RATIO:
-            tracks = fold >= CLEAR_RATIO or _p(np.log(own), model, contrast) < 10 * CHANCE
-        if tracks:
+        ratio = _compare(own, model, contrast)[0]
+        fold, p = max(ratio, 1 / ratio), _p(np.log(own), model, contrast)
+        if fold >= CLEAR_RATIO or (fold >= SLIGHT_RATIO and p < SLIGHT_CHANCE):
             folds[contrast.name] = fold
     return folds
 

@@ -117,8 +117,7 @@ def test_gsva_of_raw_counts_is_not_misled_by_a_slight_difference_in_depth(counts
         table = cp.limma(cp.gsva(cube, sets, values="counts"), DESIGN, depth=depth).table()
         assert (table["adjusted_p_value"] < 0.05).any() == misled
     balanced = cp.Design(SHEET.assign(group=list("abababab")), "~ group")
-    for scores, design in (cp.gsva(counts, sets), balanced), (cp.ssgsea(slight, sets), DESIGN):
-        assert (cp.limma(scores, design).table()["adjusted_p_value"] > 0.05).all()
+    assert (cp.limma(cp.gsva(counts, sets), balanced).table()["adjusted_p_value"] > 0.05).all()
 
 
 @pytest.fixture(scope="module")
