@@ -203,7 +203,7 @@ def _long_table(
             table.column(name, role)
     rows = {line: cells for line, cells in table.rows() if cells != table.header}
     frame = pd.DataFrame(list(rows.values()), list(rows), table.header, dtype=object)
-    frame = _with_genes(file, frame, source, target)
+    frame = _with_genes(file, frame.loc[:, ~frame.columns.duplicated()], source, target)
     for name in filter(None, [source, named]):
         if len(empty := frame.index[frame[name] == ""]):
             raise file.error(f"The column {name!r} is empty here.", empty[0])

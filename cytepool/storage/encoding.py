@@ -162,7 +162,7 @@ class Encoder:
         if isinstance(value, pd.Categorical):
             return self._column(value)
         described: dict[str, Any]
-        if type(value) is pd.DataFrame:
+        if isinstance(value, pd.DataFrame):
             described = self._frame(value) | {"index": self._index(value.index)}
         elif type(value) is pd.Series:
             described = {"type": "series", "name": self.encode(value.name)}

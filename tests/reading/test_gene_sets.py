@@ -219,3 +219,8 @@ def test_rows_without_a_gene_are_set_aside_and_counted(write, blank):
 def test_a_written_gmt_keeps_commas_and_signs(tmp_path, genes):
     GeneSets({"growth, early": genes}).write_gmt(tmp_path / "a.gmt")
     assert read_gene_sets(tmp_path / "a.gmt").weights("growth, early") == genes
+
+
+def test_a_long_table_with_unnamed_columns(tmp_path):
+    (tmp_path / "sets.csv").write_text("source,target,,\nTF,A,x,y\nTF,B,x,y\n")
+    assert read_gene_sets(tmp_path / "sets.csv")["TF"] == ("A", "B")
