@@ -85,7 +85,7 @@ class KillsAWorker(Executor):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize("name", ["files", "scores", "permutations", "simulations"])
 def test_a_killed_worker_changes_nothing(name, jobs, client, tmp_path):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     executor = KillsAWorker(client.get_executor(), tmp_path / "killed")
     assert jobs[name](executor=executor) == jobs[name]()
     assert executor.marker.exists()

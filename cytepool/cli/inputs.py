@@ -122,8 +122,14 @@ def _read_tables(settings: Settings) -> Inputs:
     log.add("column", table.attrs["ignored_columns"], "annotation, or named by --ignore-column")
     log.add("row", table.attrs["ignored_rows"], "not a gene, or without a name")
     log.add("line", table.attrs["ignored_lines"], "a title, comment or footnote")
-    log.add("column", sheet.attrs.get("ignored_columns", ()), "in the sheet, it repeats, or differs within a sample")
-    log.add("line", sheet.attrs.get("ignored_lines", ()), "a title, comment or footnote of the sheet")
+    log.add(
+        "column",
+        sheet.attrs.get("ignored_columns", ()),
+        "in the sheet, it repeats, or differs within a sample",
+    )
+    log.add(
+        "line", sheet.attrs.get("ignored_lines", ()), "a title, comment or footnote of the sheet"
+    )
     table.attrs, sheet.attrs = {}, {}
     table, sheet = _match_names(table, sheet, settings.rename or [])
     if settings.group_column is not None:

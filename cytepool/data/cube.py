@@ -292,7 +292,7 @@ class Cube(Summarized, Saveable):
         """The pseudobulks that have cells, one a row, as an AnnData for scanpy.
 
         `obs` holds `sample`, `cell_type` and the sample table. A cube of cells adds `n_cells`, and
-        `from_anndata` with ``n_cells="n_cells"`` reads it back.
+        `from_anndata` with ``n_cells="n_cells"`` reads whole counts back.
         """
         n_cells = self.n_cells.to_numpy()
         return rows_as_anndata(self.counts, self._samples, ~(n_cells == 0), n_cells)

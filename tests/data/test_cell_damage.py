@@ -33,7 +33,8 @@ def store(request, tmp_path):
             element = getattr(cells, name)
             chunks = (10, 10) if isinstance(element, np.ndarray) else (10,)
             options = {"chunks": chunks} | ({"shards": None} if request.param == 3 else {})
-            anndata.io.write_elem(root, name, element, dataset_kwargs=options)
+            with anndata.settings.override(zarr_write_format=request.param):
+                anndata.io.write_elem(root, name, element, dataset_kwargs=options)
         return tmp_path / "cells.zarr"
 
     return write
