@@ -2,6 +2,9 @@
 
 from importlib.metadata import version
 
+from cytepool.cells.cell_scores import CellScores
+from cytepool.cells.scoring import score_cells
+from cytepool.data.cell_stream import CellStream
 from cytepool.data.cube import Cube
 from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.gene_sets import GeneSets
@@ -39,11 +42,14 @@ from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
 from cytepool.scoring.methods.activities import MLM, ULM
 from cytepool.scoring.methods.gsva import GSVA
+from cytepool.scoring.methods.module_score import ModuleScore
 from cytepool.scoring.methods.singscore import Singscore
 from cytepool.scoring.methods.ssgsea import SSGSEA
 from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
+from cytepool.scoring.methods.top_ranks import AUCell, UCell
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
+from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.walk import rank_genes, walk_extremes, walk_path
 from cytepool.set_tests import GeneSetTest, GeneSetTestResult, gene_set_test
 from cytepool.simulation.study import SimulatedStudy, simulate_study
@@ -57,7 +63,10 @@ __all__ = [
     "PLAGE",
     "SSGSEA",
     "ULM",
+    "AUCell",
     "CappedPrior",
+    "CellScores",
+    "CellStream",
     "CombinedZScores",
     "ConstantPrior",
     "ContrastFit",
@@ -76,9 +85,11 @@ __all__ = [
     "LinearFit",
     "MatchedSets",
     "ModeratedStatistics",
+    "ModuleScore",
     "NoPrior",
     "PathwayScores",
     "Prior",
+    "RankedCells",
     "Result",
     "RobustPrior",
     "Scorer",
@@ -86,6 +97,7 @@ __all__ = [
     "Singscore",
     "SizePrior",
     "TrendPrior",
+    "UCell",
     "UnequalDfPrior",
     "VoomWeights",
     "combine_genes",
@@ -116,6 +128,7 @@ __all__ = [
     "read_expression",
     "read_gene_sets",
     "read_samples",
+    "score_cells",
     "simulate_study",
     "singscore",
     "ssgsea",

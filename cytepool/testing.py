@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytepool.cells.scoring import score_cells
 from cytepool.data.cube import Cube
 from cytepool.interpretation.explanation import explain
 from cytepool.scoring.fitted import FittedScorer
+from cytepool.scoring.methods.gsva import GSVA
 from cytepool.scoring.scorer import Scorer
 from cytepool.storage.saveable import load
 
@@ -66,6 +68,7 @@ def check_scorer(scorer: Scorer | type[Scorer], *, seed: int = 0) -> None:
     missing values     A scorer that takes missing values keeps the other scores.
     weights            A scorer that declares weights is changed by their signs.
     counts             A scorer that takes counts is not led by sequencing depth.
+    cells              `compute_sparse`, if there is one, agrees with `compute` on sparse cells.
     shares             Shares, if there are any, add up to the score.
     =================  ==========================================================================
 
@@ -231,6 +234,19 @@ def _counts(trial: Trial) -> None:
         _expect(not following > 0.7, f"the scores follow sequencing depth (r = {following:.2f})")
 
 
+def _cells(trial: Trial) -> None:
+    # GSVA's sparse form is a method of its own.
+    if trial.scorer.has_sparse_path and not isinstance(trial.scorer, GSVA):
+        import anndata
+
+        data = trial.data.where(trial.random.random(trial.data.shape) < 0.3, 0).round()
+        cells = anndata.AnnData(data)
+        said: Any = "counts" if trial.scorer.needs_counts else "log"
+        got = score_cells(cells, trial.sets, trial.scorer, values_are=said).to_frame()
+        wanted = trial.scorer.score(data, trial.sets, values_are="log").to_frame()
+        _expect_same(got, wanted, "compute_sparse in place of compute")
+
+
 def _shares(trial: Trial) -> None:
     scores = trial.scorer.score(trial.data, trial.sets)
     for name in trial.sets:
@@ -255,5 +271,6 @@ PROMISES: dict[str, Callable[[Trial], None]] = {
     "missing values": _missing_values,
     "weights": _weights,
     "counts": _counts,
+    "cells": _cells,
     "shares": _shares,
 }

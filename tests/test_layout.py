@@ -18,6 +18,7 @@ LAYERS = [
         "scoring",
         "scoring.methods",
         "scoring.functions",
+        "cells",
         "design",
     ),
     *("results", "linear_models", "depth", "differential", "set_tests.comparison"),

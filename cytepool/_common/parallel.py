@@ -6,7 +6,7 @@ Pieces are kept short, so that Ctrl-C takes effect between two of them.
 import math
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, TypeVar
@@ -48,15 +48,16 @@ def chunks(total: int, size: int) -> list[slice]:
 
 def run_each(
     work: Callable[[Item], Output],
-    items: Sequence[Item],
+    items: Iterable[Item],
     *,
-    label: str,
+    label: str | None = None,
     executor: Executor | None = None,
     ahead: int | None = None,
 ) -> Iterator[Output]:
     """Yields `work(item)` in the order of `items`, whoever computed it.
 
-    At most `ahead` results wait at a time. An error or Ctrl-C cancels what has not started.
+    A `label` shows a bar. At most `ahead` results wait at a time. An error or Ctrl-C cancels
+    what has not started.
     """
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(
@@ -64,7 +65,8 @@ def run_each(
             "For Dask, pass client.get_executor()."
         )
     waiting: deque[Future[Output]] = deque()
-    with closing(progress_bar(len(items), label)) as bar:
+    total = len(items) if label and isinstance(items, Sized) else 0
+    with closing(progress_bar(total, label or "")) as bar:
         try:
             for item in items:
                 if executor is None:

@@ -1,10 +1,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cytepool._common.arrays import Floats
+from cytepool._common.arrays import Floats, Numbers
 
 def order(values: Floats) -> NDArray[np.intc]: ...
 def positions(values: Floats) -> NDArray[np.intc]: ...
 def rank_range(
     values: Floats,
 ) -> tuple[NDArray[np.intc], NDArray[np.intc], NDArray[np.intc]]: ...
+def tie_groups(
+    data: Numbers, indptr: NDArray[np.int64]
+) -> tuple[NDArray[np.intc], NDArray[np.int64], Floats, NDArray[np.intc], NDArray[np.intc]]: ...

@@ -3,12 +3,18 @@
 import numpy as np
 
 from libc.math cimport isnan
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
     SHORT_RUN = 24  # insertion beats counting up to here
     MAX_DIGIT_BITS = 11
+
+ctypedef fused Value:
+    int32_t
+    int64_t
+    float
+    double
 
 
 def order(const double[:, ::1] values):
@@ -67,6 +73,50 @@ def rank_range(const double[:, ::1] values):
                     place[row, sorter.column(i)] = i
                 start = stop
     return lowest_ranks, highest_ranks, places
+
+
+def tie_groups(const Value[::1] data, const int64_t[::1] indptr):
+    """The groups of equal values in each row of a CSR matrix without NaN or zeros.
+
+    Returns each stored value's group, where each row's groups start, and for each group its value,
+    its size and the number of the row's stored values above it. A cell holds few distinct values,
+    so they are found by hashing, and only they are sorted.
+    """
+    cdef Py_ssize_t row, k, i, slot, start = 0, n_groups = 0, total, n_rows = indptr.shape[0] - 1
+    cdef Py_ssize_t longest = np.diff(indptr).max(initial=1)
+    cdef int bits = max(12, int(2 * longest).bit_length()), found
+    cdef uint64_t key = 0
+    cdef double value
+    groups, sizes, higher = np.empty((3, data.shape[0]), dtype=np.intc)
+    values, starts = np.empty(data.shape[0]), np.zeros(n_rows + 1, dtype=np.int64)
+    cdef int[::1] group = groups, size = sizes, above = higher
+    cdef int[::1] table = np.full(1 << bits, -1, dtype=np.intc)
+    cdef double[::1] distinct = values
+    cdef int64_t[::1] first_group = starts
+    cdef Sorter sorter = Sorter(longest)
+    with nogil:
+        for row in range(n_rows):
+            for k in range(indptr[row], indptr[row + 1]):
+                value = data[k]
+                memcpy(&key, &value, 8)
+                slot = ((key ^ key >> 32) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+                # A slot that holds a group of an earlier row is free.
+                while table[slot] >= start and distinct[table[slot]] != value:
+                    slot = (slot + 1) & ((1 << bits) - 1)
+                found = table[slot]
+                if found < start:
+                    found = table[slot] = n_groups
+                    distinct[found], size[found] = value, 0
+                    n_groups += 1
+                group[k] = found
+                size[found] += 1
+            sorter.sort(distinct[start:n_groups])
+            total = 0
+            for i in range(n_groups - start):
+                above[start + sorter.column(i)] = total
+                total += size[start + sorter.column(i)]
+            start = first_group[row + 1] = n_groups
+    return groups, starts, values[:n_groups], sizes[:n_groups], higher[:n_groups]
 
 
 cdef inline uint64_t descending_key(double value) noexcept nogil:

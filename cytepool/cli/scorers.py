@@ -8,22 +8,9 @@ from cytepool._common.labels import listing, suggestion
 from cytepool.cli.settings import Settings, as_option
 from cytepool.cli.syntax import read_keywords
 from cytepool.data.expression_filter import ExpressionFilter
-from cytepool.scoring.methods.activities import MLM, ULM
-from cytepool.scoring.methods.gsva import GSVA
-from cytepool.scoring.methods.singscore import Singscore
-from cytepool.scoring.methods.ssgsea import SSGSEA
-from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
+from cytepool.scoring.functions import BY_NAME
 from cytepool.scoring.scorer import Scorer
 
-BY_NAME: dict[str, type[Scorer]] = {
-    "gsva": GSVA,
-    "ssgsea": SSGSEA,
-    "combined_z_scores": CombinedZScores,
-    "plage": PLAGE,
-    "singscore": Singscore,
-    "ulm": ULM,
-    "mlm": MLM,
-}
 # The shared settings that have options of their own.
 SHARED = ["cell_type", "min_cells", "min_size", "max_size", "threads"]
 

@@ -193,8 +193,8 @@ class Settings:
         str,
         _option(
             SCORING,
-            "`gsva`, `ssgsea`, `combined_z_scores`, `plage`, `singscore`, `ulm`, `mlm`, or your "
-            "own as `module:Class`.",
+            "`gsva`, `ssgsea`, `combined_z_scores`, `plage`, `singscore`, `ulm`, `mlm`, `ucell`, "
+            "`aucell`, `module_score`, or your own as `module:Class`.",
             "NAME",
         ),
     ] = "gsva"

@@ -74,43 +74,49 @@ def check_condition(condition: object) -> None:
 
 def read_labels(columns: Columns, source: Any) -> CellLabels:
     with open_cells(source, columns.layer) as cells:
-        obs, log = cells.obs, DropLog()
-        named = [*columns.sample, columns.cell_type, columns.condition, columns.n_cells]
-        known = as_labels(list(obs), "column")
-        locate([name for name in named if name is not None], known, f"column of {cells.name}")
-
-        labels = {name: _labels(cells, columns, name) for name in named[:-1] if name is not None}
-        kept = np.ones(cells.shape[0], dtype=bool)
-        for name, label in labels.items():
-            if (lacking := kept & (label.codes < 0)).any():
-                log.add("cell", as_labels(obs.index[lacking], "cell"), f"no label in {name!r}")
-                kept &= ~lacking
-            if not kept.any():
-                raise ValueError(f"No cell of {cells.name} has a label in {name!r}.")
-
-        sample = np.zeros(kept.sum(), dtype=np.int64)
-        for name in columns.sample:
-            combined = sample * len(labels[name].categories) + labels[name].codes[kept]
-            sample = pd.factorize(combined, sort=True)[0]
-        samples = _sample_table(obs, columns, np.flatnonzero(kept), sample)
-        if columns.cell_type is None:
-            kind, cell_types = 0, as_labels([ONE_CELL_TYPE], "cell_type")
-        else:
-            kind, used = pd.factorize(labels[columns.cell_type].codes[kept], sort=True)
-            cell_types = unique_labels(labels[columns.cell_type].categories[used], "cell_type")
-
-        group = np.full(len(kept), -1, dtype=np.int64)
-        group[kept] = sample * len(cell_types) + kind
-        weights = None if columns.n_cells is None else _cell_numbers(obs, columns.n_cells, kept)
-        n_cells = np.bincount(group[kept], weights, minlength=len(samples) * len(cell_types))
-        n_cells = n_cells.astype(np.int64).reshape(len(samples), -1)
-        genes = _gene_names(cells, columns, log)
-        return CellLabels(cells.name, group, samples, cell_types, n_cells, genes, log.frame())
+        log = DropLog()
+        genes = read_gene_names(cells, columns.gene_names, columns.combine_genes, log)
+        return label_cells(cells.name, cells.obs, columns, genes, log)
 
 
-def _labels(cells: CellSource, columns: Columns, name: str) -> pd.Categorical:
+def label_cells(
+    source: str, obs: Any, columns: Columns, genes: pd.Index, log: DropLog
+) -> CellLabels:
+    named = [*columns.sample, columns.cell_type, columns.condition, columns.n_cells]
+    known = as_labels(list(obs), "column")
+    locate([name for name in named if name is not None], known, f"column of {source}")
+
+    labels = {name: _labels(source, obs, columns, name) for name in named[:-1] if name is not None}
+    kept = np.ones(len(labels[columns.sample[0]]), dtype=bool)
+    for name, label in labels.items():
+        if (lacking := kept & (label.codes < 0)).any():
+            log.add("cell", as_labels(obs.index[lacking], "cell"), f"no label in {name!r}")
+            kept &= ~lacking
+        if not kept.any():
+            raise ValueError(f"No cell of {source} has a label in {name!r}.")
+
+    sample = np.zeros(kept.sum(), dtype=np.int64)
+    for name in columns.sample:
+        combined = sample * len(labels[name].categories) + labels[name].codes[kept]
+        sample = pd.factorize(combined, sort=True)[0]
+    samples = _sample_table(obs, columns, np.flatnonzero(kept), sample)
+    if columns.cell_type is None:
+        kind, cell_types = 0, as_labels([ONE_CELL_TYPE], "cell_type")
+    else:
+        kind, used = pd.factorize(labels[columns.cell_type].codes[kept], sort=True)
+        cell_types = unique_labels(labels[columns.cell_type].categories[used], "cell_type")
+
+    group = np.full(len(kept), -1, dtype=np.int64)
+    group[kept] = sample * len(cell_types) + kind
+    weights = None if columns.n_cells is None else _cell_numbers(obs, columns.n_cells, kept)
+    n_cells = np.bincount(group[kept], weights, minlength=len(samples) * len(cell_types))
+    n_cells = n_cells.astype(np.int64).reshape(len(samples), -1)
+    return CellLabels(source, group, samples, cell_types, n_cells, genes, log.frame())
+
+
+def _labels(source: str, obs: Any, columns: Columns, name: str) -> pd.Categorical:
     """A column of `obs`, in which blanks and missing values that became text are missing."""
-    labels = _categories(cells.obs, name)
+    labels = _categories(obs, name)
     texts = [level for level in labels.categories if isinstance(level, str)]
     missing = set(MISSING_AS_TEXT.intersection(texts))
     if name == columns.condition:
@@ -121,7 +127,7 @@ def _labels(cells: CellSource, columns: Columns, name: str) -> pd.Categorical:
     if "None" in texts and (labels == "None").any():
         if name in columns.sample and len(set(columns.sample) - {columns.condition}) > 1:
             raise ArgumentError(
-                f"In {cells.name}, the column {name!r} holds the text 'None', which may be a "
+                f"In {source}, the column {name!r} holds the text 'None', which may be a "
                 "missing label or a level such as no treatment. If it is a level, rename it or "
                 "give the column as ",
                 Argument("condition"),
@@ -195,20 +201,23 @@ def _cell_numbers(obs: Any, name: str, kept: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _gene_names(cells: CellSource, columns: Columns, log: DropLog) -> pd.Index:
-    if columns.gene_names is None:
+def read_gene_names(
+    cells: CellSource, column: str | None, combine: str | None, log: DropLog
+) -> pd.Index:
+    """The genes' names, with None for a gene without one. They may repeat only to be `combine`d."""
+    if column is None:
         names = np.asarray(cells.var.index, dtype=object)
     else:
         known = as_labels(list(cells.var), "column")
-        locate(columns.gene_names, known, f"var column of {cells.name}")
-        names = np.asarray(_categories(cells.var, columns.gene_names).astype(object))
+        locate(column, known, f"var column of {cells.name}")
+        names = np.asarray(_categories(cells.var, column).astype(object))
     named = pd.notna(names)
     if not named.all():
         unnamed = as_labels(cells.var.index[~named], "gene")
-        log.add("gene", unnamed, f"no name in {columns.gene_names!r}")
+        log.add("gene", unnamed, f"no name in {column!r}")
     labels = np.full(len(names), None, dtype=object)
     labels[named] = as_labels(names[named], "gene")
-    if columns.combine_genes is None:
+    if combine is None:
         unique_labels(
             labels[named], "gene", ["To add them up, pass ", Argument("combine_genes", "sum"), "."]
         )

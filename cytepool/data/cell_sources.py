@@ -89,17 +89,23 @@ class CellSource:
         data, indices = np.ascontiguousarray(data), np.ascontiguousarray(indices)
         return Piece(span, data, indices, indptr - indptr[0])
 
-    def blocks(self, size: int | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
-        """Runs of cells, each with its cells x genes values, about `size` of them stored."""
-        if self.layout == "csc":
-            # Reading it by rows would read every column for each block.
-            need = 24.0 * self._indptr[-1]
-            require_memory(need, f"Turning {self.name} into rows", "Store it as CSR.")
-            by_cell = self._sparse(slice(0, self.shape[1])).tocsr()
-            yield from replace(self, matrix=by_cell).blocks(size or PIECE_FROM_FILE)
-            return
-        for span in self.pieces(size or PIECE_FROM_FILE):
-            yield span, _tidy(self._sparse(span).copy())
+    @property
+    def n_values(self) -> int:
+        """The number of stored values."""
+        return int(self._indptr[-1])
+
+    def by_rows(self) -> "CellSource":
+        """The same cells in a layout from which runs of them can be read."""
+        if self.layout != "csc":
+            return self
+        # Reading it by rows would read every column for each block.
+        require_memory(24.0 * self.n_values, f"Turning {self.name} into rows", "Store it as CSR.")
+        return replace(self, matrix=self._sparse(slice(0, self.shape[1])).tocsr())
+
+    def block(self, span: slice) -> sparse.csr_array:
+        """A run of cells of `by_rows`, with sorted genes and no stored zero. It may be a view."""
+        block = self._sparse(span)
+        return block if block.has_canonical_format and block.data.all() else _tidy(block.copy())
 
     def take(self, cells: Integers) -> sparse.csr_array:
         """The values of a few cells, whose positions ascend."""
@@ -115,7 +121,9 @@ class CellSource:
 
     def _sparse(self, span: slice) -> Any:
         piece, length = self.read(span), span.stop - span.start
-        arrays = piece.data, piece.indices, piece.indptr
+        # With an indptr of 64 bits, SciPy would copy the indices to 64 bits too.
+        narrow = piece.indices.dtype if piece.indptr[-1] < 2**31 else np.int64
+        arrays = piece.data, piece.indices, piece.indptr.astype(narrow)
         with reading(self.name):
             if self.layout == "csc":
                 matrix = sparse.csc_array(arrays, (self.shape[0], length))

@@ -74,7 +74,7 @@ def summarize_dropped(dropped: pd.DataFrame) -> list[str]:
         nouns = {
             "gene_set": "gene set",
             "score": "partly scored set",
-            "set_gene": "nearly matched gene",
+            "set_gene": "unmatched gene",
         }
         counts = ", ".join(count(number, nouns.get(kind, kind)) for kind, number in names.items())
         where = " from one cell type or more" if others["cell_type"].nunique() > 1 else ""

@@ -55,7 +55,7 @@ class Judgement:
             raise ArgumentError(
                 f"{self._finding}. {method} would count each cell as a replicate, and so find "
                 "differences between any two groups of donors. Sum each sample's cells with "
-                "Cube.from_anndata, or average their scores by sample, and test the samples.",
+                "Cube.from_anndata, or average their scores with score_cells(...).by_sample(...).",
                 *self._unless("each row is a sample of its own", "log"),
             )
         if self.binding and self.kind == "counts" and "counts" not in taken:

@@ -14,6 +14,7 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.gene_sets import GeneSets, pair_bases
+from cytepool.data.memberships import Memberships
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,9 @@ class MatchedSets:
         Set ``i`` holds the columns ``indices[offsets[i]:offsets[i + 1]]``.
     weights : numpy.ndarray
         One for each entry of `indices`; 1 where the sets have none.
+    absent : numpy.ndarray or None
+        For a scorer that `counts_absent_genes`: how many of each set's up genes, and of its down
+        genes, found no column. It is 2 x sets.
     """
 
     names: pd.Index
@@ -41,6 +45,7 @@ class MatchedSets:
     indices: Integers
     offsets: Integers
     weights: Floats
+    absent: Integers | None = None
 
     def __post_init__(self) -> None:
         indices, offsets = np.asarray(self.indices), np.asarray(self.offsets)
@@ -82,6 +87,17 @@ class MatchedSets:
         """The weights as a sparse genes x sets array."""
         return self.matrix_of(self.weights)
 
+    @cached_property
+    def by_gene(self) -> Memberships:
+        """`matrix`, laid out for sparse cells: ``by_gene.sums_of(cells)`` is ``cells @ matrix``."""
+        return Memberships(self.matrix)
+
+    @cached_property
+    def sides(self) -> tuple[Memberships, Memberships | None]:
+        # Like `by_gene`, with a weight of 1: the up genes, and the down genes if there are any.
+        up, down = (self.matrix_of(1.0 * (sign * self.weights > 0)) for sign in (1, -1))
+        return Memberships(up), Memberships(down) if (self.weights < 0).any() else None
+
     def matrix_of(self, entries: Floats) -> sparse.csc_array:
         """A sparse genes x sets array with other entries, one for each of `indices`."""
         shape = (len(self.genes), len(self))
@@ -99,26 +115,22 @@ class MatchedSets:
             return self
         entries = np.repeat(keep, self.sizes)
         offsets = np.concatenate([[0], np.cumsum(self.sizes[keep])]).astype(np.intp)
-        return MatchedSets(
-            self.names[keep], self.genes, self.indices[entries], offsets, self.weights[entries]
-        )
+        absent = None if self.absent is None else self.absent[:, keep]
+        indices, weights = self.indices[entries], self.weights[entries]
+        return MatchedSets(self.names[keep], self.genes, indices, offsets, weights, absent)
 
     def distinct(self) -> tuple[Flags, Integers]:
         """Which sets are the first with their genes and weights, and each set's place among those.
 
         Sets that matched the same genes are one test.
         """
-        places: dict[tuple[bytes, bytes], int] = {}
-        place = np.array(
-            [
-                places.setdefault(
-                    (self.indices[start:stop].tobytes(), self.weights[start:stop].tobytes()),
-                    len(places),
-                )
-                for start, stop in pairwise(self.offsets)
-            ],
-            dtype=np.intp,
+        places: dict[tuple[bytes, bytes, bytes], int] = {}
+        absent = np.zeros((len(self), 0)) if self.absent is None else self.absent.T
+        keys = (
+            (self.indices[start:stop].tobytes(), self.weights[start:stop].tobytes(), own.tobytes())
+            for (start, stop), own in zip(pairwise(self.offsets), absent, strict=True)
         )
+        place = np.array([places.setdefault(key, len(places)) for key in keys], dtype=np.intp)
         return ~pd.Index(place).duplicated(), place
 
     def to_gene_sets(self) -> GeneSets:
@@ -135,6 +147,7 @@ def match_sets(
     min_size: int = 1,
     max_size: int | None = None,
     usable: Flags | None = None,
+    count_absent: bool = False,
 ) -> MatchedSets:
     """The sets whose size among the `usable` genes is in range; the others go to the log."""
     column = genes.get_indexer(gene_sets.all_genes).astype(np.intc)
@@ -145,12 +158,16 @@ def match_sets(
         gene_sets.offsets,
         gene_sets.member_weights,
     )
+    absent = None
+    if count_absent:
+        signs = np.sign(gene_sets.all_weights()) * (indices < 0)
+        absent = np.array([gene_sets.sum_by_set(signs == sign) for sign in (1, -1)])
     if (column < 0).any() or weights is not None:
         found = np.flatnonzero((indices >= 0) & (gene_sets.all_weights() != 0))
         indices, offsets = indices[found], np.searchsorted(found, offsets)
         weights = None if weights is None else weights[found]
     indices, weights = _sort_within_sets(indices, offsets, weights, len(genes))
-    matched = MatchedSets(gene_sets.names, genes, indices, offsets.copy(), weights)
+    matched = MatchedSets(gene_sets.names, genes, indices, offsets.copy(), weights, absent)
 
     sizes = matched.sizes
     too_large = sizes > (np.inf if max_size is None else max_size)
@@ -192,7 +209,7 @@ def refuse_weights(gene_sets: GeneSets, method: str) -> None:
         weighted = gene_sets.names[gene_sets.sum_by_set(gene_sets.member_weights != 1) > 0]
         raise ArgumentError(
             f"{method} cannot use weights or signs, and these sets have them: {listing(weighted)}. "
-            "Use ulm, mlm, singscore or fry, or discard them with ",
+            "Use UCell, ulm, mlm, singscore or fry, or discard them with ",
             Argument("unweighted", words="gene_sets.unweighted()"),
             ".",
         )

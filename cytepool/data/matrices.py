@@ -48,6 +48,11 @@ def as_expression(data: object, feature: str = "gene") -> Expression:
         values, samples, genes = _frame_values(data), data.index, data.columns
     elif is_anndata(data):
         values, samples, genes = _anndata_values(data), data.obs_names, data.var_names
+    elif hasattr(data, "by_sample"):
+        raise ValueError(
+            "These are scores of single cells, and cells are not replicates. Test each sample's "
+            "mean: scores.by_sample(sample=..., cell_type=..., condition=...)."
+        )
     else:
         raise TypeError(
             f"data must be a Cube, or a samples x {feature}s DataFrame, DataArray or AnnData; got "

@@ -1,10 +1,10 @@
 """Sums cells into pseudobulks, from one source or several."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -33,20 +33,51 @@ class Sums(NamedTuple):
     dropped: pd.DataFrame
 
 
+class Arrangement(NamedTuple):
+    """The samples and cell types of all sources, and each source's cells' places among them."""
+
+    samples: pd.DataFrame
+    cell_types: pd.Index
+    rows: list[Integers]  # sample * len(cell_types) + cell type, or -1
+    n_cells: Integers
+    dropped: pd.DataFrame
+
+    @classmethod
+    def of(cls, labels: list[CellLabels], columns: Columns) -> "Arrangement":
+        log = DropLog()
+        samples = _join_samples([own.samples for own in labels], columns, log)
+        names = np.concatenate([own.cell_types for own in labels])
+        cell_types = as_labels(names, "cell_type").unique()
+        n_cells, rows = np.zeros(len(samples) * len(cell_types), dtype=np.int64), []
+        for own in labels:
+            places = samples.index.get_indexer(own.samples.index)[:, None] * len(cell_types)
+            places = (places + cell_types.get_indexer(own.cell_types)).ravel()
+            n_cells[places] += own.n_cells.ravel()
+            rows.append(np.where(own.group < 0, -1, places[own.group]))
+        dropped = join_dropped([*(own.dropped for own in labels), log.frame()])
+        return cls(samples, cell_types, rows, n_cells.reshape(len(samples), -1), dropped)
+
+
+class HasGenes(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def genes(self) -> pd.Index: ...
+
+
 def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices: Any) -> Sums:
     """The work of `Cube.from_anndata`: first every source's labels, then its counts."""
     columns = Columns(**choices)
     check_choice("genes", genes, ["shared", "all"])
-    sources = _as_sources(source)
+    sources = as_sources(source)
     executor = executor if len(sources) > 1 else None
     labels = list(
         run_each(partial(read_labels, columns), sources, label="labels", executor=executor)
     )
 
+    samples, cell_types, places, n_cells, dropped = Arrangement.of(labels, columns)
     log = DropLog()
-    samples = _join_samples([own.samples for own in labels], columns, log)
-    cell_types = as_labels(np.concatenate([own.cell_types for own in labels]), "cell_type").unique()
-    gene_names = _join_genes(labels, genes, log)
+    gene_names = join_genes(labels, genes, log)
     shape = (len(samples), len(cell_types), len(gene_names))
     require_memory(
         8.0 * shape[0] * shape[1] * shape[2],
@@ -54,16 +85,12 @@ def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices:
         "Check that sample and cell_type name the right columns.",
     )
     totals = Totals(shape[0] * shape[1], shape[2])
-    n_cells = np.zeros(shape[0] * shape[1], dtype=np.int64)
     suspects = find_suspects(sources, labels, columns.layer, executor)
 
-    jobs = []
-    for one, own, doubted in zip(sources, labels, suspects, strict=True):
-        rows = samples.index.get_indexer(own.samples.index)[:, None] * shape[1]
-        rows = (rows + cell_types.get_indexer(own.cell_types)).ravel()
-        n_cells[rows] += own.n_cells.ravel()
-        row_of_cell = np.where(own.group < 0, -1, rows[own.group])
-        jobs.append(Job(one, columns, own, row_of_cell, gene_names.get_indexer(own.genes), doubted))
+    jobs = [
+        Job(one, columns, own, rows, gene_names.get_indexer(own.genes), doubted)
+        for one, own, rows, doubted in zip(sources, labels, places, suspects, strict=True)
+    ]
     if executor is None:
         prints = list(run_each(lambda job: job.add_to(totals), jobs, label="sources"))
     else:
@@ -74,15 +101,15 @@ def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices:
             totals.add(rows, sums)
             prints.append(own_prints)
     refuse_repeats(suspects, prints, labels)
-    dropped = join_dropped([*(own.dropped for own in labels), log.frame()])
+    dropped = join_dropped([dropped, log.frame()])
     counts = totals.counts().reshape(shape)
-    return Sums(counts, n_cells.reshape(shape[:2]), samples, cell_types, gene_names, dropped)
+    return Sums(counts, n_cells, samples, cell_types, gene_names, dropped)
 
 
-def _as_sources(source: Any) -> list[Any]:
+def as_sources(source: Any) -> list[Any]:
     sources = list(source) if isinstance(source, list | tuple | Iterator) else [source]
     if not sources:
-        raise ValueError("source is an empty list: there are no cells to sum.")
+        raise ValueError("source is an empty list: there are no cells.")
     identities = pd.Index(
         [
             os.path.realpath(one) if isinstance(one, str | os.PathLike) else id(one)
@@ -130,7 +157,7 @@ def _join_samples(tables: list[pd.DataFrame], columns: Columns, log: DropLog) ->
     return pd.DataFrame(samples, index=as_labels(stacked.index[first], "sample"))
 
 
-def _join_genes(labels: list[CellLabels], genes: str, log: DropLog) -> pd.Index:
+def join_genes(labels: Sequence[HasGenes], genes: str, log: DropLog) -> pd.Index:
     names = as_labels(np.concatenate([own.genes.dropna().unique() for own in labels]), "gene")
     names = names.unique()
     if genes == "shared" and len(labels) > 1:

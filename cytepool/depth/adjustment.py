@@ -1,12 +1,13 @@
 """The depth step of limma and voom, which comes before the fit that is tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
+from cytepool.depth.cells import biases_of_depth
 from cytepool.depth.diagnosis import (
     Depth,
     diagnose_depth,
@@ -33,6 +34,9 @@ class Adjusted:
     weights: WeightsLike | None
     record: pd.DataFrame
     size_weights: pd.Series | None = None  # the factor on the given weights, if there is one
+    # For means of cells' scores, by contrast; see `biases_of_depth`.
+    biases: dict[str, pd.Series] = field(default_factory=dict)
+    detected_folds: dict[str, float] = field(default_factory=dict)
 
     @property
     def features(self) -> pd.DataFrame:
@@ -54,7 +58,9 @@ class Adjusted:
     def allowance(self) -> Allowance:
         """What moderation must add for the depth."""
         margins = {name: margin_for_cells(self.record, name) for name in self.record["contrast"]}
-        return Allowance(np.inf if self.thinned_scores is None else MAX_THINNED_DF, margins)
+        return Allowance(
+            np.inf if self.thinned_scores is None else MAX_THINNED_DF, margins, self.biases
+        )
 
 
 def adjust_for_depth(
@@ -69,6 +75,10 @@ def adjust_for_depth(
 
     `depths` are those of `Pseudobulks`, and None for a matrix. Genes are weighted, but not thinned.
     """
+    if isinstance(values, CellTypeScores) and values.cell_depth is not None and depth != "ignore":
+        of_means = design.model(fitted_samples(values, design, weights))
+        found = biases_of_depth(values.cell_depth, of_means, design)
+        return Adjusted(values, weights, diagnose_depth(None, design, None, "auto"), None, *found)
     if isinstance(values, CellTypeScores) and values.raw_totals is not None and depth == "auto":
         depth = _for_raw_counts(values, values.raw_totals, design, weights)
     model = None if depths is None else design.model(fitted_samples(values, design, weights))

@@ -99,7 +99,7 @@ def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:
 def side_means(logs: Floats, model: SampleDesign, contrast: Contrast) -> tuple[float, float]:
     """The weighted means of `logs` on a contrast's positive side and on its negative side."""
     if contrast.is_joint:
-        span = _span(model, contrast)
+        span = contrast_span(model, contrast)
         weights = span @ (span.T @ (logs - logs.mean()))
     else:
         weights = model.basis @ model.in_basis(contrast.rows)[0]
@@ -148,13 +148,13 @@ def _compare(sizes: Any, model: SampleDesign, contrast: Contrast) -> tuple[float
 
 def _p(logs: Floats, model: SampleDesign, contrast: Contrast) -> float:
     """The contrast's ordinary F-test, on the log sizes."""
-    span, logs = _span(model, contrast), logs - logs.mean()
+    span, logs = contrast_span(model, contrast), logs - logs.mean()
     explained = ((span.T @ logs) ** 2).mean()
     residual = ((logs - model.basis @ (model.basis.T @ logs)) ** 2).sum()
     f = explained * model.df_residual / max(residual, 1e-30)
     return float(special.fdtrc(span.shape[1], model.df_residual, f))
 
 
-def _span(model: SampleDesign, contrast: Contrast) -> Floats:
+def contrast_span(model: SampleDesign, contrast: Contrast) -> Floats:
     """Orthonormal columns that span the contrast's weights on the samples."""
     return model.basis @ np.linalg.qr(model.in_basis(contrast.rows).T)[0]

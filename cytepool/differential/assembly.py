@@ -14,6 +14,7 @@ from cytepool.linear_models.fit import LinearFit
 from cytepool.linear_models.moderation import ModeratedStatistics
 from cytepool.results.claims import model_of_scores
 from cytepool.results.driver import CellTypeResult
+from cytepool.results.safeguards import safeguard_table
 from cytepool.scoring.scores import PathwayScores
 
 
@@ -27,10 +28,12 @@ class LimmaRows(CellTypeResult):
 
 def limma_rows(statistics: ModeratedStatistics, fit: LinearFit, adjusted: Adjusted) -> LimmaRows:
     blocks = {} if fit.correlation is None else {"correlation": fit.correlation}
+    folds = adjusted.detected_folds.items()
+    by_depth = safeguard_table((name, "detected_genes", fold) for name, fold in folds)
     frames = {
         "prior": pd.DataFrame([statistics.prior_row | blocks]),
         "variances": statistics.variances.reset_index(),
-        "safeguards": statistics.safeguards,
+        "safeguards": pd.concat([statistics.safeguards, by_depth], ignore_index=True),
         "depth": adjusted.record,
     }
     genes = None if fit.sets is None else fit.sets.to_gene_sets()

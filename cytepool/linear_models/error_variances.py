@@ -27,10 +27,14 @@ NEGLIGIBLE_SHARE = 1e-6
 
 @dataclass(frozen=True)
 class Allowance:
-    """A further cap on the library's priors, and a factor on the variance of some contrasts."""
+    """A further cap on the library's priors, and what depth adds to some contrasts.
+
+    A margin is a factor on the variance. A bias is the most that it adds to a feature's effect.
+    """
 
     max_prior_df: float = np.inf
     margins: dict[str, float] = field(default_factory=dict)
+    biases: dict[str, pd.Series] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

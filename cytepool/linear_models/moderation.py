@@ -129,7 +129,11 @@ def moderate(errors: ErrorVariances, min_effect: float) -> ModeratedStatistics:
             refusals[contrast.name] = str(reason)
             continue
         labels = {"contrast": contrast.name, features.name: features}
-        tests.append(pd.DataFrame(labels | _tests(contrast, found[contrast.name], min_effect)))
+        biases = errors.allowance.biases
+        bias = biases[contrast.name][features].to_numpy() if contrast.name in biases else 0.0
+        tests.append(
+            pd.DataFrame(labels | _tests(contrast, found[contrast.name], min_effect, bias))
+        )
     if not found:
         raise CannotAnalyse("; ".join(dict.fromkeys(refusals.values())))
     log.add("contrast", refusals.keys(), refusals.values())
@@ -159,23 +163,31 @@ def _variances(shrunk: Shrunk) -> pd.DataFrame:
     return pd.DataFrame(columns | {"posterior_variance": shrunk.posterior}, index=fit.mean.index)
 
 
-def _tests(contrast: Contrast, error: ErrorVariance, min_effect: float) -> dict[str, Any]:
+def _tests(
+    contrast: Contrast, error: ErrorVariance, min_effect: float, bias: Floats | float
+) -> dict[str, Any]:
     name, estimates = contrast.name, error.estimates
     variance = np.where(error.variance > 0, error.variance, np.nan)
     if contrast.is_joint:
-        f, df_numerator = estimates.mean_square[name].to_numpy() / variance, len(contrast.rows)
+        mean_square, df_numerator = estimates.mean_square[name].to_numpy(), len(contrast.rows)
+        if np.any(bias):
+            mean_square = np.maximum(np.sqrt(mean_square) - bias, 0) ** 2
+        f = mean_square / variance
         p_value = special.fdtrc(df_numerator, error.df, f)
         return {"f": f, "df_numerator": df_numerator, "df": error.df, "p_value": p_value}
     standard_error = estimates.unscaled_standard_error[name].to_numpy() * np.sqrt(variance)
-    return _t_tests(estimates.effect[name].to_numpy(), standard_error, error.df, min_effect)
+    return _t_tests(estimates.effect[name].to_numpy(), standard_error, error.df, min_effect, bias)
 
 
-def _t_tests(effect: Floats, error: Floats, df: Floats, min_effect: float) -> dict[str, Any]:
-    margin = error * by_value(lambda d: special.stdtrit(d, (1 + CONFIDENCE) / 2), df)
-    beyond = (np.abs(effect) - min_effect) / error
+def _t_tests(
+    effect: Floats, error: Floats, df: Floats, min_effect: float, bias: Floats | float
+) -> dict[str, Any]:
+    margin = error * by_value(lambda d: special.stdtrit(d, (1 + CONFIDENCE) / 2), df) + bias
+    least = min_effect + bias
+    beyond = (np.abs(effect) - least) / error
     p_value = special.stdtr(df, -beyond)
     # With a threshold, the other tail is measured from the threshold on the far side of zero.
-    p_value += special.stdtr(df, -beyond - 2 * min_effect / error) if min_effect else p_value
+    p_value += special.stdtr(df, -beyond - 2 * least / error) if np.any(least) else p_value
     t = np.sign(effect) * np.maximum(beyond, 0) + 0.0
     values = effect, error, effect - margin, effect + margin, t, df, np.minimum(p_value, 1)
     return dict(zip(COLUMNS, values, strict=True))

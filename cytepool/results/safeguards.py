@@ -13,6 +13,7 @@ Safeguard: TypeAlias = Literal[
     "few_cells",
     "count_model",
     "correlation",
+    "detected_genes",
 ]
 COLUMNS = {"contrast": object, "safeguard": object, "value": float}
 SENTENCES = {
@@ -25,12 +26,15 @@ SENTENCES = {
     "saturation": "These scores level off at their ends, which can hide variation between "
     "replicates, so standard errors were increased for {} sets in a comparison.",
     "few_cells": "Samples of few cells keep a small bias, so variances were multiplied by {}.",
+    "detected_genes": "The groups' cells differ {}-fold in detected genes, so each effect had to "
+    "exceed what that could explain. Scores of a Cube keep more power where this is large.",
     "correlation": "The median correlation between a set's genes is {}.",
     "count_model": "A second test, of the counts, had to confirm each gene, and gave the larger "
     "p-value for {} genes in a comparison.",
 }
 FORMATS = {
     "few_cells": "{:.2f}",
+    "detected_genes": "{:.2f}",
     "correlation": "{:.3f}",
     "unequal_variances": "{:.1f}",
     "blocks": "{:.0%}",

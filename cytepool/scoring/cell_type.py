@@ -21,6 +21,16 @@ from cytepool.data.matrices import SATURATES
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected
 from cytepool.scoring.learned import Hooks, Learned, Scoring
+from cytepool.storage.classes import Stored, saved
+
+
+@saved("CellDepth", "log_detected", "slopes")
+@dataclass(frozen=True, eq=False)
+class CellDepth(Stored):
+    """For means of cells' scores in one cell type: how far depth alone could move them."""
+
+    log_detected: pd.Series  # by sample, the mean over its cells
+    slopes: pd.Series  # by set, the most that its mean moves for one unit of that
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +44,18 @@ class CellTypeScores:
     scorer: Scoring | None = None
     pseudobulks: Pseudobulks | None = None  # None for a matrix
     raw_totals: pd.Series | None = None  # by sample, if the counts were scored as they are
+    given_sets: GeneSets | None = None  # before matching, where absent genes count
+    cell_depth: CellDepth | None = None
 
     @cached_property
     def sets(self) -> MatchedSets:
         """The sets of `frame`, in its order."""
         sets = match_sets(self.gene_sets, self.gene_sets.all_genes, DropLog(), min_size=0)
+        if self.given_sets is not None:
+            used = sets.genes.isin(sets.genes[sets.indices])
+            sets = match_sets(
+                self.given_sets, sets.genes, DropLog(), min_size=0, usable=used, count_absent=True
+            )
         return sets.subset(sets.names.isin(self.frame.columns))
 
     @property
@@ -53,7 +70,9 @@ class CellTypeScores:
     def rescore(self, counts: Pseudobulks) -> pd.DataFrame:
         """`frame` as it would be for other counts of the samples and genes of `expression`."""
         log = DropLog(self.cell_type)
-        again = score_cell_type(self._known_scorer(), self.gene_sets, counts, log, filtered=True)
+        again = score_cell_type(
+            self._known_scorer(), self.given_sets or self.gene_sets, counts, log, filtered=True
+        )
         return again.frame.reindex_like(self.frame)
 
     def _known_scorer(self) -> Scoring:
@@ -80,17 +99,22 @@ def compute_scores(
     hooks: Hooks, expression: Expression, learned: Learned, log: DropLog
 ) -> CellTypeScores:
     """Scores any rows over the learned genes: a cohort, new samples, or a block of cells."""
-    scores, sets, values = _checked(hooks, expression, learned), learned.sets, expression.values
+    sets, values = learned.sets, expression.values
+    scores = checked_scores(hooks.compute, values, sets, learned.state, expression.samples)
     if np.isnan(scores.min()):
         _record_gaps(np.isnan(scores), hooks, expression.samples, learned, log)
-    entries = learned.state.items() if isinstance(learned.state, dict) else ()
-    noted = {key: plain(value) for key, value in entries if np.isscalar(value)}
     used = sets.to_gene_sets()
     if hooks.takes_missing_values and np.isnan(values[0]).any():
         # A gene without any value adds nothing to a set's size, nor tells two sets apart.
         used = used.subset(members=~np.isnan(np.fmax.reduce(values))[sets.indices])
     frame = scores_frame(scores, expression.samples, sets.names, hooks.saturates)
-    return CellTypeScores(log.cell_type, frame, used, noted)
+    return CellTypeScores(log.cell_type, frame, used, noted_in(learned.state))
+
+
+def noted_in(state: Any) -> dict[str, Any]:
+    """The numbers and text among what a scorer learned."""
+    entries = state.items() if isinstance(state, dict) else ()
+    return {key: plain(value) for key, value in entries if np.isscalar(value)}
 
 
 def scores_frame(
@@ -101,20 +125,24 @@ def scores_frame(
     return frame
 
 
-def _checked(hooks: Hooks, expression: Expression, learned: Learned) -> Floats:
-    values, sets = expression.values, learned.sets
-    answer: Any = hooks.compute(values, sets, learned.state)
+def checked_scores(
+    compute: Any, values: Any, sets: MatchedSets, state: Any, samples: pd.Index | None = None
+) -> Floats:
+    """What the hook `compute` returns, which must be a finite score or NaN for each row and set."""
+    answer = compute(values, sets, state)
     scores = np.asarray(answer.toarray() if sparse.issparse(answer) else answer, dtype=float)
-    hook, shape = f"{type(hooks).__name__}.compute", (len(values), len(sets))
-    if scores.shape != shape:
+    hook = f"{type(compute.__self__).__name__}.{compute.__name__}"
+    if scores.shape != (shape := (values.shape[0], len(sets))):
         raise ValueError(f"{hook} must return samples x sets, {shape}; got {scores.shape}.")
-    if np.isinf([np.fmin.reduce(scores, axis=None), np.fmax.reduce(scores, axis=None)]).any():
+    if np.isinf(scores).any():
         row, column = np.argwhere(np.isinf(scores))[0]
+        where = "a cell" if samples is None else f"the sample {samples[row]!r}"
         raise ValueError(
-            f"{hook} gave the set {sets.names[column]!r} an infinite score in the sample "
-            f"{expression.samples[row]!r}. Return NaN where there is no score."
+            f"{hook} gave the set {sets.names[column]!r} an infinite score in {where}. "
+            "Return NaN where there is no score."
         )
-    return scores.copy() if np.may_share_memory(scores, values) else scores
+    is_view = isinstance(values, np.ndarray) and np.may_share_memory(scores, values)
+    return scores.copy() if is_view else scores
 
 
 def _record_gaps(

@@ -4,18 +4,45 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
 
+from cytepool._common.checks import check_choice
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSetsLike
 from cytepool.data.kinds import Kind
 from cytepool.scoring.methods.activities import MLM, ULM
 from cytepool.scoring.methods.gsva import GSVA
+from cytepool.scoring.methods.module_score import ModuleScore
 from cytepool.scoring.methods.singscore import Singscore
 from cytepool.scoring.methods.ssgsea import SSGSEA
 from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
+from cytepool.scoring.methods.top_ranks import AUCell, UCell
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
 from cytepool.scoring.ties import Ties
+
+BY_NAME: dict[str, type[Scorer]] = {
+    "gsva": GSVA,
+    "ssgsea": SSGSEA,
+    "combined_z_scores": CombinedZScores,
+    "plage": PLAGE,
+    "singscore": Singscore,
+    "ulm": ULM,
+    "mlm": MLM,
+    "ucell": UCell,
+    "aucell": AUCell,
+    "module_score": ModuleScore,
+}
+
+
+def as_scorer(method: Scorer | str, settings: dict[str, Any]) -> Scorer:
+    if isinstance(method, Scorer):
+        return method.with_options(settings)
+    if not isinstance(method, str):
+        raise TypeError(
+            f"method must be a name such as 'ucell', or a Scorer such as UCell(); got {method!r}."
+        )
+    check_choice("method", method.lower(), BY_NAME)
+    return BY_NAME[method.lower()](**settings)
 
 
 def gsva(
@@ -162,6 +189,7 @@ def singscore(
     data: ExpressionLike,
     gene_sets: GeneSetsLike,
     *,
+    ties: Literal["auto", "min", "average"] = "auto",
     cell_type: str | Sequence[str] | None = None,
     values: Literal["log_cpm", "counts"] = "log_cpm",
     min_cells: int = 10,

@@ -78,6 +78,8 @@ class Hooks(Protocol):
     competitive: ClassVar[bool]
 
     @property
+    def counts_absent_genes(self) -> bool: ...
+    @property
     def saturates(self) -> bool: ...
     @property
     def selection_rules(self) -> Selection: ...
@@ -89,6 +91,11 @@ class Hooks(Protocol):
     def shares(
         self, values: Numbers, sets: MatchedSets, learned: Any, index: int
     ) -> Floats | None: ...
+
+
+def ranks_within_samples(hooks: Hooks) -> bool:
+    """Whether the scores are the same on any scale."""
+    return hooks.takes_counts and not hooks.needs_cohort
 
 
 class Scoring(Protocol):

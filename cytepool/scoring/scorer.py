@@ -7,12 +7,15 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self, TypedDict, Unpack
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from cytepool._common.arrays import Floats, Numbers, read_only
+from cytepool._common.arrays import Flags, Floats, Numbers, read_only
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Configured, plain
+from cytepool.data.cell_stream import CellStream
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression, varying_genes
@@ -145,6 +148,17 @@ class Scorer(Configured, Stored):
             f"{type(self).__name__} must define compute(self, values, sets, learned)."
         )
 
+    def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> Any:
+        """Optional: `learn` for `compute_sparse`, from cells that come a block at a time."""
+        return None
+
+    def compute_sparse(self, cells: sparse.csr_array, sets: MatchedSets, learned: Any) -> Floats:
+        """Optional: `compute` for a block of cells x genes, which `score_cells` then keeps sparse.
+
+        The block is read-only, and has no stored zero and no empty cell. Its genes are sorted.
+        """
+        raise NotImplementedError
+
     def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats | None:
         """Optional: set `index`'s score split among its genes, as samples x members."""
         return None
@@ -163,6 +177,11 @@ class Scorer(Configured, Stored):
     @property
     def saturates(self) -> bool:
         """Whether the scores level off towards −1 and 1 as GSVA's do, which limma allows for."""
+        return False
+
+    @property
+    def counts_absent_genes(self) -> bool:
+        """Whether members that the data lack enter a score, through `MatchedSets.absent`."""
         return False
 
     def check_settings(self) -> None:
@@ -245,6 +264,44 @@ class Scorer(Configured, Stored):
     def selection_rules(self) -> Selection:
         return Selection(self.values, self.min_cells, self.expression_filter)
 
+    @property
+    def needs_counts(self) -> bool:
+        return self.values == "counts"
+
+    @property
+    def has_sparse_path(self) -> bool:
+        # A subclass that changes the dense hooks must not inherit sparse ones that ignore that.
+        def place(hook: str) -> int:
+            return next(n for n, cls in enumerate(type(self).__mro__) if hook in vars(cls))
+
+        is_given = type(self).compute_sparse is not Scorer.compute_sparse
+        return (
+            is_given
+            and place("compute_sparse") <= place("compute")
+            and place("learn_sparse") <= place("learn")
+        )
+
+    def usable_in(self, cells: CellStream, log: DropLog) -> Flags | None:
+        # The genes that the sparse path can use, if not all.
+        return None
+
+    def finish_sparse(self, scores: Floats, learned: Any) -> Any:
+        # May rescale all cells' scores in place, and returns what was learned with that.
+        return learned
+
+    def matched(
+        self, gene_sets: GeneSets, genes: pd.Index, log: DropLog, usable: Flags | None = None
+    ) -> MatchedSets:
+        return match_sets(
+            gene_sets,
+            genes,
+            log,
+            min_size=self.min_size,
+            max_size=self.max_size,
+            usable=usable,
+            count_absent=self.counts_absent_genes,
+        )
+
     def with_options(self, options: Mapping[str, Any]) -> Self:
         shared = {field.name: getattr(self, field.name) for field in fields(Scorer)}
         for name in options.keys() - shared.keys():
@@ -284,9 +341,7 @@ class Scorer(Configured, Stored):
             if usable is not None and not usable.all():
                 values, genes, usable = values.compress(usable, axis=1), genes[usable], None
             values = values.astype(float, copy=False)
-        sets = match_sets(
-            gene_sets, genes, log, min_size=self.min_size, max_size=self.max_size, usable=usable
-        )
+        sets = self.matched(gene_sets, genes, log, usable)
         seen = replace(expression, values=read_only(values), genes=genes)
         return seen, Learned.of(expression, sets, self.learn(seen.values, sets))
 

@@ -31,8 +31,14 @@ from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Judgement, Kind, describe_kind
 from cytepool.data.sample_tables import SampleTable, only_columns
 from cytepool.data.selection import Unselected
-from cytepool.scoring.cell_type import CellTypeScores, compute_scores, score_cell_type, scores_frame
-from cytepool.scoring.learned import Hooks, Learned, Scoring
+from cytepool.scoring.cell_type import (
+    CellDepth,
+    CellTypeScores,
+    compute_scores,
+    score_cell_type,
+    scores_frame,
+)
+from cytepool.scoring.learned import Hooks, Learned, Scoring, ranks_within_samples
 from cytepool.scoring.ties import TIES
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
@@ -57,6 +63,8 @@ if TYPE_CHECKING:
     "saturates",
     "values_are",
     "_totals",
+    "_given",
+    "_cell_depths",
     shown="scores",
     dispensable="scorer",
 )
@@ -106,8 +114,10 @@ class PathwayScores(Summarized, Saveable):
     cube: Cube | None
     competitive: bool
     saturates: bool
-    values_are: Kind | None
-    _totals: pd.Series | None  # by sample, for a matrix of raw counts
+    values_are: Kind | None = None
+    _totals: pd.Series | None = None  # by sample, for a matrix of raw counts
+    _given: GeneSets | None = None  # before matching, if the scorer counts absent genes
+    _cell_depths: dict[CellType, CellDepth] | None = None  # for means of cells' scores
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -182,8 +192,7 @@ class PathwayScores(Summarized, Saveable):
     @property
     def kind_to_mention(self) -> Kind | None:
         # Ranks within a sample are the same on any scale.
-        hooks = None if self.scorer is None else self.scorer.scoring_hooks
-        by_ranks = hooks is not None and hooks.takes_counts and not hooks.needs_cohort
+        by_ranks = self.scorer is not None and ranks_within_samples(self.scorer.scoring_hooks)
         return None if by_ranks and self.values_are == "linear" else self.values_are
 
     def require_testable(self) -> None:
@@ -210,8 +219,9 @@ class PathwayScores(Summarized, Saveable):
         totals = self._totals
         if counts is not None and self.settings["values"] == "counts":
             totals = counts.depths["counts"]
-        matched = self._matched[name]
-        return CellTypeScores(name, frame, matched, learned, self.scorer, counts, totals)
+        depth = None if self._cell_depths is None else self._cell_depths[name]
+        origin = self.scorer, counts, totals, self._given, depth
+        return CellTypeScores(name, frame, self._matched[name], learned, *origin)
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
         parts = {name: self.of_cell_type(name) for name in self._matched}
@@ -235,6 +245,11 @@ class PathwayScores(Summarized, Saveable):
         self, cell_type: CellType, data: ExpressionLike | None
     ) -> tuple[Expression, Learned]:
         # What the hooks were given, from the cube or from `data`, which must be what was scored.
+        if self._cell_depths is not None:
+            raise ValueError(
+                "These are means of cells' scores, which cannot be traced back to genes. Score a "
+                "Cube of the cells for that."
+            )
         if data is None and self.cube is None:
             raise ValueError(
                 "These scores carry no cube. If they are of a matrix, give it as data=. If they "
@@ -250,7 +265,9 @@ class PathwayScores(Summarized, Saveable):
         ]
         log, expected = DropLog(cell_type), self.to_frame(cell_type)
         selected = self.scorer.select_from(part, log)
-        expression, learned = self.scorer.prepare_for(selected, self._matched[cell_type], log)
+        expression, learned = self.scorer.prepare_for(
+            selected, self._given or self._matched[cell_type], log
+        )
         again = compute_scores(self.scorer.scoring_hooks, expression, learned, log).frame
         if not np.allclose(again.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
             raise ValueError(
@@ -272,7 +289,7 @@ class PathwayScores(Summarized, Saveable):
                 n_kept = np.count_nonzero(~self.cube.genes.isin(self.dropped["name"][lost]))
                 facts.append(f"from {n_kept:,} of {count(len(self.cube.genes), 'gene')}")
             for key, value in zip(self.learned.columns, row, strict=True):
-                if key == "ties" and value in TIES:
+                if key == "ties" and value in (*TIES, "min"):
                     facts += [AVERAGED] * (value == "average")
                     continue
                 shown_value = f"{value:.4g}" if isinstance(value, float) else value
@@ -280,7 +297,7 @@ class PathwayScores(Summarized, Saveable):
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
         lines += summarize_dropped(self.dropped)
-        if len(self.scored_sets) > 1:
+        if len(self.scored_sets) > 1 and self._cell_depths is None:
             lines.append(
                 "  Scores compare samples within a cell type, not cell types with each other."
             )
@@ -288,7 +305,7 @@ class PathwayScores(Summarized, Saveable):
 
 
 QUIET_SETTINGS = ("cell_type", "expression_filter", "threads", "values", "min_cells")
-AVERAGED = "with ties averaged, since so many values are equal that the genes' order would matter"
+AVERAGED = "with ties averaged, since so many values are equal that R's rule would mislead"
 
 
 def require_scorable(study: ByCellType[Unselected], hooks: Hooks) -> None:
@@ -331,6 +348,7 @@ def score_study(
         saturates=scorer.scoring_hooks.saturates,
         values_are=kind,
         _totals=totals,
+        _given=gene_sets if scorer.scoring_hooks.counts_absent_genes else None,
     )
 
 

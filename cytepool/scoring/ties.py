@@ -16,7 +16,11 @@ PROBES = 400
 
 
 def learn_ties(
-    ties: Ties, names: pd.Index, ranked: Integers, statistics_of: Callable[[Integers], Numbers]
+    ties: str,
+    names: pd.Index,
+    ranked: Integers,
+    statistics_of: Callable[[Integers], Numbers],
+    in_r: str = "order",
 ) -> dict[str, Any]:
     """What "auto" stands for. It is one rule for the cohort, since two would set samples apart.
 
@@ -30,10 +34,10 @@ def learn_ties(
         lots = pd.util.hash_array(names.to_numpy()[ranked], categorize=False)
         probes = np.sort(ranked[np.argpartition(lots, PROBES)[:PROBES]])
     common = (tie_chances(statistics_of(probes)) > MOST_TIES).any()
-    return {"ties": "average" if common else "order", "probes": probes}
+    return {"ties": "average" if common else in_r, "probes": probes}
 
 
-def averaged_rows(ties: Ties, learned: dict[str, Any], new: Numbers | None) -> bool | Flags:
+def averaged_rows(ties: str, learned: dict[str, Any], new: Numbers | None) -> bool | Flags:
     """Whether ties are averaged. A `new` sample may have more of them than the cohort had."""
     rule = learned["ties"] if ties == "auto" else ties
     if ties != "auto" or rule == "average" or new is None:

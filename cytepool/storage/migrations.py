@@ -20,11 +20,15 @@ def _scores_gain_traits(state: dict[str, Any]) -> None:
     is_gsva = "kernel" in settings and settings.get("score_type", "kuiper") != "kuiper"
     state["saturates"] = is_gsva if traits is None else traits.saturates
     state["competitive"] = True if traits is None else traits.competitive
-    state["values_are"] = state["_totals"] = None
+    state |= dict.fromkeys(["values_are", "_totals", "_given", "_cell_depths"])
 
 
 def _scorer_gains_ties(state: dict[str, Any]) -> None:
     state["ties"] = "order"
+
+
+def _singscore_gains_ties(state: dict[str, Any]) -> None:
+    state["ties"] = "min"
 
 
 def _reference_gains_scale(state: dict[str, Any]) -> None:
@@ -69,6 +73,7 @@ MIGRATIONS: list[dict[str, Migration]] = [
         "PathwayScores": _scores_gain_traits,
         "GSVA": _scorer_gains_ties,
         "SSGSEA": _scorer_gains_ties,
+        "Singscore": _singscore_gains_ties,
         "Reference": _reference_gains_scale,
         "Result": _result_gains_safeguards,
         "LimmaResult": _limma_gains_design,

@@ -51,7 +51,7 @@ def assert_refused(path, cause):
     with pytest.raises(ValueError, match=f"{path.name}.*{cause}"):
         cp.Cube.from_anndata(path, **COLUMNS)
     with pytest.raises(ValueError, match=path.name), open_cells(path, None) as source:
-        list(source.blocks())
+        source.by_rows().block(slice(0, source.shape[0]))
 
 
 @pytest.mark.parametrize("layout", SPARSE)

@@ -35,7 +35,7 @@ def assert_reads_as(path, cells, layers=(None, "counts", "raw")):
         with open_cells(path, layer) as source:
             assert list(source.obs.index) == list(cells.obs_names)
             assert not sparse.issparse(source.matrix), "it is not streamed"
-            assert (next(source.blocks())[1] != cells.X).nnz == 0
+            assert (source.by_rows().block(slice(0, source.shape[0])) != cells.X).nnz == 0
 
 
 def write_sparse(file, path, matrix, marks):

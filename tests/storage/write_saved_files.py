@@ -5,8 +5,10 @@ stay as they are, unless --unreleased says that no user has this version yet.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 
@@ -33,6 +35,11 @@ def examples():
     cube = cp.Cube.from_counts(counts, samples, condition="condition")
     scores, design = cp.gsva(cube, sets), cp.Design(cube, "~ condition")
     scorers = [cp.GSVA, cp.SSGSEA, cp.CombinedZScores, cp.PLAGE, cp.Singscore, cp.ULM, cp.MLM]
+    scorers += [cp.UCell, cp.AUCell, partial(cp.ModuleScore, n_bins=3)]
+    obs = samples.reset_index(names="sample").loc[np.repeat(range(6), 2)].reset_index(drop=True)
+    sparse_counts = counts.to_numpy().repeat(2, axis=0) * (np.arange(144).reshape(12, 12) % 5 > 0)
+    cells = anndata.AnnData(sparse_counts, obs.rename(index=str), pd.DataFrame(index=genes))
+    cell_scores = cp.score_cells(cells, sets)
     return {
         "cube": cube,
         "scores": scores,
@@ -40,7 +47,11 @@ def examples():
         "adjusted_result": cp.limma(scores, design, depth="adjust"),
         "voom_result": cp.limma_voom(cube, design),
         "gene_set_test_result": cp.gene_set_test(cube, sets, design, "gsea", seed=0),
-        **{f"fitted_{kind.__name__.lower()}": kind().fit(cube, sets) for kind in scorers},
+        "cell_scores": cell_scores,
+        "cell_means": cell_scores.by_sample(
+            sample="sample", cell_type=None, condition="condition", min_cells=1
+        ),
+        **{f"fitted_{type(kind()).__name__.lower()}": kind().fit(cube, sets) for kind in scorers},
     }
 
 

@@ -6,6 +6,7 @@ These scorers use the public hooks alone, as one outside the package would.
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.labels import listing
@@ -45,12 +46,17 @@ class ULM(Scorer):
     citation = CITATION
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
-        centred, n_genes = _centred(values), values.shape[1]
-        total = (centred**2).sum(axis=1, keepdims=True)
-        products, spread = centred @ sets.matrix, _spread(sets)
-        residual = total - products**2 / spread
-        residual[~(residual > NEGLIGIBLE * total)] = np.nan
-        return products / np.sqrt(spread * residual / (n_genes - 2 if n_genes > 2 else np.nan))
+        centred = _centred(values)
+        return _slope_t(centred @ sets.matrix, (centred**2).sum(axis=1), sets)
+
+    def compute_sparse(self, cells: sparse.csr_array, sets: MatchedSets, learned: Any) -> Floats:
+        sums, squares = (
+            np.add.reduceat(own, cells.indptr[:-1]) for own in (cells.data, cells.data**2)
+        )
+        means = sums / cells.shape[1]
+        products = sets.by_gene.sums_of(cells) - np.outer(means, sets.by_gene.totals)
+        total = squares - sums * means
+        return _slope_t(products, total * (total > NEGLIGIBLE * squares), sets)
 
     def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
         """In proportion to each member's weight times its distance from the sample's mean."""
@@ -122,6 +128,14 @@ class MLM(Scorer):
             partners = listing(others) if len(others) else "the intercept"
             reasons[sets.names[index]] = f"on the genes scored, it cannot be told from {partners}"
         return reasons
+
+
+def _slope_t(products: Floats, total: Floats, sets: MatchedSets) -> Floats:
+    """From the centred values' products with the weights, and their sum of squares."""
+    spread, df = _spread(sets), len(sets.genes) - 2
+    residual = total[:, None] - products**2 / spread
+    residual[~(residual > NEGLIGIBLE * total[:, None])] = np.nan
+    return products / np.sqrt(spread * residual / (df if df > 0 else np.nan))
 
 
 def _centred(values: Numbers) -> Floats:

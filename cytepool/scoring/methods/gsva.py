@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._ext import walk
+from cytepool.data.cell_stream import CellStream
+from cytepool.data.dropped import DropLog
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.methods.distributions import place_in_cohort
+from cytepool.scoring.methods.gsva_cells import learn_nonzeros, varying_nonzeros, walk_nonzeros
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
 from cytepool.scoring.walk import leading_edges, place_genes, walk_path, weights_by_position
@@ -28,6 +32,9 @@ class GSVA(Scorer):
        at each other gene by 1 / (p - k). U is its highest point and D the depth of its lowest.
 
     Scores lie in [−1, 1]. They are relative to the cohort, so adding a sample changes them all.
+
+    **Single cells** take R's sparse form, unless you choose a kernel: F is the share of a gene's
+    values other than zero that are at or below, and a cell's zeros come last in its walk.
 
     **Missing values:** F, the ranks and the walk use the observed values alone. A set with fewer
     than `min_size` observed genes in a sample gets NaN there.
@@ -114,6 +121,27 @@ class GSVA(Scorer):
 
         scores = self._place(values, learned).then(score)
         return scores.computed(len(sets), threads=self.threads, label="walks")
+
+    @property
+    def needs_counts(self) -> bool:
+        return super().needs_counts or self.kernel == "poisson"
+
+    @property
+    def has_sparse_path(self) -> bool:
+        return super().has_sparse_path and self.kernel in ("auto", "none") and self.ties != "order"
+
+    def usable_in(self, cells: CellStream, log: DropLog) -> Flags:
+        varying = varying_nonzeros(cells.cohort)
+        log.add("gene", cells.genes[~varying], "fewer than two different values besides zero")
+        return varying
+
+    def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> dict[str, Any]:
+        return learn_nonzeros(cells.cohort)
+
+    def compute_sparse(
+        self, cells: sparse.csr_array, sets: MatchedSets, learned: dict[str, Any]
+    ) -> Floats:
+        return walk_nonzeros(cells, sets, learned, self.exponent, self._two_sides)
 
     def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
         places = self._place(values, learned).block(slice(None))

@@ -1,17 +1,21 @@
 """Single-sample gene set enrichment analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers, Numbers
 from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._ext import ranks
+from cytepool.data.cell_stream import CellStream
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
 from cytepool.storage.classes import saved
 
@@ -81,15 +85,36 @@ class SSGSEA(Scorer):
         if not self.normalize:
             return {"divisor": 1.0} | ties
         sums = self._walk_sums(values, sets, ties)
-        divisor = np.fmax.reduce(sums, axis=None) - np.fmin.reduce(sums, axis=None)
-        if divisor == 0:
-            raise CannotAnalyse("all scores are equal, so they have no range; use normalize=False")
-        return {"divisor": divisor, "_values": values, "_sums": sums} | ties
+        return {"divisor": _range_of(sums), "_values": values, "_sums": sums} | ties
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
         known = learned.get("_values") is values
         sums = learned["_sums"] if known else self._walk_sums(values, sets, learned)
         return sums / learned["divisor"]
+
+    @property
+    def has_sparse_path(self) -> bool:
+        return super().has_sparse_path and self.ties != "order"
+
+    def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> dict[str, Any]:
+        return {"divisor": 1.0}
+
+    def compute_sparse(
+        self, cells: sparse.csr_array, sets: MatchedSets, learned: dict[str, Any]
+    ) -> Floats:
+        ranked, p = RankedCells(cells), cells.shape[1]
+
+        def summed(term: Callable[[Floats], Floats]) -> Floats:
+            return ranked.sums(lambda first, last: term(p + 1 - (first + last) / 2), sets.by_gene)
+
+        weighted_steps = summed(lambda u: np.floor(u) ** self.exponent * u)
+        weights, steps = summed(lambda u: np.floor(u) ** self.exponent), summed(lambda u: u)
+        return _walk_sum(weighted_steps, weights, steps, p, sets.sizes)
+
+    def finish_sparse(self, scores: Floats, learned: dict[str, Any]) -> dict[str, Any]:
+        divisor = _range_of(scores) if self.normalize else 1.0
+        scores /= divisor
+        return {"divisor": divisor}
 
     def ranking(self, values: Numbers, learned: dict[str, Any]) -> tuple[Floats, Floats]:
         rank, steps = self._ranks_and_steps(values, learned)
@@ -120,10 +145,8 @@ class SSGSEA(Scorer):
             rank, u = (np.ascontiguousarray(part.T) for part in by_sample)
             w, p = weight_of_rank[rank], np.count_nonzero(rank, axis=0)
             k = sets.sizes[:, None] if rank.all() else members @ np.sign(rank).astype(float)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                rises = (members @ (w * u)) / (members @ w)
-                falls = (p * (p + 1) / 2 - members @ u.astype(float)) / (p - k)
-            return np.where((self.min_size <= k) & (k < p), rises - falls, np.nan).T
+            walked = _walk_sum(members @ (w * u), members @ w, members @ u.astype(float), p, k)
+            return np.where(self.min_size <= k, walked, np.nan).T
 
         return LazyRows(len(values), sums).computed(len(sets), threads=self.threads, label="ranks")
 
@@ -137,3 +160,16 @@ class SSGSEA(Scorer):
             steps = np.where(np.reshape(averaged, (-1, 1)), (lowest + highest) / 2, steps)
         # Cutting a mean rank down never merges two groups of ties, so the order stays the values'.
         return (lowest + highest) >> 1, steps
+
+
+def _walk_sum(weighted_steps: Floats, weights: Floats, steps: Floats, p: Any, k: Any) -> Floats:
+    """The score from a set's Σ w u, Σ w and Σ u; NaN for a set of every gene."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return weighted_steps / weights - (p * (p + 1) / 2 - steps) / np.where(k < p, p - k, np.nan)
+
+
+def _range_of(scores: Floats) -> float:
+    divisor = np.fmax.reduce(scores, axis=None) - np.fmin.reduce(scores, axis=None)
+    if divisor == 0:
+        raise CannotAnalyse("all scores are equal, so they have no range; use normalize=False")
+    return float(divisor)

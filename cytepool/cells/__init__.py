@@ -1,0 +1,1 @@
+"""Scores of single cells, and the way from them to a test of samples."""
