@@ -366,6 +366,7 @@ def _as_counts(matrix: Expression, values_are: Kind | None) -> np.ndarray:
             NOT_COUNTS,
             ".",
         )
-    judge(values, matrix.samples, values_are).require_counts()
     is_whole = values.dtype.kind != "f" or (values == np.rint(values)).all()
+    if values_are != "counts":
+        judge(values, matrix.samples, values_are).require_counts()
     return np.array(values, dtype=np.int64 if is_whole else float, order="C")

@@ -31,10 +31,10 @@ SMALLEST_INTENSITY = 1000
 # TPM and CPM add up to a million, and FPKM to about as much.
 MILLION, LARGE_LIBRARY = 1e6, 2e6
 NOT_COUNTS = Argument("not_counts", words="score a plain frame on a log scale, without a Cube")
-BARCODE = r"[ACGT]{12,}"
+BARCODE, LARGEST_PLATE = r"[ACGT]{12,}", 384
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Judgement:
     """What the values are, the `evidence` for it, and any reason to `doubt` it."""
 
@@ -43,6 +43,7 @@ class Judgement:
     doubt: str = ""
     binding: bool = True  # whether a method may refuse the data for it
     hidden_gaps: bool = False  # whether the zeros seem to stand for missing values
+    depths: pd.Series | None = None  # by sample, if nothing normalized the counts or their logs
 
     @property
     def mentioned(self) -> Kind | None:
@@ -56,7 +57,9 @@ class Judgement:
                 f"{self._finding}. {method} would count each cell as a replicate, and so find "
                 "differences between any two groups of donors. Sum each sample's cells with "
                 "Cube.from_anndata, or average their scores with score_cells(...).by_sample(...).",
-                *self._unless("each row is a sample of its own", "log"),
+                *self._unless(
+                    "each row is a sample of its own", "log" if taken != ["counts"] else "counts"
+                ),
             )
         if self.binding and self.kind == "counts" and "counts" not in taken:
             raise ArgumentError(
@@ -75,13 +78,14 @@ class Judgement:
 
     def require_counts(self) -> None:
         if self.kind == "cells":
-            self.require([], "A cube of samples")
-        if self.kind != "counts":
+            self.require(["counts"], "A cube of samples")
+        # A worked example is too small to show whether its fractions are those of counts.
+        if self.kind != "counts" and (self.binding or self.doubt != "they are not whole"):
             raise ArgumentError(
                 f"{self._finding}, but a Cube needs raw counts. For normalized values, ",
                 NOT_COUNTS,
                 ".",
-                *self._unless("they are estimated counts", "counts"),
+                *self._unless("they are raw or estimated counts", "counts"),
             )
 
     @property
@@ -116,7 +120,9 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
     """What a samples x genes matrix holds, unless `values_are` says so."""
     check_kind(values_are)
     if values_are is not None:
-        return Judgement(values_are)
+        return Judgement(
+            values_are, depths=_depths(values, samples) if values_are == "counts" else None
+        )
     rows = values[:: -(-len(values) // JUDGED_ROWS)]
     binding = values.shape[1] >= ENOUGH_GENES
     if len(samples) >= ENOUGH_CELLS and (evidence := _sign_of_cells(rows, samples, binding)):
@@ -131,7 +137,7 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
     whole = (measured == np.rint(measured)).mean()
     is_small = max(high, -low) < LARGEST_LOGARITHM
     floor = np.log2(SMALLEST_INTENSITY) if is_small else SMALLEST_INTENSITY
-    gaps = bool(low == 0 and np.quantile(measured, 0.01) >= floor)
+    gaps = bool(low == 0 and (some == 0).mean() > 0.005 and np.quantile(measured, 0.01) >= floor)
 
     kind: Kind
     if is_small and (whole < 0.5 or low < 0):
@@ -145,20 +151,45 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
     # Expression on a linear scale has a long tail. Ages or temperatures have none.
     if kind == "linear" and not gaps and measured.mean() < 1.2 * np.median(measured):
         kind, evidence = "log", f"they {span}, without a long tail"
-    return Judgement(kind, evidence, doubt, binding, gaps)
+    # Even a small panel of counts shows what it is by their size.
+    binding |= kind == "counts" and values.shape[1] >= 5 and bool(high >= 100)
+    depths = None
+    if binding and kind == "counts":
+        depths = _depths(values, samples)
+    elif binding and is_small and (base := _base_of_logged_counts(measured)):
+        depths = _depths(values, samples, base)
+    return Judgement(kind, evidence, doubt, binding, gaps, depths)
+
+
+def _base_of_logged_counts(measured: Floats) -> float | None:
+    """For log(count + 1), which is as far from normalized as the counts were."""
+    some = measured[:: -(-len(measured) // 200)]
+    for base in (2, np.e, 10):
+        counts = base**some - 1
+        counts = counts[counts < SMALLEST_INTENSITY]
+        if len(np.unique(counts)) > 10 and np.abs(counts - np.rint(counts)).max() < 0.01:
+            return base
+    return None
+
+
+def _depths(values: Numbers, samples: pd.Index, base: float | None = None) -> pd.Series:
+    """Each sample's median ratio to the mean, in the abundant genes. A real change moves few."""
+    means = np.nan_to_num(values.mean(axis=0))
+    counts = values[:, means >= np.sort(means)[-min(len(means) // 2 + 1, 2000)]].astype(float)
+    logs = np.log1p(counts.clip(min=0)) if base is None else counts * np.log(base)
+    return pd.Series(np.exp(np.median(np.nan_to_num(logs - logs.mean(axis=0)), axis=1)), samples)
 
 
 def _sign_of_cells(rows: Numbers, samples: pd.Index, enough_genes: bool) -> str:
-    if samples[:JUDGED_ROWS].str.contains(BARCODE).all():
-        return f"their names are barcodes, such as {samples[0]!r}"
-    if not enough_genes:
-        return ""
     # A sample has all the commonest genes, where a cell misses many. Scaling moves the zeros.
     missed = np.sort((rows == np.fmin.reduce(rows, axis=0)).mean(axis=0))
     varying = missed[missed < 1]
     share = varying[: min(len(varying) // 4, 2000) + 1].mean() if len(varying) else 0
-    if share > 0.15:
+    if enough_genes and share > 0.15:
         return f"each of the {len(samples):,} lacks about {share:.0%} of even the commonest genes"
+    # Bulk samples may be named by their wells' barcodes too.
+    if len(samples) > LARGEST_PLATE and samples[:JUDGED_ROWS].str.contains(BARCODE).all():
+        return f"their names are barcodes, such as {samples[0]!r}"
     return ""
 
 
@@ -168,6 +199,9 @@ def _counts_or_normalized(
     totals = np.nansum(rows, axis=1, dtype=float)
     if np.allclose(totals, MILLION, rtol=0.02 if len(totals) > 2 else 1e-3):
         reason = "each sample adds up to a million, as TPM and CPM do"
+        return "linear", reason, reason
+    if (floor := some.min()) > 1 and (some == floor).mean() > 0.05:
+        reason = f"many are exactly {floor:g}, as intensities with a floor are"
         return "linear", reason, reason
     if whole < 0.5:
         if _are_estimated_counts(some, totals):
@@ -194,11 +228,15 @@ def _are_estimated_counts(some: Numbers, totals: Floats) -> bool:
     adds_up = np.allclose(totals, np.rint(totals), rtol=0, atol=0.01)
     if not (adds_up or np.median(totals) > LARGE_LIBRARY or totals.max() > 1.5 * totals.min()):
         return False
+    # One read is about 1. In TPM and FPKM it is far less, so they hold many tiny values.
+    n_tiny, n_one = ((some > 0) & (some < 0.3)).sum(), ((some >= 0.3) & (some < 1.5)).sum()
+    if n_tiny > n_one / 3:
+        return False
     mean = some.mean(axis=0)
     few: Flags = (mean > 0) & (mean < 5)
     if len(some) < 2 or few.sum() < 5:
-        return bool(adds_up or (some.min() < 1 and np.median(totals) > LARGE_LIBRARY))
-    # A count varies at least by its mean, and a small one is often zero. TPM are far steadier.
+        return bool(adds_up or (some.min() == 0 and np.median(totals) > LARGE_LIBRARY))
+    # A count varies at least by its mean, and a small one is often zero.
     small = some[:, few]
     noisy = small.var(axis=0, ddof=1).sum() > 0.6 * mean[few].sum()
-    return bool(noisy and (small < 0.5).mean() > 0.5 * np.exp(-mean[few]).mean())
+    return bool(noisy and (small == 0).mean() > 0.5 * np.exp(-mean[few]).mean())

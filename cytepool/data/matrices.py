@@ -14,10 +14,12 @@ from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
-from cytepool.data.kinds import ENOUGH_GENES, Kind, judge
+from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, judge
 
 # Marks a frame of scores that level off, so that limma treats it like the scores themselves.
 SATURATES = "saturates"
+# Mark scores of counts that nothing normalized, and an array of single cells' scores.
+DEPTHS, N_CELLS = "depths", "n_cells"
 
 
 class AnnDataLike(Protocol):
@@ -112,9 +114,17 @@ def as_measurements(
         log.add("sample", matrix.samples[blank], "no gene is expressed")
         matrix = replace(matrix, values=matrix.values[~blank], samples=matrix.samples[~blank])
     if values_are is None and feature_kind(data) == "gene_set":
-        # Scores have any range, so only their label tells whose they are.
-        values_are = "cells" if getattr(getattr(data, "index", 0), "name", 0) == "cell" else "log"
+        return replace(matrix, judgement=_of_scores(data, matrix.samples))
     return replace(matrix, judgement=judge(matrix.values, matrix.samples, values_are))
+
+
+def _of_scores(data: Any, samples: pd.Index) -> Judgement:
+    """Scores have any range, so only their marks tell what was scored."""
+    rows = data.index.name if isinstance(data, pd.DataFrame) else data.dims[0]
+    if rows == "cell" or data.attrs.get(N_CELLS) == len(samples):
+        return Judgement("cells")
+    depths = pd.Series(data.attrs.get(DEPTHS, {}), dtype=float)
+    return Judgement("log", depths=depths if samples.isin(depths.index).all() else None)
 
 
 def _blank_rows(values: Numbers) -> Flags:

@@ -67,6 +67,12 @@ class SampleTable(pd.DataFrame):
             _Refusing.refuse()
         super().__setitem__(key, value)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_column = not name.startswith("_") and name not in ("attrs", "flags")
+        if is_column and sys.getrefcount(self) <= _Probe.in_setattr and _is_not_local(self):
+            _Refusing.refuse()
+        super().__setattr__(name, value)
+
     def _indexer(name: str) -> property:  # type: ignore[misc]
         def get(self: "SampleTable") -> Any:
             nameless = sys.getrefcount(self) <= _Probe.in_property and _is_not_local(self)
@@ -92,6 +98,9 @@ class _Refusing:
     def __getitem__(self, key: Any) -> Any:
         return self._indexer[key]
 
+    def __call__(self, axis: Any = None) -> "_Refusing":
+        return _Refusing(self._indexer(axis))
+
     def __setitem__(self, key: Any, value: Any) -> None:
         self.refuse()
 
@@ -106,7 +115,10 @@ class _Refusing:
 class _Probe:
     """Counts the references that this Python holds to an object without a name."""
 
-    in_setitem = in_property = 0
+    in_setitem = in_setattr = in_property = 0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        _Probe.in_setattr = sys.getrefcount(self)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _Probe.in_setitem = sys.getrefcount(self)
@@ -117,4 +129,5 @@ class _Probe:
 
 
 _Probe()[0] = None
+_Probe().any = None
 _Probe.in_property = _Probe().references

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
 from cytepool.depth.cells import biases_of_depth
 from cytepool.depth.diagnosis import (
     Depth,
     diagnose_depth,
-    fold_in_raw_counts,
+    folds_in_raw_depth,
     margin_for_cells,
+    refuse_raw_depth,
 )
 from cytepool.depth.thinning import thinned_scores
 from cytepool.depth.weights import multiplied, precision_weights
@@ -79,8 +79,12 @@ def adjust_for_depth(
         of_means = design.model(fitted_samples(values, design, weights))
         found = biases_of_depth(values.cell_depth, of_means, design)
         return Adjusted(values, weights, diagnose_depth(None, design, None, "auto"), None, *found)
-    if isinstance(values, CellTypeScores) and values.raw_totals is not None and depth == "auto":
-        depth = _for_raw_counts(values, values.raw_totals, design, weights)
+    if isinstance(values, CellTypeScores) and values.raw_depths is not None and depth == "auto":
+        samples = fitted_samples(values, design, weights)
+        if depths is None:
+            refuse_raw_depth(values.raw_depths, samples, design, depth)
+        elif folds_in_raw_depth(values.raw_depths, design.model(samples), design):
+            depth = "adjust"
     model = None if depths is None else design.model(fitted_samples(values, design, weights))
     record = diagnose_depth(model, design, depths, depth)
     if model is None or not record["adjusted"].any():
@@ -94,20 +98,3 @@ def adjust_for_depth(
     record["weight_ratio"] = by_size.max() / by_size.min()
     product = multiplied(weights, by_size, features_of(values), design)
     return Adjusted(values, product, record, by_size)
-
-
-def _for_raw_counts(
-    scores: CellTypeScores, totals: pd.Series, design: Design, weights: WeightsLike | None
-) -> Depth:
-    """Where depth would mislead scores of raw counts, a cube is thinned and a matrix refused."""
-    model = design.model(fitted_samples(scores, design, weights))
-    model.require_replicates()
-    folds = fold_in_raw_counts(totals, model, design)
-    if folds and scores.pseudobulks is None:
-        name, fold = next(iter(folds.items()))
-        raise CannotAnalyse(
-            f"raw counts were scored, and the samples that {name} compares differ {fold:.2f}-fold "
-            "in depth, which would pass for a change. Build a cube with Cube.from_counts, and "
-            "score that"
-        )
-    return "adjust" if folds else "auto"

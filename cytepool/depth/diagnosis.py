@@ -20,7 +20,7 @@ LARGE_RATIO = 4.0
 MODERATE_RATIO = 2.0
 CHANCE = 0.01
 # The same, for scores of raw counts, which follow the slightest difference.
-CLEAR_RATIO, SLIGHT_RATIO, SLIGHT_CHANCE = 1.5, 1.02, 0.1
+CLEAR_RATIO, SLIGHT_RATIO, SLIGHT_CHANCE = 1.5, 1.05, 0.1
 # The bias that few cells leave is up to about a quarter of a standard error.
 CELL_MARGIN = 1.07
 COLUMNS = {
@@ -74,15 +74,32 @@ def diagnose_depth(
     return pd.DataFrame([(*row, adjusted, np.nan, np.nan) for row in found], columns=list(COLUMNS))
 
 
-def fold_in_raw_counts(totals: pd.Series, model: SampleDesign, design: Design) -> dict[str, float]:
-    """For scores of counts that nothing normalized: the contrasts that depth would mislead."""
-    own, folds = totals[model.samples].to_numpy(dtype=float), {}
+def folds_in_raw_depth(depths: pd.Series, model: SampleDesign, design: Design) -> dict[str, float]:
+    """For counts that nothing normalized, or their logs: the contrasts that depth would mislead."""
+    model.require_replicates()
+    own, folds = depths[model.samples].to_numpy(dtype=float), {}
     for contrast in model.testable(design.contrasts, DropLog()):
         ratio = _compare(own, model, contrast)[0]
         fold, p = max(ratio, 1 / ratio), _p(np.log(own), model, contrast)
         if fold >= CLEAR_RATIO or (fold >= SLIGHT_RATIO and p < SLIGHT_CHANCE):
             folds[contrast.name] = fold
     return folds
+
+
+def refuse_raw_depth(
+    depths: pd.Series | None, samples: pd.Index, design: Design, depth: Depth
+) -> None:
+    """For a matrix, which cannot be thinned. It has `depths` only if nothing normalized it."""
+    if depths is None or depth != "auto":
+        return
+    for name, fold in folds_in_raw_depth(depths, design.model(samples), design).items():
+        raise ArgumentError(
+            f"The values are counts, or their logarithms, that nothing has normalized. The samples "
+            f"that {name} compares differ {fold:.2f}-fold in depth, which would pass for a change. "
+            "Build a cube with Cube.from_counts, and use that. To test them as they are, give ",
+            Argument("depth", "ignore"),
+            ".",
+        )
 
 
 def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:

@@ -15,7 +15,7 @@ from cytepool.data.dropped import DropLog
 from cytepool.data.kinds import Kind, check_kind
 from cytepool.data.matrices import MatrixLike, as_measurements, feature_kind
 from cytepool.depth.adjustment import Adjusted, adjust_for_depth
-from cytepool.depth.diagnosis import Depth, effective_depth
+from cytepool.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
 from cytepool.design.design import Design, check_design
 from cytepool.differential.assembly import LimmaRows, limma_fields, limma_rows
 from cytepool.differential.limma_result import LimmaResult
@@ -142,7 +142,7 @@ class Limma(Configured):
         test = replace(self, **settings) if settings else self
         if effective := test._effective():
             test = replace(test, **effective)
-        parts, values_are = test.cell_types_of(data)
+        parts, values_are = test.cell_types_of(data, design)
         return run_test(
             LimmaResult,
             parts,
@@ -194,7 +194,7 @@ class Limma(Configured):
         return statistics
 
     def cell_types_of(
-        self, data: PathwayScores | ExpressionLike
+        self, data: PathwayScores | ExpressionLike, design: Design
     ) -> tuple[ByCellType[Any], Kind | None]:
         # What `test_cell_type` is given for each cell type, and what a matrix held.
         if isinstance(data, Cube):
@@ -206,6 +206,7 @@ class Limma(Configured):
         matrix = as_measurements(data, self.values_are, log, "feature")
         assert matrix.judgement is not None
         matrix.judgement.require([], "limma")
+        refuse_raw_depth(matrix.judgement.depths, matrix.samples, design, self.depth)
         frame = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         frame = frame.rename_axis(columns=feature_kind(data))
         frame.attrs = getattr(data, "attrs", {})

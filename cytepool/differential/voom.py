@@ -132,7 +132,7 @@ class LimmaVoom(Limma):
         counts = _as_cube(cube).expression(cell_type, self._selection())
         return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
 
-    def cell_types_of(self, data: object) -> tuple[ByCellType[Unselected], None]:
+    def cell_types_of(self, data: object, design: Design) -> tuple[ByCellType[Unselected], None]:
         return split_study(_as_cube(data), self.cell_type), None
 
     def _selection(self) -> Selection:

@@ -12,6 +12,7 @@ from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Kind as ValueKind
 from cytepool.design.design import Design
+from cytepool.results.replicates import refuse_false_replicates
 from cytepool.results.result import Result
 from cytepool.results.tables import adjust_and_sort
 
@@ -47,6 +48,8 @@ def run_test(
     `settings` include "adjust". A ranking has no `design`; its tests name their own contrast.
     """
     if design is not None:
+        if not settings["as_in_r"]:
+            refuse_false_replicates(design, parts.samples.index)
         log, absent = DropLog(), design.samples.index.difference(parts.samples.index, sort=False)
         absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
         log.add("sample", absent, "in the design, but not in the data")

@@ -43,7 +43,7 @@ class CellTypeScores:
     learned: dict[str, Any]  # the numbers and text among what was learned
     scorer: Scoring | None = None
     pseudobulks: Pseudobulks | None = None  # None for a matrix
-    raw_totals: pd.Series | None = None  # by sample, if the counts were scored as they are
+    raw_depths: pd.Series | None = None  # by sample, if nothing normalized the counts
     given_sets: GeneSets | None = None  # before matching, where absent genes count
     cell_depth: CellDepth | None = None
 

@@ -107,8 +107,12 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
             require_same_scale(matrix, self.references[None])
         scores = score_study(self, data, study, self.gene_sets, executor)
         if induced_genes == "refuse":
+            has_filter = self.scorer.selection_rules.expression_filter is not None
             for name, reference in self.references.items():
-                refuse_induced(rows_of(scores.dropped, name), self.gene_sets, reference, name)
+                lost = rows_of(scores.dropped, name)
+                refuse_induced(
+                    lost, self.gene_sets, reference, name, has_filter and name is not None
+                )
         return scores
 
     # For the package's other steps; see `Scoring`

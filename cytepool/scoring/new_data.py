@@ -12,13 +12,14 @@ from cytepool.data.kinds import ENOUGH_GENES
 from cytepool.data.selection import Unselected
 from cytepool.scoring.learned import Learned, scale_of
 
-# Data whose spread differs from the reference's by this factor are on another scale.
-OTHER_SPREAD = 2.0
+# Data whose spread differs from the reference's by this factor are on another scale. That of
+# natural logarithms and of log2 differs by 1.44.
+OTHER_SPREAD = 1.3
 STRONG = "in the top quarter of a new sample, but hardly expressed in the reference"
 DOMINANT = "in the top 1% of a new sample, but hardly expressed in the reference"
 STRONG_COUNT = 30
 # Nearly every real sample has a few strong genes of its own. This many blind a set's score.
-BLINDING_GENES, BLINDING_SHARE = 3, 0.1
+BLINDING_GENES, BLINDING_SHARE, DOMINANT_SHARE = 3, 0.1, 0.02
 
 
 def require_same_scale(new: Expression, reference: Learned) -> None:
@@ -27,7 +28,7 @@ def require_same_scale(new: Expression, reference: Learned) -> None:
         return
     (mean, sd), (own_mean, own_sd) = reference.scale, scale_of(new.values[:, shared])
     # Standardized genes keep no levels of their own, so a sample's spread varies more.
-    most = OTHER_SPREAD * (2 if abs(mean) < sd / 2 else 1)
+    most = (OTHER_SPREAD + 2 / np.sqrt(shared.sum())) * (3 if abs(mean) < sd / 2 else 1)
     if abs(own_mean - mean) > 1.5 * max(sd, own_sd) or not sd / most <= own_sd <= sd * most:
         raise ArgumentError(
             "The new data are on another scale than the reference: a sample's values are about "
@@ -55,7 +56,11 @@ def induced_among(
 
 
 def refuse_induced(
-    dropped: pd.DataFrame, sets: GeneSets, reference: Learned, cell_type: CellType
+    dropped: pd.DataFrame,
+    sets: GeneSets,
+    reference: Learned,
+    cell_type: CellType,
+    is_filtered: bool,
 ) -> None:
     """Refuses scores that would miss a change, by one cell type's rows of their `dropped`."""
     genes = dropped.loc[dropped["reason"].isin([STRONG, DOMINANT]), "name"]
@@ -65,15 +70,15 @@ def refuse_induced(
     )
     scored = reference.gene_sets.sizes.reindex(sets.names).to_numpy(dtype=float)
     many = missed >= np.maximum(BLINDING_GENES, BLINDING_SHARE * (scored + missed))
-    if (blind := (many | (n_dominant > 0)) & (scored > 0)).any():
+    if (blind := many | (n_dominant >= DOMINANT_SHARE * (scored + missed))).any():
         worst = sets.names[np.where(blind, missed, 0).argmax()]
         where = "" if cell_type is None else f" of {cell_type}"
         raise ArgumentError(
             f"The new samples strongly express genes that the reference{where} hardly did, so the "
             f"scores of {count(blind.sum(), 'set')} would miss the change: {worst!r} lacks "
             f"{listing(genes[genes.isin(sets[worst])])}. Fit the scorer on a reference that "
-            "includes such samples, or with expression_filter=None. To score without those "
-            "genes, give ",
+            f"includes such samples{', or with expression_filter=None' * is_filtered}. To score "
+            "without those genes, give .score ",
             Argument("induced_genes", "ignore"),
             ".",
         )

@@ -29,6 +29,7 @@ from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Judgement, Kind, describe_kind
+from cytepool.data.matrices import DEPTHS, N_CELLS
 from cytepool.data.sample_tables import SampleTable, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
@@ -62,7 +63,6 @@ if TYPE_CHECKING:
     "competitive",
     "saturates",
     "values_are",
-    "_totals",
     "_given",
     "_cell_depths",
     shown="scores",
@@ -115,7 +115,6 @@ class PathwayScores(Summarized, Saveable):
     competitive: bool
     saturates: bool
     values_are: Kind | None = None
-    _totals: pd.Series | None = None  # by sample, for a matrix of raw counts
     _given: GeneSets | None = None  # before matching, if the scorer counts absent genes
     _cell_depths: dict[CellType, CellDepth] | None = None  # for means of cells' scores
 
@@ -150,6 +149,8 @@ class PathwayScores(Summarized, Saveable):
         values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
         frame = scores_frame(values, self._samples.index, sets, self.saturates)
+        if DEPTHS in self.scores.attrs:
+            frame.attrs[DEPTHS] = self.scores.attrs[DEPTHS]
         frame.index.name = "cell" if self.values_are == "cells" else "sample"
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
@@ -216,7 +217,7 @@ class PathwayScores(Summarized, Saveable):
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
         counts = None if self.cube is None else self.cube.pseudobulks(str(name))
         frame = self.to_frame(name)
-        totals = self._totals
+        totals = pd.Series(frame.attrs[DEPTHS]) if DEPTHS in frame.attrs else None
         if counts is not None and self.settings["values"] == "counts":
             totals = counts.depths["counts"]
         depth = None if self._cell_depths is None else self._cell_depths[name]
@@ -327,11 +328,14 @@ def score_study(
     cube, judgement = data if isinstance(data, Cube) else None, judgement_of(study)
     if cube is not None and len(scored) < len(cube.cell_types):
         cube = cube.sel(cell_type=list(map(str, scored)))
-    kind, totals = None if judgement is None else judgement.mentioned, None
-    if kind == "counts" and isinstance(matrix := study[None], Expression):
-        totals = pd.Series(np.nansum(matrix.values, axis=1, dtype=float), matrix.samples)
+    scores = _side_by_side(scored, list(study), gene_sets.names)
+    kind = None if judgement is None else judgement.mentioned
+    if judgement is not None and judgement.depths is not None:
+        scores.attrs[DEPTHS] = judgement.depths.to_dict()
+    if kind == "cells":
+        scores.attrs[N_CELLS] = len(scores)
     return PathwayScores(
-        scores=_side_by_side(scored, list(study), gene_sets.names),
+        scores=scores,
         _samples=study.samples,
         _matched={name: part.gene_sets for name, part in scored.items()},
         method=type(scorer.scoring_hooks).__name__,
@@ -347,7 +351,6 @@ def score_study(
         competitive=scorer.scoring_hooks.competitive,
         saturates=scorer.scoring_hooks.saturates,
         values_are=kind,
-        _totals=totals,
         _given=gene_sets if scorer.scoring_hooks.counts_absent_genes else None,
     )
 

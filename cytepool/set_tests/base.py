@@ -22,7 +22,7 @@ from cytepool.data.identifiers import with_matching_names
 from cytepool.data.kinds import Kind
 from cytepool.data.matching import MatchedSets, refuse_weights
 from cytepool.data.selection import Selection
-from cytepool.depth.diagnosis import Depth, effective_depth
+from cytepool.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
 from cytepool.design.design import Design, check_design
 from cytepool.results.claims import StatisticalModel
 from cytepool.results.driver import run_test
@@ -181,6 +181,7 @@ class GeneSetTest(Configured):
         study, sets = with_matching_names(study, sets)
         if (judgement := judgement_of(study)) is not None:
             judgement.require([], "A gene-set test")
+            refuse_raw_depth(judgement.depths, study.samples.index, design, depth)
 
         test = self.as_r_runs_it() if as_in_r else self
         sampling = Sampling(int(permutations), chosen_seed(seed))

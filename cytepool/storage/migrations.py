@@ -20,7 +20,7 @@ def _scores_gain_traits(state: dict[str, Any]) -> None:
     is_gsva = "kernel" in settings and settings.get("score_type", "kuiper") != "kuiper"
     state["saturates"] = is_gsva if traits is None else traits.saturates
     state["competitive"] = True if traits is None else traits.competitive
-    state |= dict.fromkeys(["values_are", "_totals", "_given", "_cell_depths"])
+    state |= dict.fromkeys(["values_are", "_given", "_cell_depths"])
 
 
 def _scorer_gains_ties(state: dict[str, Any]) -> None:

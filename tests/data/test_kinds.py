@@ -1,5 +1,7 @@
 """What a matrix holds is judged once, and each entry point takes only what it can."""
 
+from functools import partial
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -134,6 +136,7 @@ def test_cells_are_scored_but_never_tested_as_replicates(cells, study):
     attempts = [
         lambda: cp.limma(scores, design),
         lambda: cp.limma(scores.to_frame().iloc[5:], design),
+        lambda: cp.limma(scores.scores, design),
         lambda: cp.fit_linear_model(scores, design),
         lambda: cp.limma(frame, design),
         lambda: cp.limma((frame - frame.mean()) / (frame.std() + 1), design),
@@ -149,8 +152,38 @@ def test_cells_are_scored_but_never_tested_as_replicates(cells, study):
 
 def test_barcodes_mark_cells_whose_zeros_were_imputed():
     random = np.random.default_rng(0)
-    barcodes = pd.Index(["".join(random.choice(list("ACGT"), 16)) + "-1" for _ in range(40)])
-    assert judge(random.normal(size=(40, 50)), barcodes).kind == "cells"
+    barcodes = pd.Index(["".join(random.choice(list("ACGT"), 16)) + "-1" for _ in range(400)])
+    assert judge(random.normal(size=(400, 50)), barcodes).kind == "cells"
+    assert judge(random.normal(size=(96, 50)), barcodes[:96]).kind == "log"
+
+
+def test_many_rows_of_a_few_donors_are_not_replicates_whatever_their_values():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(240, 30)))
+    table = pd.DataFrame({"Donor ID": np.arange(240) // 40, "dose": np.arange(240) % 2})
+    table["group"] = np.where(table["Donor ID"] < 3, "a", "b")
+    with pytest.raises(ValueError, match=r"only 6 of 'Donor ID'.*block='Donor ID'"):
+        cp.limma(data, cp.Design(table, "~ group"))
+    for design in (cp.Design(table, "~ group", block="Donor ID"), cp.Design(table, "~ dose")):
+        assert len(cp.limma(data, design).table()) == 30
+
+
+@pytest.mark.parametrize("log", [np.log1p, lambda counts: np.log2(counts + 1).astype("float32")])
+def test_logarithms_of_raw_counts_are_not_tested_where_depth_goes_with_the_contrast(counts, log):
+    logs, balanced = log(counts), cp.Design(SHEET.assign(group=list("abababab")), "~ group")
+    scores = cp.combined_z_scores(logs, SETS)
+    tests = [partial(cp.limma, own) for own in (logs, scores, scores.to_frame(), scores.scores)]
+    for test in (*tests, partial(cp.gene_set_test, logs, SETS, method="fry")):
+        with pytest.raises(ValueError, match=r"nothing has normalized.*differ (1.9|2.0)\d-fold"):
+            test(DESIGN)
+        assert len(test(balanced).table()) == len(test(DESIGN, depth="ignore").table())
+
+
+def test_a_small_or_deep_panel_holds_counts(counts):
+    with pytest.raises(ValueError, match="raw counts"):
+        cp.limma(counts.iloc[:, 2000:2008], DESIGN)
+    deep = counts.iloc[:, -300:].copy()
+    deep.iloc[0, 0] = 0
+    assert cp.Cube.from_counts(deep, SHEET, condition="group").counts.sum() == deep.sum().sum()
 
 
 def test_numbers_of_cells_are_not_tested_as_genes(study):
@@ -178,7 +211,7 @@ def test_a_baseline_of_zeros_among_log_ratios_is_a_sample(counts):
 def test_a_reference_refuses_another_scale(counts, scorer):
     logs = np.log2(tpm(counts) + 1)
     fitted = scorer.fit(logs.iloc[:6], SETS)
-    for other in (2**logs, logs * np.log10(2), (logs - logs.mean()) / (logs.std() + 0.1)):
+    for other in (2**logs, logs * np.log(2), (logs - logs.mean()) / (logs.std() + 0.1)):
         with pytest.raises(ValueError, match="another scale"):
             fitted.score(other.iloc[6:])
     assert fitted.score(logs.iloc[6:] + 0.5).scores.notnull().all()
@@ -195,6 +228,15 @@ def test_public_tables_are_judged_rightly(shared):
     for name, kind in kinds.items():
         table = cp.read_expression(shared / "data" / name)
         assert judge(table.to_numpy(), table.index).kind == kind, name
+    mammary = pd.read_table(
+        shared / "data/bulk/GSE60450_Lactation-GenewiseCounts.txt.gz", index_col=0
+    )
+    lengths, raw = mammary.pop("Length") / 1000, mammary.T
+    fpkm = per_million(raw / lengths, raw.sum(axis=1))
+    for values in (fpkm, fpkm[6:], fpkm.iloc[:, ::13], fpkm.loc[:, (fpkm > 1).all()]):
+        assert judge(values.to_numpy(), values.index).kind == "linear"
+    scaled = raw * np.random.default_rng(0).lognormal(0, 0.15, raw.shape)
+    assert judge(scaled.to_numpy(), scaled.index).kind == "counts"
     for name in ("kang", "kang_controls"):
         counts = anndata.read_h5ad(shared / "data" / "single_cell" / f"{name}.h5ad").to_df()
         assert judge(counts.to_numpy(), pd.RangeIndex(len(counts)).astype(str)).kind == "cells"

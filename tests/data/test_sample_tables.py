@@ -12,7 +12,9 @@ def test_an_assignment_that_would_be_lost_is_refused(study):
             owner.samples["age"] = 30
         with pytest.raises(TypeError, match="with_samples"):
             owner.samples.loc["D01_stim", "condition"] = "ctrl"
-        assert owner.samples.loc["D01_stim", "condition"] == "stim"
+        with pytest.raises(TypeError, match="with_samples"):
+            owner.samples.condition = "ctrl"
+        assert owner.samples.loc(axis=0)["D01_stim"]["condition"] == "stim"
 
 
 def test_a_copy_with_a_name_can_be_changed(study):

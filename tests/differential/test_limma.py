@@ -35,8 +35,8 @@ def test_reversing_a_contrast_changes_only_signs(data, samples):
     back[["effect", "t", "ci_low", "ci_high"]] = -back[
         ["effect", "t", "ci_high", "ci_low"]
     ].to_numpy()
-    assert set(forth.pop("positive_means")) == {"higher in x than in y"}
-    assert set(back.pop("positive_means")) == {"higher in y than in x"}
+    assert set(forth.pop("positive_means")) == {"higher in x than in batch y"}
+    assert set(back.pop("positive_means")) == {"higher in batch y than in x"}
     pd.testing.assert_frame_equal(forth, back)
 
 

@@ -1,4 +1,4 @@
-"""Writes the cells_* files that come from Python packages. Run it in this folder, after make_cells.R."""
+"""Writes the cells_* files that come from Python packages. Run it after make_cells.R."""
 
 import warnings
 
@@ -13,7 +13,7 @@ from ctxcore.recovery import enrichment4cells
 from scipy import sparse
 
 MAX_RANK, AUC_RANK, PANEL, SEED = 1500, 150, 400, 0
-SCORE_GENES = dict(n_bins=25, ctrl_size=50, random_state=0, ctrl_as_ref=True)
+SCORE_GENES = {"n_bins": 25, "ctrl_size": 50, "random_state": 0, "ctrl_as_ref": True}
 
 warnings.simplefilter("ignore")
 scanpy.settings.verbosity = 0
@@ -79,7 +79,7 @@ save(
 
 save(score_genes(untied, **SCORE_GENES), "score_genes_untied")
 save(score_genes(counts, **SCORE_GENES), "score_genes_counts")
-save(score_genes(untied, **SCORE_GENES | dict(ctrl_size=10**6)), "score_genes_all_controls_untied")
+save(score_genes(untied, **SCORE_GENES | {"ctrl_size": 10**6}), "score_genes_all_controls_untied")
 
 rng = np.random.default_rng(SEED)
 net = pd.DataFrame(

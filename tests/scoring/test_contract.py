@@ -87,6 +87,7 @@ BROKEN = {
     "missing values": scorer_of(lambda v, s: v @ s.matrix.toarray(), takes_missing_values=True),
     "weights": scorer_of(lambda v, s: v @ abs(s.matrix), uses_weights=True),
     "counts": scorer_of(standardized, takes_counts=True, needs_cohort=True),
+    "cells": scorer_of(mean, compute_sparse=lambda self, cells, sets, _: cells @ sets.matrix),
     "shares": scorer_of(mean, shares=lambda self, values, sets, learned, i: values[:, sets[i]]),
 }
 
