@@ -76,6 +76,24 @@ def cells(n_cells: int = 200_000, per_cell: int = 500) -> Any:
     )
 
 
+def deep_cells(n_cells: int) -> Any:
+    """An AnnData of float32 log-normalized CSR values, with about 2,400 genes a cell."""
+    import anndata
+
+    random = np.random.default_rng(5)
+    means, depths = random.lognormal(-3.5, 2, N_GENES), random.lognormal(0, 0.3, n_cells)
+    counts = sparse.vstack(
+        [
+            sparse.csr_matrix(random.poisson(np.outer(own, means)), dtype=np.float32)
+            for own in np.array_split(depths, n_cells // 500)
+        ]
+    )
+    counts.data = np.log1p(counts.data * np.repeat(1e4 / counts.sum(axis=1).A1, counts.getnnz(1)))
+    samples = pd.Categorical.from_codes(random.integers(0, 100, n_cells), names("s", 100))
+    obs = pd.DataFrame({"sample": samples}, names("c", n_cells))
+    return anndata.AnnData(counts, obs, pd.DataFrame(index=names("G", N_GENES)))
+
+
 def p53(shared: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
     """The p53 study of Subramanian et al. (2005): expression, classes and the C2 sets."""
     import cytepool as cp

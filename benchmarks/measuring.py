@@ -17,7 +17,13 @@ from typing import Any
 # A call that is quicker than this is repeated, which also leaves a first call's set-up out.
 SLOW_SECONDS = 5
 MOST_REPEATS = 25
-ONE_THREAD = ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"]
+ONE_THREAD = [
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+]
 os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
 
 

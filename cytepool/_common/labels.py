@@ -25,7 +25,10 @@ def as_label(value: object) -> str:
 def as_labels(values: Any, name: str) -> pd.Index:
     """Names as an index of text. `name` says what they name, such as "gene"."""
     if not isinstance(values, pd.Index):
-        values = pd.Index(list(values), dtype=object, tupleize_cols=False)
+        is_ready = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
+        values = pd.Index(
+            values.copy() if is_ready else list(values), dtype=object, tupleize_cols=False
+        )
     if isinstance(values, pd.MultiIndex):
         raise ValueError(f"The {name} names have {values.nlevels} levels; give each one name.")
     if values.hasnans:

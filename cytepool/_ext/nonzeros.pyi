@@ -1,15 +1,15 @@
 from cytepool._common.arrays import Floats, Integers
 
-def add_gains(
+def sum_gains(
     indices: Integers,
     indptr: Integers,
     groups: Integers | None,
     gains: Floats,
     starts: Integers,
     sets: Integers,
-    weights: Floats | None,
-    sums: Floats,
-) -> None: ...
+    weights: Floats,
+    n_sets: int,
+) -> Floats: ...
 def shares_at_or_below(
     values: Floats, starts: Integers, reference: Floats, reference_starts: Integers
 ) -> Floats: ...

@@ -1,15 +1,21 @@
 """Scores of sparse cells, which visit each stored value and the sets that hold its gene.
 
-The cells are `indices` and `indptr` of a CSR matrix. The sets are a CSR matrix too, of genes x
-sets: gene g is in the `sets[starts[g]:starts[g + 1]]`.
+The cells are `indices` and `indptr` of a CSR matrix without repeats. The sets are a CSR matrix
+too, of genes x sets: gene g is in the `sets[starts[g]:starts[g + 1]]`.
 """
 
 import numpy as np
 
 from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from cytepool._ext.vector cimport add_eight, const_doubles, doubles, vectorized
+
+cdef enum:
+    LANES = 8  # cells that advance together
 
 
-def add_gains(
+def sum_gains(
     const int[::1] indices,
     const int64_t[::1] indptr,
     const int[::1] groups,
@@ -17,34 +23,69 @@ def add_gains(
     const int[::1] starts,
     const int[::1] sets,
     const double[::1] weights,
-    double[:, ::1] sums,
+    Py_ssize_t n_sets,
 ):
-    """Adds each stored value's gain, times the gene's weight, to its cell's `sums` of its sets.
+    """Cells x sets: the sum of each stored value's gain, times its gene's weight in the set.
 
-    Value k gains `gains[groups[k]]`, or without groups `gains[k]`. Without weights all are 1.
+    Value k gains `gains[groups[k]]`, or without groups `gains[k]`. Cells express much the same
+    genes, so the gains of several are added to a set in one vector instruction.
     """
-    cdef Py_ssize_t cell, k, i, m, n_found, longest = np.diff(indptr).max(initial=0)
-    cdef int[::1] genes = np.empty(longest + 1, dtype=np.intc)
-    cdef double[::1] found = np.empty(longest + 1)
-    cdef bint grouped = groups is not None, weighted = weights is not None
+    cdef Py_ssize_t n_cells = indptr.shape[0] - 1, block, first, lane, k, i, n_used, n_found
+    # Each gene that is in a set has a row of `tile`. Values that add nothing go to its last row.
+    is_used = np.diff(starts) > 0
+    n_used = is_used.sum()
+    cdef int[::1] row_of = np.where(is_used, is_used.cumsum() - 1, n_used).astype(np.intc)
+    cdef int[::1] gene_of = np.flatnonzero(is_used).astype(np.intc)
+    cdef int[::1] found = np.empty(n_used + 1, dtype=np.intc)
+    cdef char[::1] is_filled = np.zeros(n_used + 1, dtype=np.int8)
+    cdef double[:, ::1] tile = aligned_zeros(n_used + 1), totals = aligned_zeros(n_sets)
+    result = np.empty((n_cells, n_sets))
+    cdef double[:, ::1] sums = result
+    cdef bint grouped = groups is not None
     cdef double gain
-    cdef double* row
     with nogil:
-        for cell in range(sums.shape[0]):
-            # Most values gain nothing or are in no set. Listing the others takes no branch.
-            n_found, row = 0, &sums[cell, 0]
-            for k in range(indptr[cell], indptr[cell + 1]):
-                gain = gains[groups[k] if grouped else k]
-                genes[n_found], found[n_found] = indices[k], gain
-                n_found += (gain != 0) & (starts[indices[k]] < starts[indices[k] + 1])
-            for i in range(n_found):
-                gain = found[i]
-                if weighted:
-                    for m in range(starts[genes[i]], starts[genes[i] + 1]):
-                        row[sets[m]] += gain * weights[m]
-                else:
-                    for m in range(starts[genes[i]], starts[genes[i] + 1]):
-                        row[sets[m]] += gain
+        for block in range((n_cells + LANES - 1) // LANES):
+            first = block * LANES
+            for lane in range(min(<Py_ssize_t>LANES, n_cells - first)):
+                for k in range(indptr[first + lane], indptr[first + lane + 1]):
+                    i, gain = row_of[indices[k]], gains[groups[k] if grouped else k]
+                    i += (n_used - i) * (gain == 0)
+                    tile[i, lane], is_filled[i] = gain, 1
+            n_found = 0
+            for i in range(n_used):
+                found[n_found] = i
+                n_found += is_filled[i]
+                is_filled[i] = 0
+            if n_found:
+                spread(
+                    &tile[0, 0], &found[0], n_found, &gene_of[0], &starts[0], &sets[0],
+                    &weights[0], &totals[0, 0],
+                )
+            for lane in range(min(<Py_ssize_t>LANES, n_cells - first)):
+                for i in range(n_sets):
+                    sums[first + lane, i], totals[i, lane] = totals[i, lane], 0
+    return result
+
+
+def aligned_zeros(Py_ssize_t n_rows):
+    # A row that straddles two cache lines takes twice as long.
+    memory = np.zeros((n_rows + 1) * LANES)
+    skipped = -memory.ctypes.data // 8 % LANES
+    return memory[skipped : skipped + n_rows * LANES].reshape(n_rows, LANES)
+
+
+cdef vectorized spread(
+    doubles tile, const int* found, Py_ssize_t n_found, const int* gene_of, const int* starts,
+    const int* sets, const_doubles weights, doubles totals,
+) noexcept nogil:
+    # Adds the found rows of the tile to their genes' sets, and clears them.
+    cdef Py_ssize_t i, m, gene
+    cdef double* gains
+    for i in range(n_found):
+        gene, gains = gene_of[found[i]], tile + <Py_ssize_t>found[i] * LANES
+        for m in range(starts[gene], starts[gene + 1]):
+            add_eight(totals + <Py_ssize_t>sets[m] * LANES, gains, weights[m])
+        memset(gains, 0, LANES * sizeof(double))
 
 
 def shares_at_or_below(

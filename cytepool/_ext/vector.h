@@ -9,3 +9,11 @@
 #define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 #endif
+
+/* GCC would unroll so short a loop first, and then fail to make it one vector instruction. */
+static inline void add_eight(double* __restrict total, const double* __restrict x, double weight) {
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC unroll 1
+#endif
+    for (int lane = 0; lane < 8; lane++) total[lane] += weight * x[lane];
+}

@@ -7,3 +7,6 @@ cdef extern from "vector.h":
     # Pointers that promise not to overlap.
     ctypedef double* doubles "double* __restrict"
     ctypedef const double* const_doubles "const double* __restrict"
+
+    # total[:8] += weight * x[:8]
+    void add_eight(doubles total, const_doubles x, double weight) noexcept nogil

@@ -11,10 +11,11 @@ from cytepool.data.cell_labels import read_gene_names
 from cytepool.data.cell_sources import CellSource, open_cells
 from cytepool.data.dropped import DropLog
 from cytepool.data.fractional_counts import why_not_counts
-from cytepool.data.kinds import JUDGED_ROWS, LARGEST_LOGARITHM, Kind
+from cytepool.data.kinds import LARGEST_LOGARITHM, Kind
 
 # A column with more levels than this, and than a tenth of the cells, describes no sample.
 MANY_LEVELS = 1000
+JUDGED_CELLS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def _labels(cells: CellSource) -> pd.DataFrame:
 
 def _kind_of(cells: CellSource) -> Kind:
     n_cells = cells.shape[0]
-    some = cells.take(np.unique(np.arange(JUDGED_ROWS) * n_cells // JUDGED_ROWS))
+    some = cells.take(np.unique(np.arange(JUDGED_CELLS) * n_cells // JUDGED_CELLS))
     if why_not_counts(some, np.zeros(some.shape[0], dtype=int), are_sums=False) is None:
         return "counts"
     return "linear" if some.data.min() >= 0 and some.data.max() >= LARGEST_LOGARITHM else "log"

@@ -34,7 +34,7 @@ from cytepool.scoring.learned import ranks_within_samples
 from cytepool.scoring.scorer import Scorer
 
 # The most scores of one block, and the most values that are made dense at a time.
-BLOCK_SCORES, DENSE_VALUES = 2**19, 2**21
+BLOCK_SCORES, DENSE_VALUES = 2**20, 2**21
 # The most values from which a scorer without a sparse path learns.
 DENSE_COHORT = 20_000_000
 

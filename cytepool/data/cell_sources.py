@@ -113,7 +113,7 @@ class CellSource:
             parts = [self._sparse(span)[cells] for span in self.pieces(PIECE_FROM_FILE)]
             return _tidy(sparse.hstack(parts, format="csr"))
         parts = [
-            self._sparse(span)[own - span.start]
+            self._sparse(slice(own[0], own[-1] + 1))[own - own[0]]
             for span in self.pieces(PIECE_FOR_FEW)
             if len(own := cells[(span.start <= cells) & (cells < span.stop)])
         ]
@@ -121,15 +121,18 @@ class CellSource:
 
     def _sparse(self, span: slice) -> Any:
         piece, length = self.read(span), span.stop - span.start
-        # With an indptr of 64 bits, SciPy would copy the indices to 64 bits too.
-        narrow = piece.indices.dtype if piece.indptr[-1] < 2**31 else np.int64
-        arrays = piece.data, piece.indices, piece.indptr.astype(narrow)
+        by_genes = self.layout == "csc"
+        shape = (self.shape[0], length) if by_genes else (length, self.shape[1])
         with reading(self.name):
-            if self.layout == "csc":
-                matrix = sparse.csc_array(arrays, (self.shape[0], length))
-            else:
-                matrix = sparse.csr_array(arrays, (length, self.shape[1]))
-            matrix.check_format()
+            # A negative index is a huge one without its sign.
+            unsigned = piece.indices.view(f"u{piece.indices.itemsize}")
+            if len(unsigned) and unsigned.max() >= shape[not by_genes]:
+                raise ValueError(f"an index of {self.matrix_name} is out of range")
+        # SciPy's constructor would copy the arrays, and widen the indices to match the indptr.
+        matrix = (sparse.csc_array if by_genes else sparse.csr_array)(shape, dtype=piece.data.dtype)
+        kind = piece.indices.dtype if piece.indptr[-1] < 2**31 else np.int64
+        matrix.data, matrix.indices = piece.data[:], piece.indices.astype(kind, copy=False)[:]
+        matrix.indptr = piece.indptr.astype(kind)
         return matrix
 
     @cached_property

@@ -82,10 +82,10 @@ class CellStream:
         return self.run(work, lambda rows, output: output, label="learning")
 
     @cached_property
-    def cohort(self) -> sparse.csr_array:
+    def cohort(self) -> sparse.csc_array:
         """All cells or, if they hold over 8 million values, as many evenly spaced ones as do."""
         n_values = sum(part.n_values for part in self.parts)
-        return self.spaced(len(self) * COHORT_VALUES // max(n_values, 1))
+        return self.spaced(len(self) * COHORT_VALUES // max(n_values, 1)).tocsc()
 
     def spaced(self, n_cells: int) -> sparse.csr_array:
         # At most so many cells, evenly spaced over all sources.

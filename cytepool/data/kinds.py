@@ -134,7 +134,8 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
     measured = np.abs(some[(some != 0) & ~np.isnan(some)]).astype(float)
     if not len(measured):
         return Judgement("counts", f"they {span}", "nearly all are zero or missing", False)
-    whole = (measured == np.rint(measured)).mean()
+    # Counts may have had a prior count added.
+    whole = max((own == np.rint(own)).mean() for own in (measured, measured - low % 1))
     is_small = max(high, -low) < LARGEST_LOGARITHM
     floor = np.log2(SMALLEST_INTENSITY) if is_small else SMALLEST_INTENSITY
     gaps = bool(low == 0 and (some == 0).mean() > 0.005 and np.quantile(measured, 0.01) >= floor)

@@ -16,24 +16,22 @@ class Memberships:
         by_gene = sparse.csr_array(matrix, dtype=float, copy=True)
         by_gene.eliminate_zeros()
         self.n_genes, self.n_sets = by_gene.shape
-        self.starts, self.sets = by_gene.indptr.astype(np.intc), by_gene.indices.astype(np.intc)
-        self.weights = None if (by_gene.data == 1).all() else by_gene.data
         self.totals = by_gene.sum(axis=0)
+        self.starts, self.sets = by_gene.indptr.astype(np.intc), by_gene.indices.astype(np.intc)
+        self.weights = by_gene.data
 
     def sums_of(self, cells: sparse.csr_array) -> Floats:
         """``cells @ matrix``, as a dense array."""
-        sums = np.zeros((cells.shape[0], self.n_sets))
-        return self.add_to(sums, cells, None, cells.data.astype(float, copy=False))
+        return self.sums_of_gains(cells, None, cells.data.astype(float, copy=False))
 
-    def add_to(
-        self, sums: Floats, cells: sparse.csr_array, groups: Integers | None, gains: Floats
+    def sums_of_gains(
+        self, cells: sparse.csr_array, groups: Integers | None, gains: Floats
     ) -> Floats:
         if cells.shape[1] != self.n_genes:
             raise ValueError(f"The sets are over {self.n_genes} genes; got {cells.shape[1]}.")
-        nonzeros.add_gains(
-            *places_in(cells), groups, gains, self.starts, self.sets, self.weights, sums
+        return nonzeros.sum_gains(
+            *places_in(cells), groups, gains, self.starts, self.sets, self.weights, self.n_sets
         )
-        return sums
 
 
 def places_in(cells: sparse.csr_array) -> tuple[Integers, Integers]:

@@ -51,7 +51,8 @@ class RankedCells:
         # Every gene gains as a zero does, and a stored one the difference on top.
         members = sets if isinstance(sets, Memberships) else Memberships(sets)
         of_zeros = np.asarray(of_zeros, dtype=float)
-        sums = np.multiply.outer(of_zeros, members.totals)
-        return members.add_to(
-            sums, self.cells, self.groups, of_groups - of_zeros[self.cell_of_group]
-        )
+        beyond = of_groups - of_zeros[self.cell_of_group]
+        sums = members.sums_of_gains(self.cells, self.groups, beyond)
+        if of_zeros.any():
+            sums += np.multiply.outer(of_zeros, members.totals)
+        return sums

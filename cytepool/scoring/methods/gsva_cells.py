@@ -13,17 +13,17 @@ from cytepool.data.memberships import places_in
 from cytepool.scoring.sparse import RankedCells
 
 
-def varying_nonzeros(cohort: sparse.csr_array) -> Flags:
+def varying_nonzeros(by_gene: sparse.csc_array) -> Flags:
     """Which genes have two different values besides zero."""
-    lowest, highest = np.full(cohort.shape[1], np.inf), np.zeros(cohort.shape[1])
-    np.minimum.at(lowest, cohort.indices, cohort.data.astype(float))
-    np.maximum.at(highest, cohort.indices, cohort.data.astype(float))
-    return lowest < highest
+    varying = np.diff(by_gene.indptr) > 0
+    data, starts = by_gene.data, by_gene.indptr[:-1][varying]
+    varying[varying] = np.minimum.reduceat(data, starts) < np.maximum.reduceat(data, starts)
+    return varying
 
 
-def learn_nonzeros(cohort: sparse.csr_array) -> dict[str, Any]:
+def learn_nonzeros(by_gene: sparse.csc_array) -> dict[str, Any]:
     """Each varying gene's sorted values."""
-    varying, by_gene = varying_nonzeros(cohort), cohort.tocsc()
+    varying = varying_nonzeros(by_gene)
     sizes = np.diff(by_gene.indptr) * varying
     values = by_gene.data[np.repeat(varying, np.diff(by_gene.indptr))].astype(float)
     starts = np.append(0, np.cumsum(sizes)).astype(np.int64)

@@ -11,6 +11,7 @@ from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_whole
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.matching import MatchedSets
+from cytepool.data.memberships import Memberships
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.walk import rank_genes
 from cytepool.storage.classes import saved
@@ -57,7 +58,8 @@ class ModuleScore(Scorer):
         return self._bins(values.mean(axis=0), sets)
 
     def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> dict[str, Any]:
-        return self._bins(reduce(np.add, cells.map(_gene_totals)) / len(cells), sets)
+        learned = self._bins(reduce(np.add, cells.map(_gene_totals)) / len(cells), sets)
+        return learned | {"bins": Memberships(learned["bins"])}
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
         return _scores(values @ sets.matrix, values @ learned["bins"], sets, learned)
@@ -65,8 +67,7 @@ class ModuleScore(Scorer):
     def compute_sparse(
         self, cells: sparse.csr_array, sets: MatchedSets, learned: dict[str, Any]
     ) -> Floats:
-        by_bin = cells @ learned["bins"]
-        return _scores(sets.by_gene.sums_of(cells), by_bin.toarray(), sets, learned)
+        return _scores(sets.by_gene.sums_of(cells), learned["bins"].sums_of(cells), sets, learned)
 
     def shares(
         self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
@@ -90,7 +91,7 @@ class ModuleScore(Scorer):
 
 
 def _gene_totals(cells: sparse.csr_array) -> Numbers:
-    return np.bincount(cells.indices, cells.data, cells.shape[1])
+    return np.ones(cells.shape[0]) @ cells
 
 
 def _scores(members: Floats, by_bin: Floats, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
