@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import measuring  # It limits the libraries to one thread, so it comes first.
+
+# isort: split
 from inputs import N_GENES, deep_cells, gene_sets
 
 import cytepool as cp

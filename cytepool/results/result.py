@@ -62,7 +62,8 @@ class Result(Summarized, Saveable):
         By cell type and contrast: each `safeguard` that acted, and its `value`. That is the prior's
         df for "capped_prior", the ratio of variances for "unequal_variances", the share of the
         error between "blocks", the factor on the variance for "few_cells", camera's median
-        "correlation", and the number of tests changed for "saturation" and "count_model".
+        "correlation", the ratio of the sides' "detected_genes", and the number of tests changed
+        for "saturation" and "count_model".
     effect_column, effect_name : str
         The column of the table that says how far, and which way, a feature moved; and what it is.
     """
