@@ -17,7 +17,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["cytepool"]):
-    from cytepool import read_expression, read_gene_sets, read_samples
+    from cytepool import read_expression, read_gene_sets, read_ranking, read_samples
 
 GCT = "#1.3\n2\t2\t1\t1\nid\tsymbol\ta\tb\narm\tna\tx\ty\n0\tG1\t1.5\t2\n1\tG2\t3\t4\n"
 SERIES = (
@@ -51,6 +51,21 @@ TARGETS = {
             '#animal;age;note\n#1;0,5;"a\nb"\nb;007\nTotal;1\n',
             ",sample,fastq_1,age\n1,a,x,1\n2,a,y,1\n3,b,z,2E4\n",
             "Source Name\tFactor Value[t]\tUnit\tProtocol REF\tProtocol REF\na\t1\th\tP\tQ\n",
+        ],
+    ),
+    "ranking": (
+        "a.txt",
+        [
+            read_ranking,
+            partial(read_ranking, statistic="pvalue", cell_type="0", combine_genes="mean"),
+            partial(read_ranking, gene_names="gene", combine_genes="strongest", decimal=","),
+        ],
+        [
+            "# note\nA\t2.5\nB\t-1\nC\tNA\nA\tInf\n",
+            ",baseMean,log2FoldChange,stat,pvalue\nA,9,-1,4,0.0455\nB,9,1,0.04,0.84\nC,0,NA,NA,NA\n",
+            "gene;logFC;logCPM;F;PValue\nA;1,5;2;9;0,01\nB;-1;2;0;1\n",
+            "pvalue avg_log2FC pct.1 pct.2 cluster gene\nA 0 2 1 1 0 A\nB 0.9 -1 1 1 0 B\n",
+            ",group,names,scores,logfoldchanges,pvals_adj\n0,0,A,2,1,1\n1,1,A,-1,-1,1\n",
         ],
     ),
     "cls": (

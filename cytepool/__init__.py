@@ -36,7 +36,7 @@ from cytepool.plots.pathways import plot_pathways
 from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
-from cytepool.reading import read_expression, read_gene_sets, read_samples
+from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
 from cytepool.results.result import Result
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
@@ -127,6 +127,7 @@ __all__ = [
     "rank_genes",
     "read_expression",
     "read_gene_sets",
+    "read_ranking",
     "read_samples",
     "score_cells",
     "simulate_study",

@@ -16,25 +16,40 @@ _PROGRAMS = [
     ("limma", {"logfc", "adjpval"}, {"cil", "cir", "t", "pvalue", "b"}),
     ("Seurat", {"pct1", "pct2"}, {"pval", "avglog2fc", "avglogfc", "pvaladj", "cluster"}),
     ("scanpy", {"logfoldchanges", "pvalsadj"}, {"group", "scores", "pvals", "pctnzgroup"}),
+    (
+        "CytePool",
+        {"standarderror", "adjustedpvalue"},
+        {"effect", "cilow", "cihigh", "t", "f", "df", "pvalue"},
+    ),
 ]
+
+
+def program_of(table: Table) -> str | None:
+    """The program whose results these are, if they are any."""
+    return _recognized(table)[0]
 
 
 def refuse_results(table: Table, ignore: Collection[str]) -> None:
     """Refuses a table of results, unless its statistics are set aside."""
+    program, statistics = _recognized(table)
+    if not set(statistics) <= set(ignore):
+        raise table.file.error(
+            [
+                f"This is a table of results, as {program} writes them: "
+                f"{listing(statistics, 3)} are statistics of each gene, and not samples. "
+                "Read it with read_ranking, or give the counts or expression values from which it "
+                "was made. If it has columns for the samples too, pass ",
+                Argument("ignore", statistics),
+                OR_LIST_SAMPLES,
+                ".",
+            ]
+        )
+
+
+def _recognized(table: Table) -> tuple[str | None, list[str]]:
+    """The program, and the columns of its statistics."""
     keys = set(map(key, table.header))
     for program, signature, others in _PROGRAMS:
         if signature <= keys:
-            statistics = [name for name in table.header if key(name) in signature | others]
-            if not set(statistics) <= set(ignore):
-                raise table.file.error(
-                    [
-                        f"This is a table of results, as {program} writes them: "
-                        f"{listing(statistics, 3)} are statistics of each gene, and not samples. "
-                        "Give the counts or expression values from which it was made. If it has "
-                        "columns for the samples too, pass ",
-                        Argument("ignore", statistics),
-                        OR_LIST_SAMPLES,
-                        ".",
-                    ]
-                )
-            return
+            return program, [name for name in table.header if key(name) in signature | others]
+    return None, []
