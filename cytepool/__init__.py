@@ -7,9 +7,12 @@ from cytepool.cells.scoring import score_cells
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.cube import Cube
 from cytepool.data.expression_filter import ExpressionFilter
+from cytepool.data.gene_maps import GeneMap
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.matching import MatchedSets
 from cytepool.data.matrices import combine_genes
+from cytepool.data.origins import Origin
+from cytepool.data.renaming import rename_genes
 from cytepool.data.spreadsheets import write_table
 from cytepool.design.design import Design
 from cytepool.differential.limma import Limma, limma
@@ -36,7 +39,9 @@ from cytepool.plots.pathways import plot_pathways
 from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
+from cytepool.published.msigdb import get_gene_map, get_gene_sets
 from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
+from cytepool.reading.gene_maps import read_gene_map
 from cytepool.results.result import Result
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
@@ -76,6 +81,7 @@ __all__ = [
     "ExpressionFilter",
     "FittedPrior",
     "FittedScorer",
+    "GeneMap",
     "GeneSetTest",
     "GeneSetTestResult",
     "GeneSets",
@@ -87,6 +93,7 @@ __all__ = [
     "ModeratedStatistics",
     "ModuleScore",
     "NoPrior",
+    "Origin",
     "PathwayScores",
     "Prior",
     "RankedCells",
@@ -107,6 +114,8 @@ __all__ = [
     "explain",
     "fit_linear_model",
     "gene_set_test",
+    "get_gene_map",
+    "get_gene_sets",
     "gsva",
     "limma",
     "limma_voom",
@@ -126,9 +135,11 @@ __all__ = [
     "plot_walk",
     "rank_genes",
     "read_expression",
+    "read_gene_map",
     "read_gene_sets",
     "read_ranking",
     "read_samples",
+    "rename_genes",
     "score_cells",
     "simulate_study",
     "singscore",

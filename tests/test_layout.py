@@ -15,6 +15,7 @@ LAYERS = [
         "storage",
         "data",
         "reading",
+        "published",
         "scoring",
         "scoring.methods",
         "scoring.functions",

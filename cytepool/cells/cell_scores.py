@@ -19,6 +19,7 @@ from cytepool.data.cell_labels import Columns
 from cytepool.data.dropped import summarize_dropped
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Kind, describe_kind
+from cytepool.data.origins import Origin, describe_origins
 from cytepool.scoring.scores import QUIET_SETTINGS, PathwayScores
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
@@ -80,6 +81,11 @@ class CellScores(Summarized, Saveable):
     competitive: bool
     by_ranks: bool  # so that the scale of the values does not matter
     labels: list[pd.DataFrame]  # each source's columns of `obs` that could describe samples
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """The version, licence and citation of the published gene sets that were used."""
+        return self.genes.origins
 
     def to_frame(self) -> pd.DataFrame:
         """The scores as cells x sets."""
@@ -220,4 +226,4 @@ class CellScores(Summarized, Saveable):
         notes += describe_kind(self.values_are) if not self.by_ranks else []
         notes.append("Cells are not replicates. To compare conditions, give limma .by_sample(...).")
         lines = [f"CellScores: {call(self.method, shown)}", *(f"  {note}" for note in notes)]
-        return lines + summarize_dropped(self.dropped)
+        return lines + describe_origins(self.origins) + summarize_dropped(self.dropped)

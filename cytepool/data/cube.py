@@ -14,12 +14,13 @@ from cytepool._common.labels import as_label, count, listing, locate, match_samp
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_labels import check_condition
 from cytepool.data.cell_sources import CellsLike
-from cytepool.data.dropped import DropLog, summarize_dropped
+from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.gene_maps import GeneMapLike, Unmapped, as_gene_map, new_names
 from cytepool.data.kinds import NOT_COUNTS, Kind, judge
-from cytepool.data.matrices import as_expression
+from cytepool.data.matrices import as_expression, log_renaming
 from cytepool.data.pooling import pool_cells
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.sample_tables import SampleTable, as_sample_table, joined, only_columns
@@ -164,6 +165,7 @@ class Cube(Summarized, Saveable):
             matrix.samples, table.index, wanted_in="the counts", known_in="the sample table"
         )
         log = DropLog()
+        log_renaming(counts, log)
         log.add("sample", table.index.difference(matrix.samples, sort=False), "not in the counts")
         table = table.iloc[rows]
         check_condition(condition)
@@ -283,6 +285,25 @@ class Cube(Summarized, Saveable):
         table = joined(self._samples, sheet, on)
         _check_labelled(table, self.condition)
         return replace(self, _samples=table)
+
+    def rename_genes(self, gene_map: GeneMapLike, *, unmapped: Unmapped = None) -> Self:
+        """A cube with its genes under new names, such as symbols for Ensembl ids.
+
+        The counts of genes that get one name are summed. A gene that has no new name, or several,
+        is left out. `dropped` records all three. The arguments are those of `rename_genes`.
+        """
+        log = DropLog()
+        new = new_names(self.genes, as_gene_map(gene_map), unmapped, "their counts are summed", log)
+        columns, genes = pd.factorize(new.to_numpy())
+        order = np.argsort(columns, kind="stable")
+        counts = np.add.reduceat(
+            self.counts.to_numpy().take(new.index[order], axis=2),
+            columns[order].searchsorted(np.arange(len(genes))),
+            axis=2,
+        )
+        labels = self._samples.index, self.cell_types, pd.Index(genes, dtype=object)
+        dataset = _dataset(counts, self.n_cells.to_numpy(), *labels)
+        return replace(self, dataset=dataset, dropped=join_dropped([self.dropped, log.frame()]))
 
     def keep_columns(self, columns: str | Iterable[str]) -> Self:
         """A cube with only these sample columns and the condition, as for a file to share."""

@@ -16,7 +16,9 @@ from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.checks import check_choice, check_whole
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
+from cytepool.data.gene_maps import GeneMap, GeneMapLike
 from cytepool.data.matrices import MatrixLike
+from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.data.set_members import as_members, as_weights, number_genes
 from cytepool.data.set_signs import may_have_signs, split_signs, with_signs
 from cytepool.data.set_tables import memberships, split_joined
@@ -36,6 +38,7 @@ class HasGenes(Protocol):
 @saved(
     "GeneSets",
     "_descriptions",
+    "origins",
     _names="names",
     _genes="all_genes",
     _members="members",
@@ -58,6 +61,11 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     as_written
         Whether a last + or - is part of a gene's name, as in NAD+. In a mapping it always is.
 
+    Attributes
+    ----------
+    origins : tuple of Origin
+        The version, licence and citation of each published file that the sets came from.
+
     Examples
     --------
     >>> sets = GeneSets({"response": ["IFIT1", "MX1", "MX1"], "growth": {"MYC": 1, "TP53": -1}})
@@ -74,6 +82,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     offsets: Integers
     member_weights: Floats | None
     _descriptions: dict[str, str]
+    origins: tuple[Origin, ...]
 
     def __init__(
         self,
@@ -112,6 +121,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         sizes: Integers,
         weights: Floats | None,
         descriptions: Mapping[str, str],
+        origins: tuple[Origin, ...] = (),
     ) -> Self:
         offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
         pairs = pair_bases(sizes, len(genes)) + members
@@ -130,6 +140,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         self.names, self.all_genes, self.members, self.offsets = names, genes, members, offsets
         self.member_weights = None if weights is None or (weights == 1).all() else weights
         self._descriptions = {name: text for name, text in descriptions.items() if name in names}
+        self.origins = origins
         return self
 
     @classmethod
@@ -140,11 +151,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         members: Integers,
         offsets: Integers,
         weights: Floats | None,
+        origins: tuple[Origin, ...] = (),
     ) -> Self:
         """Wraps arrays that are known to hold no repeats."""
         sets = cls.__new__(cls)
         sets.names, sets.all_genes, sets.members, sets.offsets = names, genes, members, offsets
-        sets.member_weights, sets._descriptions = weights, {}
+        sets.member_weights, sets._descriptions, sets.origins = weights, {}, origins
         return sets
 
     @classmethod
@@ -203,7 +215,8 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
                 f"Both collections have {labels.listing(clashes)}, with different genes or "
                 "weights. Rename one side first, with .rename(lambda name: 'prefix ' + name)."
             )
-        return GeneSets(mine | theirs, other._descriptions | self._descriptions)
+        both = GeneSets(mine | theirs, other._descriptions | self._descriptions)
+        return both.with_origins(*self.origins, *other.origins)
 
     def __ror__(self, other: GeneSetsLike) -> "GeneSets":
         return GeneSets(other) | self
@@ -226,6 +239,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     def weights(self, name: str) -> dict[str, float]:
         """The weight of each gene in one set; 1 where none was given."""
         return dict(zip(self[name], self.all_weights()[self._span(name)].tolist(), strict=True))
+
+    def with_origins(self, *origins: Origin) -> "GeneSets":
+        """The same sets with further `origins`, which their scores and results will name."""
+        sets = GeneSets(self)
+        sets.origins = join_origins([self.origins, origins])
+        return sets
 
     def unweighted(self) -> "GeneSets":
         """The same sets without weights or signs, for a method that cannot use them."""
@@ -277,28 +296,34 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         }
         return renamed
 
-    def rename_genes(
-        self, mapping: Mapping[str, str | Iterable[str]] | pd.Series, *, unmapped: str = "keep"
-    ) -> "GeneSets":
+    def rename_genes(self, mapping: GeneMapLike, *, unmapped: str = "keep") -> "GeneSets":
         """The sets in other identifiers.
 
         Parameters
         ----------
         mapping
-            From an old identifier to a new one or a list of them. A Series may repeat an old one.
+            A `GeneMap`, or a dict from an old identifier to a new one or a list of them. A Series
+            may repeat an old one. A set gets all of a gene's new identifiers.
         unmapped
             "keep" leaves a gene without a new identifier as it is, so that `coverage` counts it
             as not found; "drop" removes it.
         """
         check_choice("unmapped", unmapped, ["keep", "drop"])
-        pairs = pd.Series(mapping, dtype=object).explode().dropna()
         new: dict[str, list[str]] = defaultdict(list)
-        for old, gene in pairs[pairs.index.notna()].items():
-            new[labels.as_label(old)].append(labels.as_label(gene))
-        if len(self.all_genes) and not self.all_genes.isin(new).any():
+        known: Mapping[str, object] = new
+        origins = self.origins
+        if isinstance(mapping, GeneMap):
+            new = {gene: list(own) for gene in self.all_genes if (own := mapping.names_of(gene))}
+            known, origins = mapping, join_origins([origins, mapping.origins])
+        else:
+            pairs = pd.Series(mapping, dtype=object).explode().dropna()
+            for old, gene in pairs[pairs.index.notna()].items():
+                new[labels.as_label(old)].append(labels.as_label(gene))
+        if len(self.all_genes) and not any(gene in known for gene in self.all_genes):
             raise ValueError(
-                f"The mapping's keys ({labels.listing(new)}) are none of the sets' genes "
-                f"({labels.listing(self.all_genes)}). It must lead from the sets' identifiers."
+                f"The mapping's keys ({labels.listing(known)}) are none of the sets' genes "
+                f"({labels.listing(self.all_genes)}). It must lead from the sets' identifiers; "
+                "a GeneMap can be .reversed()."
             )
         targets = pd.Series(
             [new.get(gene, [gene] if unmapped == "keep" else []) for gene in self.all_genes]
@@ -314,6 +339,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             self.sum_by_set(copies),
             None if self.member_weights is None else np.repeat(self.member_weights, copies),
             self._descriptions,
+            origins,
         )
 
     def coverage(self, data: HasGenes | MatrixLike | Iterable[str | int]) -> pd.DataFrame:
@@ -403,6 +429,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             self.sum_by_set(keep)[sets],
             self.member_weights[keep] if weighted and self.member_weights is not None else None,
             self._descriptions,
+            self.origins,
         )
 
     def summary_lines(self) -> list[str]:
@@ -412,7 +439,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             sizes = self.sizes
             lines[0] += f" of {sizes.min():,} to {sizes.max():,} genes (median {sizes.median():g})"
             lines.append(f"  {labels.listing(self.names, limit=3)}")
-        return lines
+        return lines + describe_origins(self.origins)
 
 
 def pair_bases(sizes: Integers, n_genes: int) -> Integers:

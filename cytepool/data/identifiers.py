@@ -82,7 +82,9 @@ def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
     sets, columns = (weights.index.get_level_values(level).to_numpy() for level in (0, 1))
     offsets = sets.searchsorted(np.arange(len(gene_sets) + 1))
     kept = None if gene_sets.member_weights is None else weights.to_numpy()
-    return GeneSets.from_arrays(gene_sets.names, genes, columns.astype(np.intc), offsets, kept)
+    return GeneSets.from_arrays(
+        gene_sets.names, genes, columns.astype(np.intc), offsets, kept, gene_sets.origins
+    )
 
 
 def _check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) -> None:

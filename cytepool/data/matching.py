@@ -15,6 +15,7 @@ from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.gene_sets import GeneSets, pair_bases
 from cytepool.data.memberships import Memberships
+from cytepool.data.origins import Origin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,8 @@ class MatchedSets:
     absent : numpy.ndarray or None
         For a scorer that `counts_absent_genes`: how many of each set's up genes, and of its down
         genes, found no column. It is 2 x sets.
+    origins : tuple of Origin
+        Those of the gene sets.
     """
 
     names: pd.Index
@@ -46,6 +49,7 @@ class MatchedSets:
     offsets: Integers
     weights: Floats
     absent: Integers | None = None
+    origins: tuple[Origin, ...] = ()
 
     def __post_init__(self) -> None:
         indices, offsets = np.asarray(self.indices), np.asarray(self.offsets)
@@ -117,7 +121,9 @@ class MatchedSets:
         offsets = np.concatenate([[0], np.cumsum(self.sizes[keep])]).astype(np.intp)
         absent = None if self.absent is None else self.absent[:, keep]
         indices, weights = self.indices[entries], self.weights[entries]
-        return MatchedSets(self.names[keep], self.genes, indices, offsets, weights, absent)
+        return MatchedSets(
+            self.names[keep], self.genes, indices, offsets, weights, absent, self.origins
+        )
 
     def distinct(self) -> tuple[Flags, Integers]:
         """Which sets are the first with their genes and weights, and each set's place among those.
@@ -136,7 +142,9 @@ class MatchedSets:
     def to_gene_sets(self) -> GeneSets:
         """The same sets by the genes' names."""
         weights = None if (self.weights == 1).all() else self.weights
-        return GeneSets.from_arrays(self.names, self.genes, self.indices, self.offsets, weights)
+        return GeneSets.from_arrays(
+            self.names, self.genes, self.indices, self.offsets, weights, self.origins
+        )
 
 
 def match_sets(
@@ -167,7 +175,9 @@ def match_sets(
         indices, offsets = indices[found], np.searchsorted(found, offsets)
         weights = None if weights is None else weights[found]
     indices, weights = _sort_within_sets(indices, offsets, weights, len(genes))
-    matched = MatchedSets(gene_sets.names, genes, indices, offsets.copy(), weights, absent)
+    matched = MatchedSets(
+        gene_sets.names, genes, indices, offsets.copy(), weights, absent, gene_sets.origins
+    )
 
     sizes = matched.sizes
     too_large = sizes > (np.inf if max_size is None else max_size)

@@ -1,5 +1,6 @@
 """Labelled samples x genes matrices, in whatever container they arrive."""
 
+import json
 from dataclasses import replace
 from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
@@ -20,6 +21,8 @@ from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, judge
 SATURATES = "saturates"
 # Mark scores of counts that nothing normalized, and an array of single cells' scores.
 DEPTHS, N_CELLS = "depths", "n_cells"
+# Marks data whose genes were renamed, with the record of it.
+RENAMING = "renaming"
 
 
 class AnnDataLike(Protocol):
@@ -110,12 +113,24 @@ def as_measurements(
 ) -> Expression:
     """`as_expression` without the samples that hold nothing, and with what the values are."""
     matrix = as_expression(data, feature)
+    log_renaming(data, log)
     if (blank := _blank_rows(matrix.values)).any():
         log.add("sample", matrix.samples[blank], "no gene is expressed")
         matrix = replace(matrix, values=matrix.values[~blank], samples=matrix.samples[~blank])
     if values_are is None and feature_kind(data) == "gene_set":
         return replace(matrix, judgement=_of_scores(data, matrix.samples))
     return replace(matrix, judgement=judge(matrix.values, matrix.samples, values_are))
+
+
+def mark_renaming(data: pd.DataFrame | pd.Series, dropped: pd.DataFrame) -> None:
+    # As one text, since pandas copies and compares the attrs at every step.
+    data.attrs[RENAMING] = json.dumps(dropped[["kind", "name", "reason"]].to_numpy().tolist())
+
+
+def log_renaming(data: object, log: DropLog) -> None:
+    """Takes over what `rename_genes` merged or left out of a frame or a Series."""
+    if record := getattr(data, "attrs", {}).get(RENAMING):
+        log.extend(pd.DataFrame(json.loads(record), columns=["kind", "name", "reason"]))
 
 
 def _of_scores(data: Any, samples: pd.Index) -> Judgement:

@@ -12,6 +12,7 @@ from cytepool.data.cell_types import CellType, rows_of
 from cytepool.data.dropped import summarize_dropped
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Kind, describe_kind
+from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.results.overlap import group_overlapping
 from cytepool.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.results.tables import FAMILIES
@@ -91,6 +92,11 @@ class Result(Summarized, Saveable):
         depth = getattr(self, "depth", None)
         return depth is not None and bool(depth["adjusted"].any())
 
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """The version, licence and citation of the published gene sets that were used."""
+        return join_origins(sets.origins for sets in self.genes.values())
+
     def effects(self) -> pd.Series:
         """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
         return self.tests[self.effect_column].copy()
@@ -145,7 +151,8 @@ class Result(Summarized, Saveable):
         adjust = self.settings["adjust"]
         if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
             notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
-        return lines + [f"  {note}" for note in notes] + summarize_dropped(self.dropped)
+        lines += [f"  {note}" for note in notes] + describe_origins(self.origins)
+        return lines + summarize_dropped(self.dropped)
 
     def note_lines(self) -> list[str]:
         return []

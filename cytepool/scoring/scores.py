@@ -30,6 +30,7 @@ from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Judgement, Kind, describe_kind
 from cytepool.data.matrices import DEPTHS, N_CELLS
+from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.data.sample_tables import SampleTable, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
@@ -143,6 +144,11 @@ class PathwayScores(Summarized, Saveable):
             sizes.loc[{} if name is None else {"cell_type": name}] = own.to_numpy()
         return sizes
 
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """The version, licence and citation of the published gene sets that were used."""
+        return join_origins(sets.origins for sets in self._matched.values())
+
     def to_frame(self, cell_type: str | None = None) -> pd.DataFrame:
         """One cell type's scores as samples x sets, holding only what was scored."""
         name = self.choose_cell_type(cell_type)
@@ -242,10 +248,22 @@ class PathwayScores(Summarized, Saveable):
         values = values.copy(data=read_only(values.to_numpy()))
         return replace(self, scores=values, settings=settings, scorer=None, cube=None)
 
+    def with_trace(self, cell_type: CellType, data: ExpressionLike | None) -> Self:
+        # A copy that has retraced one cell type, to explain many sets at the cost of one.
+        traced = replace(self)
+        traced._traces[cell_type] = self.retrace(cell_type, data)
+        return traced
+
+    @cached_property
+    def _traces(self) -> dict[CellType, tuple[Expression, Learned]]:
+        return {}
+
     def retrace(
         self, cell_type: CellType, data: ExpressionLike | None
     ) -> tuple[Expression, Learned]:
         # What the hooks were given, from the cube or from `data`, which must be what was scored.
+        if cell_type in self._traces:
+            return self._traces[cell_type]
         if self._cell_depths is not None:
             raise ValueError(
                 "These are means of cells' scores, which cannot be traced back to genes. Score a "
@@ -297,7 +315,7 @@ class PathwayScores(Summarized, Saveable):
                 facts.append(f"its {key} is {shown_value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
-        lines += summarize_dropped(self.dropped)
+        lines += describe_origins(self.origins) + summarize_dropped(self.dropped)
         if len(self.scored_sets) > 1 and self._cell_depths is None:
             lines.append(
                 "  Scores compare samples within a cell type, not cell types with each other."

@@ -12,6 +12,10 @@ from cytepool.storage.classes import LAYOUTS
 Migration: TypeAlias = Callable[[dict[str, Any]], None]
 
 
+def _sets_gain_origins(state: dict[str, Any]) -> None:
+    state["origins"] = ()
+
+
 def _scores_gain_traits(state: dict[str, Any]) -> None:
     scorer = state["scorer"]
     # A FittedScorer holds the scorer whose traits count.
@@ -70,6 +74,7 @@ def _set_test_gains_effect(state: dict[str, Any]) -> None:
 # By the saved name of a class. The first lead from format version 1 to 2, and so on.
 MIGRATIONS: list[dict[str, Migration]] = [
     {
+        "GeneSets": _sets_gain_origins,
         "PathwayScores": _scores_gain_traits,
         "GSVA": _scorer_gains_ties,
         "SSGSEA": _scorer_gains_ties,

@@ -40,6 +40,7 @@ def examples():
     sparse_counts = counts.to_numpy().repeat(2, axis=0) * (np.arange(144).reshape(12, 12) % 5 > 0)
     cells = anndata.AnnData(sparse_counts, obs.rename(index=str), pd.DataFrame(index=genes))
     cell_scores = cp.score_cells(cells, sets)
+    origin = cp.Origin("Sets", "1", "CC0", "Doe 2020", "https://example.org/sets.gmt", "0" * 64)
     return {
         "cube": cube,
         "scores": scores,
@@ -47,6 +48,7 @@ def examples():
         "adjusted_result": cp.limma(scores, design, depth="adjust"),
         "voom_result": cp.limma_voom(cube, design),
         "gene_set_test_result": cp.gene_set_test(cube, sets, design, "gsea", seed=0),
+        "published_scores": cp.gsva(cube, cp.GeneSets(sets).with_origins(origin)),
         "cell_scores": cell_scores,
         "cell_means": cell_scores.by_sample(
             sample="sample", cell_type=None, condition="condition", min_cells=1

@@ -1,0 +1,1 @@
+"""Gene sets and gene maps that others publish, by name."""
