@@ -55,7 +55,8 @@ def gene_column(table: Table) -> int:
     if first in named:
         return first
     if name and all(map(is_number, cells)):
-        is_doubtful = bool(named) or len(set(cells)) < len(cells) or not "".join(cells).isdigit()
+        are_identifiers = len(set(cells)) == len(cells) and "".join(cells).isdigit()
+        is_doubtful = bool(named or not are_identifiers or moved_first_column(table))
     else:
         is_doubtful = bool((_describes_genes(name) or name in _BESIDE_LOCI) and named)
     if is_doubtful:
@@ -68,6 +69,16 @@ def gene_column(table: Table) -> int:
             ]
         )
     return first
+
+
+def moved_first_column(table: Table) -> str | None:
+    """A later column of names whose title has the # with which a header starts, as #animal."""
+    marked = [c for c, name in enumerate(table.header) if c and re.match(r"#[^\W\d]", name)]
+    for column in text_columns(table, marked):
+        names = [cells[column] for cells in table.preview()]
+        if all(names) and len(set(names)) == len(names):
+            return table.header[column]
+    return None
 
 
 def column_of_names(table: Table, columns: Iterable[int]) -> int | None:

@@ -6,12 +6,12 @@ from typing import Self
 
 from cytepool._common.errors import Argument
 from cytepool._common.labels import count, listing
-from cytepool.reading.columns import column_of_names
+from cytepool.reading.columns import column_of_names, names_genes
 from cytepool.reading.files import File, Row
 from cytepool.reading.layouts import Layout
 from cytepool.reading.numerals import MISSING
 from cytepool.reading.sheets import Sheet
-from cytepool.reading.tables import Table
+from cytepool.reading.tables import Table, key
 
 _FILLER = MISSING | {"-666"}
 
@@ -55,6 +55,16 @@ class Gct:
                 top[1][0],
             )
         samples = list(range(1 + n_columns, 1 + n_columns + n_samples))
+        titles = [name.lower() for name in header]
+        has_names_late = any(titles[column] in ("id", "name") for column in samples)
+        if titles[:2] == ["description", "name"] or (
+            has_names_late and not names_genes(key(header[0]))
+        ):
+            raise file.error(
+                f"The header starts with {header[0]!r}, so the columns seem to be out of order. "
+                "GCT has the genes' names first, then their annotation, and then the samples.",
+                line,
+            )
         annotation = list(islice(table.rows(), n_rows))
         return cls(replace(table, start=body[n_rows][0]), samples, annotation)
 

@@ -114,6 +114,12 @@ class Geo:
         part = self.file.only(used)
         rows = {line: cells[1:] for line, cells in part.rows(part.delimiter)}
         samples = list(filter(None, rows.pop(accessions[0], [])))
+        if strays := [sample for sample in samples if not _ACCESSION.fullmatch(sample)]:
+            raise self.file.error(
+                f"{strays[0]!r} is no sample's accession, such as GSM123. Remove its column, or "
+                "download the file again.",
+                accessions[0],
+            )
         facts: list[dict[str, list[str]]] = [defaultdict(list) for _ in samples]
         for line, cells in rows.items():
             if len(cells) < len(samples) or any(cells[len(samples) :]) or line not in fields:

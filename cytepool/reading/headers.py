@@ -13,6 +13,9 @@ _is_figure = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE).fullmatch
 
 def header_place(rows: list[list[str]], names_rows: NamesRows) -> int | None:
     """Which of a file's first rows is the header."""
+    # A table need not start in a sheet's first column.
+    margin = min((next(c for c, cell in enumerate(cells) if cell) for cells in rows), default=0)
+    rows = [cells[margin:] for cells in rows]
     place = _first_wide_row(rows, names_rows)
     if place and not _is_plainly_header(rows[place:], names_rows):
         above = rows[place - 1]

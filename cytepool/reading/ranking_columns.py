@@ -1,13 +1,14 @@
 """Decides what the columns of a ranked list, or of a table of results, are."""
 
 import re
-from collections.abc import Collection
+from dataclasses import replace
 
 from cytepool._common.errors import Argument
 from cytepool._common.labels import listing
 from cytepool.reading.columns import names_genes, text_columns
 from cytepool.reading.files import File
 from cytepool.reading.numerals import MISSING, is_number
+from cytepool.reading.result_tables import program_of
 from cytepool.reading.tables import UNNAMED, Table, key
 
 # The `key`s of the columns that play each role.
@@ -31,12 +32,14 @@ def find_table(file: File, gene_names: str | None) -> Table:
     header = table.header
     filled = [c for c, cells in enumerate(zip(header, *table.preview(), strict=True)) if any(cells)]
     first, last = header[filled[0]], header[filled[-1]]
+    if filled[2:] and not last:
+        return _with_last_column_named(table, filled[0], filled[-1])
     # IDS is a gene, and pandas calls a Series without a name 0.
     is_named = any(names_genes(key(name)) and key(name) != "ids" for name in header)
     if is_named or gene_names in header or (first, last) == ("", "0"):
         return table
     if len(filled) != 2:
-        if filled[1:] and is_number(last):
+        if filled[1:] and is_number(last) and not any(map(role_of, header)):
             raise file.error(
                 "This line holds numbers where the columns' names should be. Add a header, or "
                 "keep two columns: the genes and their statistics.",
@@ -50,6 +53,21 @@ def find_table(file: File, gene_names: str | None) -> Table:
         return table
     supplied = dict(zip(filled, names, strict=True))
     return table.with_header([supplied.get(column, "") for column in range(len(header))])
+
+
+def _with_last_column_named(table: Table, first: int, last: int) -> Table:
+    """Excel opens the output of R's write.table with each title one column too far left."""
+    header = table.header
+    starts_results = key(header[first]) == "basemean" or role_of(header[first]) in ("effect", "p")
+    if starts_results and text_columns(table, [first]):
+        return replace(table, header=["", *header[:-1]])
+    if text_columns(table, [last]) and not any(map(is_number, header)):
+        return table
+    raise table.file.error(
+        f"Column {last + 1} has no name. Name every column; if the names stand one column too far "
+        "left, add a cell at the start of the header.",
+        table.start - 1,
+    )
 
 
 def role_of(name: str) -> str | None:
@@ -81,20 +99,24 @@ def find_roles(table: Table, is_statistic_chosen: bool) -> dict[str, int]:
     return roles
 
 
-def find_genes(table: Table, roles: dict[str, int], taken: Collection[int]) -> int:
+def find_genes(table: Table, roles: dict[str, int]) -> int:
     """The rows' names, or else a column whose title names genes, or else the first."""
-    header, preview = table.header, table.preview()
-    free = [c for c in range(len(header)) if c not in taken and any(row[c] for row in preview)]
-    words = text_columns(table, free)
+    header = table.header
+    columns = enumerate(zip(*table.preview(), strict=True))
+    filled = {column: cells for column, cells in columns if set(cells) - MISSING}
+    first = min(filled, default=0)
+    free = [column for column in filled if column not in roles.values()]
+    words = [column for column in free if not any(map(is_number, filled[column]))]
     named = [column for column in free if names_genes(key(header[column]))]
     # Seurat's FindAllMarkers calls a gene's second row CD3E.1, and has the true name under "gene".
-    if 0 in words and key(header[0]) in UNNAMED and not (named and "cell_type" in roles):
-        return 0
+    is_renamed = named and ("cell_type" in roles or program_of(table) == "Seurat")
+    if first in words and key(header[first]) in UNNAMED and not is_renamed:
+        return first
     if named:
         # "Gene name" may be a description.
-        return min(named, key=lambda column: any(" " in row[column] for row in preview))
-    if 0 in free and (0 in words or _holds_identifiers(table)):
-        return 0
+        return min(named, key=lambda column: any(" " in cell for cell in filled[column]))
+    if first in free and (first in words or _holds_identifiers(table, first)):
+        return first
     if len(words) == 1:
         return words[0]
     raise table.file.error(
@@ -107,9 +129,9 @@ def find_genes(table: Table, roles: dict[str, int], taken: Collection[int]) -> i
     )
 
 
-def _holds_identifiers(table: Table) -> bool:
-    """Whether the first column has Entrez's numbers, say, and not row numbers or values."""
-    cells = [cells[0] for _, cells in table.padded_rows()]
+def _holds_identifiers(table: Table, column: int) -> bool:
+    """Whether a column has Entrez's numbers, say, and not row numbers or values."""
+    cells = [cells[column] for _, cells in table.padded_rows()]
     is_numbering = any(
         set(cells) == set(map(str, range(first, first + len(cells)))) for first in (0, 1)
     )

@@ -23,7 +23,7 @@ from cytepool.reading.ranking_columns import (
 )
 from cytepool.reading.ranking_statistics import default_statistic, signed_z
 from cytepool.reading.result_tables import program_of
-from cytepool.reading.tables import Table
+from cytepool.reading.tables import Table, key
 
 # The fly has the genes na and nan.
 _NO_NAME = (numerals.MISSING - {"na", "nan"}) | {"-", "---", "?"}
@@ -100,7 +100,7 @@ def read_ranking(
     if gene_names is not None:
         genes = table.column(gene_names, "gene_names")
     else:
-        genes = find_genes(table, roles, roles.values())
+        genes = find_genes(table, roles)
     if statistic is None and (only := only_numbers(table, genes)) is not None:
         roles["chosen"] = only
     for role, wanted in (("cell_type", cell_type), ("contrast", contrast)):
@@ -145,11 +145,13 @@ def _rows_of_one(
         return rows
     choices = list(dict.fromkeys(cells[column] for _, cells in rows))
     if wanted.value is None:
-        # Elsewhere a column "group" may say up or down, and then the genes do not repeat.
-        is_stacked = program_of(table) in ("Seurat", "scanpy", "CytePool") or (
-            len({cells[genes] for _, cells in rows}) < 0.75 * len(rows)
+        # Elsewhere a "group" or "cluster" may be one of genes, and then those do not repeat.
+        is_annotation = (
+            key(table.header[column]) in ("group", "cluster")
+            and program_of(table) not in ("Seurat", "scanpy")
+            and len({cells[genes] for _, cells in rows}) >= 0.75 * len(rows)
         )
-        if len(choices) == 1 or not is_stacked:
+        if len(choices) == 1 or is_annotation:
             return rows
         raise table.file.error(
             [
@@ -188,6 +190,8 @@ def _numbers(
         raise table.file.error(f"{table.header[genes]!r} cannot be both genes and statistics.")
     # A column that only serves the checks may hold text, such as <0.001.
     needed = {"chosen"} if "chosen" in roles else roles.keys() - {"adjusted"}
+    if "p" in roles:
+        roles = {role: column for role, column in roles.items() if role != "adjusted"}
     roles = {
         role: column
         for role, column in roles.items()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from cytepool._common.errors import Argument, Part
 from cytepool._common.labels import listing
+from cytepool.reading.columns import moved_first_column
 from cytepool.reading.files import File
 from cytepool.reading.numerals import MISSING, is_number
 from cytepool.reading.tables import UNNAMED, Table, as_note, key
@@ -59,6 +60,15 @@ def find_sheet(file: File, sample: str | None) -> Sheet:
         return _sdrf(replace(sheet, names=names), is_chosen=sample is not None)
     if sample is None:
         _check_header(sheet, columns, named)
+        if names not in named and (moved := moved_first_column(table)):
+            raise file.error(
+                [
+                    f"Either {table.header[names]!r} or {moved!r} may name the samples. "
+                    "Say which, as in ",
+                    Argument("sample", moved),
+                    ".",
+                ]
+            )
     runs = [column for column in columns if _names_runs(keys[column])]
     # Only its runs tell a sample that was sequenced twice from a name that was typed twice.
     distinct = {tuple(cells[column] for column in [names, *runs]) for _, cells in rows}

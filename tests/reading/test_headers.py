@@ -81,3 +81,41 @@ def test_a_spoilt_first_value_does_not_make_a_header(write):
 def test_a_first_gene_without_values_is_no_header(write):
     frame = read_expression(write("gene,about,a\nx,kinase,NA\ny,ligase,2\n"))
     assert list(frame.columns) == ["x", "y"]
+
+
+def test_a_marked_first_column_that_was_moved_is_asked_about(write):
+    counts = write("brain,liver,#miRNA\n2,10,let-1a\n40,3,miR-20\n")
+    with pytest.raises(ValueError, match="'brain', does not look like gene names"):
+        read_expression(counts)
+    assert list(read_expression(counts, gene_names="#miRNA", samples="brain")) == [
+        "let-1a",
+        "miR-20",
+    ]
+    sheet = write("cage,line,#animal\nnorth,wild,WT1\nsouth,knockout,KO22\n")
+    with pytest.raises(ValueError, match="sample='#animal'"):
+        read_samples(sheet)
+    assert list(read_samples(sheet, sample="#animal").index) == ["WT1", "KO22"]
+    assert list(read_samples(write("animal,#cells\nWT1,5\nKO22,7\n")).index) == ["WT1", "KO22"]
+
+
+@pytest.mark.parametrize("read", [read_expression, read_samples])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#1.3\n1,2,1,1\nb,a,symbol,id\ndrug,sham,na,arm\n2,1,GEN1,p1\n",
+        "#1.2\n1,2\nDescription,NAME,a,b\nkinase,GEN1,1,2\n",
+    ],
+)
+def test_a_gct_file_keeps_its_columns_in_order(write, read, content):
+    with pytest.raises(ValueError, match=r"line 3: .* out of order"):
+        read(write(content))
+
+
+def test_a_column_added_to_geos_metadata_is_no_sample(write):
+    with pytest.raises(ValueError, match="line 2: 'checked' is no sample's accession"):
+        read_samples(write("!Sample_title\ta\tRemarks\n!Sample_geo_accession\tGSM1\tchecked\n"))
+
+
+def test_a_table_may_have_a_margin_and_an_empty_corner(write):
+    frame = read_expression(write(",,a,b\n,x,1,2\n,y,3,4\n"))
+    assert frame.to_dict("index") == {"a": {"x": 1, "y": 3}, "b": {"x": 2, "y": 4}}

@@ -82,6 +82,22 @@ def test_deseq2_gives_its_wald_statistic_without_the_outliers(write):
     assert ranking.attrs["ignored_rows"] == ["E2", "E5"]
 
 
+def test_a_header_that_excel_moved_left_is_put_back(write, workbook):
+    rows = [
+        ["baseMean", "log2FoldChange", "stat", "pvalue"],
+        ["A", 9, -1, -2, 0.04],
+        ["B", 5, 1, 1, 0.3],
+    ]
+    assert items(read_ranking(workbook(results=rows))) == [("B", 1), ("A", -2)]
+    with pytest.raises(ValueError, match="Column 4 has no name"):
+        read_ranking(write("symbol,logFC,t,\nE1,A,1,2\nE2,B,-1,-3\n"))
+
+
+def test_a_table_may_start_anywhere_on_its_sheet(workbook):
+    rows = [[], [None, None, "logFC", "t"], [None, "A", -1, -2], [None, "B", 1, 3]]
+    assert items(read_ranking(workbook(results=rows))) == [("B", 3), ("A", -2)]
+
+
 def test_arguments_choose_the_columns(write):
     ranking = read_ranking(write(DESEQ2), gene_names="symbol", statistic="log2FoldChange")
     assert items(ranking) == [("TP53", 1.5), ("ACTB", 0.1), ("MYC", -1)]
@@ -146,6 +162,11 @@ def test_seurats_clusters_are_read_one_at_a_time_under_their_true_names(write):
         ["A", "B"],
         ["B", "A"],
     ]
+
+
+def test_seurats_row_names_yield_to_its_column_of_genes(write):
+    path = write(",p_val,avg_log2FC,pct.1,pct.2,gene\nA.1,0.01,1,1,1,A\nB,0.9,-1,1,1,B\n")
+    assert list(read_ranking(path).index) == ["A", "B"]
 
 
 def test_scanpys_groups_are_never_mixed(write):
@@ -234,6 +255,7 @@ def test_dates_get_a_warning(write):
         ("gene,pvalue\nA,0.1\nB,0.9\n", {}, "do not say whether a gene goes up or down"),
         ("gene,logFC,pvalue\nA,1,12\nB,-1,0.9\n", {}, "not between 0 and 1 for 'A'"),
         ("gene,t,t.1\nA,1,2\nB,3,4\n", {}, "different tests"),
+        (",t,cell_type\nA,1,T\nA1,2,B\n", {}, "'T', 'B' with cell_type="),
         (",t\n2,3\n1,-1\n", {}, "No column plainly names the genes"),
         ("baseMean,stat\n2.5,3\n1.5,-1\n", {}, "No column plainly names the genes"),
         (DESEQ2, {"statistic": "Stat"}, "Did you mean 'stat'"),
