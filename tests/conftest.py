@@ -1,7 +1,10 @@
 """What the tests share: R's results, the public data sets where they are present, and settings."""
 
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib
 import pandas as pd
@@ -81,3 +84,45 @@ def mammary(shared):
     sheet["group"] = sheet["CellType"] + " " + sheet["Status"]
     counts.columns = counts.columns.str.replace("-", ".")
     return cp.Cube.from_counts(counts.T, sheet, condition="group")
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch, tmp_path_factory):
+    """An address without a host, so that no test reaches the network or the user's cache."""
+    monkeypatch.setenv("CYTEPOOL_MIRROR", "nowhere")
+    monkeypatch.setenv("CYTEPOOL_CACHE", str(tmp_path_factory.getbasetemp() / "no-cache"))
+
+
+@pytest.fixture
+def mirror(no_downloads, monkeypatch, tmp_path):
+    """A server on loopback. It sends the text in `files`, or lets a function there answer."""
+    files, asked = {}, []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(name := self.path[1:])
+            if name not in files:
+                self.send_error(404)
+            elif callable(files[name]):
+                files[name](self)
+            else:
+                self.send(body := files[name].encode(), len(body))
+
+        def send(self, body, length):
+            self.send_response(200)
+            if length is not None:
+                self.send_header("Content-Length", str(length))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url, cache = f"http://127.0.0.1:{server.server_port}", tmp_path / "cache"
+        monkeypatch.setenv("CYTEPOOL_MIRROR", url)
+        monkeypatch.setenv("CYTEPOOL_CACHE", str(cache))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield SimpleNamespace(files=files, asked=asked, url=url, cache=cache, server=server)
+        server.shutdown()

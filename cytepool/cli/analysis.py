@@ -8,15 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from cytepool.cli.drivers import drivers_of
 from cytepool.cli.figures import draw_plots
 from cytepool.cli.folder import write_record
-from cytepool.cli.inputs import Inputs, read_data, read_sets
+from cytepool.cli.genes import MENDS, read_map, read_sets
+from cytepool.cli.inputs import Inputs, read_data
 from cytepool.cli.scorers import SHARED, build_scorer
 from cytepool.cli.settings import Settings, as_option
 from cytepool.cli.syntax import in_options, naming_options, read_contrasts
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import join_dropped
 from cytepool.data.export import beside_samples
+from cytepool.data.gene_maps import GeneMap
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.spreadsheets import write_table
 from cytepool.design.design import Design
@@ -31,9 +34,11 @@ OPTIONS = {name: as_option(name) for name in [*SHARED, "block", "min_effect", "d
     "text": "--text-column",
     "as_written": "--sets-option as_written=",
     "unweighted": "--sets-option weight=None",
+    **MENDS,
 }
 ALWAYS_WRITTEN = [
     "results.csv",
+    "drivers.csv",
     "scores.csv",
     "dropped.csv",
     "summary.txt",
@@ -60,7 +65,8 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
                 as_in_r=settings.as_in_r,
             )
         gene_sets = given[1] if given else read_sets(settings)
-        inputs = given[0] if given else read_data(settings)
+        gene_map = read_map(settings)
+        inputs = given[0] if given else read_data(settings, gene_map)
         with naming_options(OPTIONS):
             design = Design(
                 inputs.samples, settings.formula, contrasts=contrasts, block=settings.block
@@ -73,14 +79,16 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
             scores = scorer.score(inputs.data, gene_sets, values_are=None if is_cube else "log")
             result = test.test(scores, design)
         _write_tables(draft, inputs, scores, result)
-        notes = inputs.notes.copy()
+        drivers, unexplained = drivers_of(result, scores, design, None if is_cube else inputs.data)
+        write_table(drivers, draft / "drivers.csv")
+        notes = inputs.notes + unexplained
         if not settings.no_plots:
             # The plot of cell counts also shows the cell types that were too small to score.
             whole = replace(scores, cube=inputs.data) if isinstance(inputs.data, Cube) else scores
             notes += draw_plots(draft / "plots", whole, result, _groups(settings, inputs, design))
     notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
-    cube = [inputs.data] if isinstance(inputs.data, Cube) else []
-    parts = [*map(repr, [*cube, design, scores, result]), *notes]
+    read = [own for own in (gene_map, inputs.data) if isinstance(own, GeneMap | Cube)]
+    parts = [*map(repr, [*read, design, scores, result]), *notes]
     summary = "\n\n".join(parts).replace("see .dropped", "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
     record = {
@@ -90,6 +98,7 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
         "options": asdict(settings),
         "scoring": {"method": scores.method, **scores.settings},
         "testing": {"method": result.method, **result.settings, "contrasts": result.contrasts},
+        "origins": [asdict(own) for own in (*result.origins, *getattr(gene_map, "origins", ()))],
         "notes": notes,
     }
     write_record(draft, record)

@@ -71,6 +71,14 @@ def run(**options: Any) -> None:
       --gene-sets sets.gmt --formula '~ group' \\
       --contrast 'group[treated] - group[control]' --out results
     ```
+
+    Mouse counts by Ensembl id, with sets that are downloaded:
+
+    ```
+    cytepool run counts.tsv --samples sheet.csv --condition group \\
+      --species mouse --gene-map ensembl --gene-sets hallmark \\
+      --formula '~ group' --out results
+    ```
     """
     settings = Settings(**options)
     with _one_line_errors(unless=settings.traceback):

@@ -1,6 +1,5 @@
 """Reads the files that the command names."""
 
-import operator
 import re
 import warnings
 from collections.abc import Callable
@@ -11,15 +10,16 @@ from pathlib import Path
 import pandas as pd
 
 from cytepool._common.labels import listing, locate, match_samples, unique_labels
+from cytepool.cli.genes import with_new_names
 from cytepool.cli.settings import ONLY_CELLS, ONLY_TABLES, Settings
-from cytepool.cli.syntax import naming_options, read_keywords
+from cytepool.cli.syntax import naming_options
 from cytepool.cli.values import as_logarithms, choose_values
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.gene_maps import GeneMap
 from cytepool.data.matrices import combine_genes
 from cytepool.data.sample_tables import only_columns
-from cytepool.reading import read_expression, read_gene_sets, read_samples
+from cytepool.reading import read_expression, read_samples
 from cytepool.reading.columns import MAY_BE_EITHER
 from cytepool.reading.delimiters import Delimiter
 from cytepool.reading.files import extensions
@@ -55,20 +55,11 @@ class Inputs:
         return replace(self, data=data, samples=only_columns(self.samples, columns, condition))
 
 
-def read_sets(settings: Settings) -> GeneSets:
-    keywords = read_keywords("--sets-option", settings.sets_option, read_gene_sets)
-    names = ("format", "source", "target", "weight", "sheet", "delimiter", "as_written")
-    options = {name: f"--sets-option {name}=" for name in names} | {"decimal": "--decimal"}
-    with naming_options(options):
-        keywords = {"decimal": settings.decimal} | keywords
-        return reduce(operator.or_, (read_gene_sets(p, **keywords) for p in settings.gene_sets))
-
-
-def read_data(settings: Settings) -> Inputs:
+def read_data(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     tables = [str(path) for path in settings.data if not _holds_cells(path)]
     if tables and len(tables) < len(settings.data):
         raise ValueError(f"Give cells or tables, not both; these are no cells: {listing(tables)}.")
-    return _read_tables(settings) if tables else _read_cells(settings)
+    return _read_tables(settings, gene_map) if tables else _read_cells(settings, gene_map)
 
 
 def _holds_cells(path: Path) -> bool:
@@ -76,7 +67,7 @@ def _holds_cells(path: Path) -> bool:
     return path.suffix.lower() in (".h5ad", ".h5", ".loom") or path.is_dir()
 
 
-def _read_cells(settings: Settings) -> Inputs:
+def _read_cells(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     settings.refuse(ONLY_TABLES, "the data are cells, whose obs describes the samples.")
     settings.require("sample_column", "Name the obs column that says a cell's sample.")
     settings.require("cell_type_column", NEEDS_CELL_TYPE)
@@ -103,10 +94,10 @@ def _read_cells(settings: Settings) -> Inputs:
             combine_genes="sum" if settings.combine_genes else None,
             genes="all" if settings.all_genes else "shared",
         )
-    return Inputs(cube, cube.samples)
+    return Inputs(with_new_names(cube, gene_map, settings), cube.samples)
 
 
-def _read_tables(settings: Settings) -> Inputs:
+def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     settings.refuse(ONLY_CELLS, "the data are a table, not cells in .h5ad or .zarr.")
     settings.require("samples", "A table needs a sample sheet or a CLS file.")
     table = _read_table(settings)
@@ -141,7 +132,10 @@ def _read_tables(settings: Settings) -> Inputs:
     if values == "counts":
         settings.require("condition", NEEDS_CONDITION)
         _check_counts_are_summed(settings)
-    if settings.combine_genes is not None:
+    if settings.gene_map is not None:
+        rule = settings.combine_genes or ("highest" if values == "as-is" else "sum")
+        table = with_new_names(table, gene_map, settings, rule)
+    elif settings.combine_genes is not None:
         table = combine_genes(table, settings.combine_genes)
     unique_labels(table.columns, "gene", "Pass --combine-genes: sum for counts, or mean or max.")
     if values == "counts":

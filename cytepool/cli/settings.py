@@ -1,10 +1,13 @@
 """The arguments of ``cytepool run``. One class gives the options, their help and their record."""
 
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+
+from cytepool.published.msigdb import VERSION
 
 
 def _option(panel: str, help: str, metavar: str | None = None) -> Any:
@@ -16,7 +19,8 @@ def _flag(panel: str, name: str, help: str) -> Any:
 
 
 MAIN, DATA, CELLS, TABLES = "Analysis", "Any data", "Cells", "Tables"
-SETS, SCORING, TESTING, OUTPUT = "Gene sets", "Scoring", "Testing", "Output"
+SETS, NAMES = "Gene sets", "Identifiers"
+SCORING, TESTING, OUTPUT = "Scoring", "Testing", "Output"
 ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes", "cell_type", "min_cells"]
 ONLY_TABLES = [
     *("samples", "values", "zeros", "rename", "ignore_column", "text_column"),
@@ -42,7 +46,12 @@ class Settings:
     ]
     gene_sets: Annotated[
         list[Path],
-        _option(MAIN, "GMT, GMX, GRP, JSON, or a long table. Repeat it to combine files.", "FILE"),
+        _option(
+            MAIN,
+            "A collection to download, such as `hallmark`, `reactome`, `wikipathways` or `go_bp`; "
+            "or a file: GMT, GMX, GRP, JSON, or a long table. Repeat it to combine them.",
+            "NAME|FILE",
+        ),
     ]
     formula: Annotated[
         str, _option(MAIN, "Over the samples' columns, as in `'~ donor + condition'`.", "TEXT")
@@ -178,6 +187,36 @@ class Settings:
         str | None, _option(TABLES, "The same for the samples.", "NAME")
     ] = None
 
+    gene_map: Annotated[
+        Path | None,
+        _option(
+            NAMES,
+            "Rename the data's genes: to symbols from `ensembl`, `entrez` or an old `symbol`, by a "
+            "download; or by a table, CHIP file or GTF. `plain` only removes versions.",
+            "NAME|FILE",
+        ),
+    ] = None
+    gene_map_source: Annotated[
+        str | None, _option(NAMES, "The map's column of the data's identifiers.", "COLUMN")
+    ] = None
+    gene_map_target: Annotated[
+        str | None, _option(NAMES, "Its column of new names; by default the symbols.", "COLUMN")
+    ] = None
+    unmapped: Annotated[
+        Literal["drop", "keep"] | None,
+        _option(NAMES, "What becomes of genes without a new name. By default they are dropped."),
+    ] = None
+    species: Annotated[
+        Literal["human", "mouse"], _option(NAMES, "The data's species, for downloads.")
+    ] = "human"
+    sets_species: Annotated[
+        Literal["human", "mouse"] | None,
+        _option(NAMES, "The sets' species, if another. A downloaded map then gives orthologues."),
+    ] = None
+
+    msigdb_version: Annotated[
+        str, _option(SETS, "The release of MSigDB that is downloaded.", "VERSION")
+    ] = VERSION
     sets_option: Annotated[
         list[str] | None,
         _option(
@@ -243,7 +282,8 @@ class Settings:
 
     @property
     def input_paths(self) -> list[Path]:
-        return [*self.data, *self.gene_sets, *([self.samples] if self.samples else [])]
+        files = [own for own in (*self.gene_sets, self.gene_map) if own and not is_name(own)]
+        return [*self.data, *files, *([self.samples] if self.samples else [])]
 
     def require(self, name: str, reason: str) -> None:
         if getattr(self, name) is None:
@@ -268,6 +308,11 @@ class Settings:
     def _given(self) -> dict[str, Any]:
         values = {field: getattr(self, field.name) for field in fields(self)}
         return {field.name: value for field, value in values.items() if value != field.default}
+
+
+def is_name(path: Path) -> bool:
+    """Whether an option names something published, as "hallmark" does, rather than a file."""
+    return re.fullmatch(r"\w+", str(path)) is not None and not path.is_file()
 
 
 def as_option(name: str) -> str:

@@ -6,15 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import Argument, ArgumentError, Part
 from cytepool._common.labels import count, listing
 from cytepool.data.cell_types import ByCellType, genes_of
 from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.gene_maps import plain_name
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.selection import Unselected
 
 # Below this share of the smaller side, matches are put down to chance.
 CHANCE_SHARE = 0.01
 NOT_IN_R = re.compile(r"[^\w.]")
+STYLES = {
+    ("ensembl", "human"): r"ENSG\d+.*",
+    ("ensembl", "mouse"): r"ENSMUSG\d+.*",
+    ("entrez", None): r"\d+",
+    ("symbol", "human"): r"(?!ENS[A-Z]+\d)[A-Z][A-Z\d-]+",
+    ("symbol", "mouse"): r"(?!FBgn)[A-Z][a-z][a-z\d-]*",
+}
 
 
 def with_matching_names(
@@ -103,20 +112,51 @@ def _check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) 
             "The data look transposed: the sets' genes are among their rows. "
             "Samples go in rows and genes in columns, so pass data.T."
         )
+    if wanted.isin(genes.map(plain_name)).sum() > 2 * n_matched:
+        raise ArgumentError(
+            f"{found}, because the data's names have versions after a dot, or a second name after "
+            f"a bar. {sides} Remove those with ",
+            Argument("gene_map", "plain", "rename_genes(data, GeneMap.plain(genes))"),
+            ".",
+        )
     repairs = {
-        "upper and lower case differ, as mouse Ccl5 and human CCL5 do. Case is never ignored: "
-        "use sets for the data's species, or gene_sets.rename_genes(orthologs)": str.lower,
-        "one side has versions after a dot. Remove them": lambda name: name.partition(".")[0],
-        "one side has spaces around its names. Remove them": str.strip,
+        "upper and lower case differ, as mouse Ccl5 and human CCL5 do, and case is never "
+        "ignored": str.lower,
+        "one side has versions after a dot": lambda name: name.partition(".")[0],
+        "one side has spaces around its names": str.strip,
     }
     for cause, repair in repairs.items():
         if wanted.map(repair).isin(genes.map(repair)).sum() > 2 * n_matched:
-            raise ValueError(f"{found}, because {cause}. {sides}")
+            raise ArgumentError(f"{found}, because {cause}. {sides} ", *_mend(genes, wanted))
     if n_matched == 0 or n_matched < CHANCE_SHARE * smaller_side or _kinds_differ(wanted, genes):
-        raise ValueError(
-            f"{found}: they seem to use different identifiers. {sides} Translate one side, with "
-            "gene_sets.rename_genes(mapping) or Cube.from_anndata(..., gene_names=column)."
+        raise ArgumentError(
+            f"{found}: they seem to use different identifiers. {sides} ", *_mend(genes, wanted)
         )
+
+
+def _mend(genes: pd.Index, wanted: pd.Index) -> list[Part]:
+    """The calls that would give the data the sets' identifiers."""
+    own_table = Argument("own_map", words="rename_genes(data, read_gene_map(path))")
+    (kind, species), (sets_kind, sets_species) = _style_of(genes), _style_of(wanted)
+    species = species or sets_species
+    if kind is None or sets_kind != "symbol" or (kind == "symbol" and species == sets_species):
+        return ["Give the data the sets' identifiers, with ", own_table, "."]
+    other = f", to_species={sets_species!r}" * (species != sets_species)
+    call = f"rename_genes(data, get_gene_map({kind!r}, species={species!r}{other}))"
+    parts: list[Part] = [f"If the data are of {species} genes, rename them with "]
+    parts += [Argument(f"{species}_to_{sets_species}", kind, call), "."]
+    if kind == "symbol":
+        same = Argument("species", species, f"get_gene_sets(name, species={species!r})")
+        parts += [" Or take the published sets of that species, with ", same, "."]
+    return [*parts, " For a table of your own, use ", own_table, "."]
+
+
+def _style_of(names: pd.Index) -> tuple[str | None, str | None]:
+    """The kind and the species of most of the names, where their spelling shows them."""
+    return next(
+        (style for style, pattern in STYLES.items() if names.str.fullmatch(pattern).mean() > 0.5),
+        (None, None),
+    )
 
 
 def _kinds_differ(first: pd.Index, second: pd.Index) -> bool:
