@@ -119,8 +119,8 @@ def _frame(
             "The data look transposed: the map's genes are among their rows. "
             "Samples go in rows and genes in columns, so pass data.T."
         )
-    # Numbered, since a gene may be repeated.
-    matrix = as_expression(data.set_axis(range(len(genes)), axis=1))
+    # A repeated gene is merged like any others that share a name, so it is no error here.
+    matrix = as_expression(data if genes.is_unique else data.set_axis(range(len(genes)), axis=1))
     if combine is None:
         kind = judge(matrix.values, matrix.samples).kind
         is_log = kind == "log" or (kind == "cells" and (matrix.values % 1 > 0).any())

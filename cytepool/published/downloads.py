@@ -37,7 +37,7 @@ def _download(url: str, path: Path, read: Callable[[Path], Content]) -> Content:
     import pooch
     import requests
 
-    fetch = pooch.HTTPDownloader(sys.stderr.isatty(), 2**16, hooks={"response": _require_length})
+    fetch = pooch.HTTPDownloader(sys.stderr.isatty(), 2**16, hooks={"response": _check_answer})
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -51,12 +51,9 @@ def _download(url: str, path: Path, read: Callable[[Path], Content]) -> Content:
             if draft.read_bytes().lstrip().startswith(b"<"):
                 raise ValueError("It is a web page.")
             return read(draft)
-        except requests.HTTPError as error:
-            problem = f"the server answered {error.response.status_code} {error.response.reason}"
-            problem += ", so check the name and the version" * (error.response.status_code == 404)
-            cause: Exception = error
         except requests.exceptions.ChunkedEncodingError as error:
-            problem, cause = "the transfer was cut short, so try again", error
+            problem = "the transfer was cut short, so try again"
+            cause: Exception = error
         except (requests.ConnectionError, requests.Timeout) as error:
             problem, cause = "there is no connection to the server", error
         except requests.RequestException as error:
@@ -70,12 +67,15 @@ def _download(url: str, path: Path, read: Callable[[Path], Content]) -> Content:
         ) from cause
 
 
-def _require_length(response: Any, **_: object) -> None:
-    import requests
+def _check_answer(response: Any, **_: object) -> None:
+    from requests import RequestException
 
-    if response.status_code == 200 and not (
-        "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    if (status := response.status_code) >= 400:
+        advice = ", so check the name and the version" * (status == 404)
+        raise RequestException(f"the server answered {status} {response.reason}{advice}")
+    if status == 200 and not any(
+        map(response.headers.get, ["Content-Length", "Transfer-Encoding"])
     ):
-        raise requests.RequestException(
+        raise RequestException(
             "the server does not say how long the file is, so a part could pass for the whole"
         )

@@ -1,5 +1,6 @@
 """Reads gene maps from tables, CHIP files and GTF annotations."""
 
+import os
 import re
 import zlib
 from collections.abc import Iterable
@@ -55,7 +56,7 @@ def read_gene_map(
     >>> symbols[7157]
     ('TP53',)
     """
-    if isinstance(path, str | Path) and "gtf" in extensions(Path(path)):
+    if isinstance(path, str | os.PathLike) and "gtf" in extensions(Path(path)):
         file = File(Path(path).expanduser(), [])
         cells = _gtf_pairs(file, source or "gene_id", target or "gene_name")
     else:
@@ -116,7 +117,8 @@ def _gtf_pairs(file: File, source: str, target: str) -> Iterable[tuple[str, str]
         re.compile(rf'{re.escape(name)}(?<![^\t; ]{re.escape(name)}) "([^"]*)"').search
         for name in (source, target)
     )
-    pairs, line = {}, ""
+    pairs: dict[tuple[str, str], None] = {}
+    line = ""
     with file.path.open("rb") as stream:
         try:
             with xopen(stream, "rt", threads=0, errors="replace") as lines:

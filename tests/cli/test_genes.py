@@ -117,20 +117,21 @@ def test_mammary_against_human_sets(data, mammary, succeeds):
     mouse, human = (pd.read_csv(f"data/identifiers/{own}38.csv.gz") for own in ("grcm", "grch"))
     pairs = mouse.assign(human=mouse["symbol"].str.upper()).dropna().astype({"entrez": int})
     pairs[pairs["human"].isin(human["symbol"])].to_csv("orthologues.csv", index=False)
-    contrast = "Status[lactate] - Status[pregnant]"
+    formula = "~ CellType * Status"
+    contrast = "CellType[basal]:Status[lactate] - CellType[basal]:Status[virgin]"
     succeeds(
         "run data/bulk/GSE60450_Lactation-GenewiseCounts.txt.gz --rename .=- --condition Status "
         f"--samples data/bulk/SampleInfo_Corrected.txt --gene-sets {HALLMARK} --out out --no-plots "
-        f"--formula '~ CellType + Status' --contrast '{contrast}' "
+        f"--formula '{formula}' --contrast '{contrast}' "
         "--gene-map orthologues.csv --gene-map-source entrez --gene-map-target human"
     )
     cube = mammary.rename_genes(
         cp.read_gene_map("orthologues.csv", source="entrez", target="human")
     )
-    design = cp.Design(cube, "~ CellType + Status", contrasts=contrast)
+    design = cp.Design(cube, formula, contrasts=contrast)
     result = cp.limma(cp.gsva(cube, cp.read_gene_sets(HALLMARK), min_size=5), design)
     for table in (written("results"), result.table()):
-        # The gland stops growing in lactation.
+        # Basal cells stop dividing in lactation.
         row = table.set_index("gene_set").loc["HALLMARK_E2F_TARGETS"]
         assert row["effect"] < 0
         assert row["adjusted_p_value"] < 0.05

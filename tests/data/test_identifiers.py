@@ -39,4 +39,4 @@ def test_a_name_that_may_be_another_gene_is_recorded():
     scores = cp.gsva(data, SETS)
     assert scores.dropped["name"].tolist() == ["C1orf9", "GEN0"]
     assert "'C1ORF9'" in scores.dropped["reason"][0]
-    assert "2 nearly matched genes" in repr(scores)
+    assert "2 unmatched genes" in repr(scores)

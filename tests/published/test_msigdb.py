@@ -1,10 +1,14 @@
 """The real loading code, against a server on loopback with made-up files."""
 
 import hashlib
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 import cytepool as cp
+from cytepool.published.msigdb import COLLECTIONS
 
 HALLMARK = "release/2025.1.Mm/mh.all.v2025.1.Mm.symbols.gmt"
 GMT = "HALLMARK_A\thttps://example.org/a\tCcl5\tMx1\nHALLMARK_B\thttps://example.org/b\tMyc\n"
@@ -106,3 +110,15 @@ def test_another_table_is_not_kept_as_a_gene_map(mirror):
     with pytest.raises(OSError, match="something else"):
         cp.get_gene_map()
     assert kept(mirror) == []
+
+
+def test_importing_the_package_loads_nothing_for_downloads():
+    code = "import sys, cytepool; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "cytepool.published.msigdb" in loaded
+    assert not {"pooch", "requests"} & set(loaded)
+
+
+def test_the_manual_lists_every_collection():
+    page = (Path(__file__).parents[2] / "docs/guide/published-sets.md").read_text(encoding="utf-8")
+    assert [name for name in COLLECTIONS if f"`{name}`" not in page] == []
