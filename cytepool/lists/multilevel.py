@@ -1,0 +1,126 @@
+"""How rarely a random set of genes has an enrichment score, even if that is once in 1e50.
+
+A first pass draws random sets. Where too few of them reach the score, multilevel splitting halves
+the share of sets that it looks at, again and again (Korotkevich et al. 2021, bioRxiv 060012).
+"""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from cytepool._common.arrays import Floats, Integers
+from cytepool._common.parallel import run_each
+from cytepool._ext import random_walks
+from cytepool.set_tests.parts.draws import random_genes
+from cytepool.set_tests.parts.set_statistics import ratio
+
+SMALLEST_P = 1e-50
+# The kernels' walks have single precision, and whole weights.
+SLACK = 2e-6
+# With fewer draws than this on a score's side of zero, their mean is too unsure to divide by.
+FEWEST_ON_SIDE = 10
+
+
+class FirstPass(NamedTuple):
+    """By set: the draws `on_side` of zero with its score, their `mean` size, and those `beyond`."""
+
+    on_side: Integers
+    mean: Floats
+    beyond: Integers
+
+    @property
+    def p_values(self) -> Floats:
+        return (self.beyond + 1) / (self.on_side + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomSets:
+    """The null distribution of a ranking, whose genes have these `weights` from the top down."""
+
+    weights: Floats
+    seed: int
+    one_sided: bool
+
+    def first_pass(self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int) -> FirstPass:
+        """The first k genes of a draw stand for every set of k genes."""
+        draws = random_genes(self.seed, slice(0, n_draws), len(self.weights), sizes.max())
+        highest, deepest = random_walks.prefix_extremes(
+            self._whole(sizes.max()), np.ascontiguousarray(draws[:, : sizes.max()])
+        )
+        found = FirstPass(*np.zeros((3, len(scores))))
+        for (size, up), sets in _groups(sizes, rises).items():
+            own, other = (highest, deepest) if up else (deepest, highest)
+            drawn = np.sort(own[size - 1][self.one_sided | (own[size - 1] >= other[size - 1])])
+            found.on_side[sets], found.mean[sets] = len(drawn), drawn.sum(dtype=float) / max(len(drawn), 1)
+            found.beyond[sets] = len(drawn) - drawn.searchsorted(np.abs(scores[sets]) - SLACK)
+        return found
+
+    def judge(
+        self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int, executor: Executor | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The normalized scores, the p-values, and the standard errors of their log2."""
+        first = self.first_pass(scores, rises, sizes, n_draws)
+        p_values = first.p_values
+        errors = np.sqrt(_trigamma(first.beyond + 1) - _trigamma(n_draws + 1)) / np.log(2)
+        rare = np.flatnonzero(_splitting_error((first.beyond + 1) / (n_draws + 1)) < errors)
+        # One climb serves all sets of a size and a sign.
+        groups = {key: rare[sets] for key, sets in _groups(sizes[rare], rises[rare]).items()}
+        jobs = [(*key, np.abs(scores[sets])) for key, sets in groups.items()]
+        shares = run_each(partial(_shares_reaching, self), jobs, label="p-values", executor=executor)
+        for sets, own in zip(groups.values(), shares, strict=True):
+            p_values[sets] = np.minimum(own * (n_draws + 1) / (first.on_side[sets] + 1), 1)
+            errors[sets] = _splitting_error(own)
+        errors[p_values < SMALLEST_P] = np.nan
+        # Too few draws on its side make a score unusual enough; it is then judged among all sets.
+        is_lonely = first.on_side < FEWEST_ON_SIDE
+        normalized = np.where(is_lonely, np.nan, ratio(scores, first.mean))
+        return normalized, np.maximum(p_values, SMALLEST_P), errors
+
+    def _whole(self, size: int) -> Integers:
+        """Whole weights. The 1 gives equal steps to a set whose weights are all zero."""
+        heaviest = np.partition(self.weights, -size)[-size:].sum()
+        return (np.rint(self.weights * (2**30 / (heaviest or 1))) + 1).astype(np.intc)
+
+
+def _shares_reaching(null: RandomSets, job: tuple[int, bool, Floats]) -> Floats:
+    """The share of all sets of a size whose walk goes as far as each of the scores."""
+    size, rises, scores = job
+    weights = null._whole(size)
+    seed = np.random.SeedSequence([null.seed, size, rises]).generate_state(1, np.uint64)[0]
+    # A walk that falls is one that rises through the reversed ranking.
+    sets = random_walks.Population(weights if rises else weights[::-1].copy(), size, seed)
+    order = np.argsort(scores)
+    kept, levels, reached = sets.climb(scores[order] - SLACK, null.one_sided, _tries(size))
+    whole = special.digamma(random_walks.N_SETS + 1)
+    logs = np.append(0, np.cumsum(special.digamma(kept + 1) - whole))[levels]
+    shares = np.empty(len(scores))
+    shares[order] = np.exp(logs + special.digamma(np.maximum(reached, 1)) - whole)
+    return shares
+
+
+def _tries(size: int) -> Integers:
+    """Swaps for each level. Far out, the sets crowd at the threshold and a few swaps reorder them."""
+    levels = np.arange(int(-np.log2(SMALLEST_P)) + 12)
+    return (FEWEST_TRIES + TRIES_FOR_A_GENE * size / (levels + 1)).astype(np.intc)
+
+
+FEWEST_TRIES, TRIES_FOR_A_GENE = 16, 2.0
+
+
+def _splitting_error(shares: Floats) -> Floats:
+    """Each halving adds the variance of a median's log, here as for 101 sets."""
+    return np.sqrt(np.floor(1 - np.log2(shares)) * (_trigamma(51) - _trigamma(102))) / np.log(2)
+
+
+def _groups(sizes: Integers, rises: np.ndarray) -> dict[tuple[int, bool], Integers]:
+    places = pd.Series(sizes).groupby(2 * sizes + rises).indices
+    return {(int(key) // 2, bool(key % 2)): own for key, own in places.items()}
+
+
+def _trigamma(x: Floats | float) -> Floats:
+    return special.polygamma(1, x)
