@@ -43,6 +43,15 @@ def gene_sets(n_sets: int = N_SETS, n_genes: int = N_GENES) -> dict[str, list[st
     }
 
 
+def ranking() -> tuple[pd.Series, dict[str, list[str]]]:
+    """Normal statistics, in which the genes of 100 of the sets are moved by up to one SD."""
+    random, sets = np.random.default_rng(6), gene_sets()
+    statistics = pd.Series(random.standard_normal(N_GENES), names("G", N_GENES))
+    for genes in list(sets.values())[:100]:
+        statistics[genes] += random.choice([-1, 1]) * random.uniform(0.3, 1)
+    return statistics, sets
+
+
 def samples(n_samples: int = N_SAMPLES) -> pd.DataFrame:
     """Two conditions in two batches, and an age."""
     number = np.arange(n_samples)

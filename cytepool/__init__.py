@@ -32,6 +32,8 @@ from cytepool.linear_models.priors import (
     TrendPrior,
 )
 from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
+from cytepool.lists.functions import over_representation, preranked_camera, preranked_gsea
+from cytepool.lists.results import ListTestResult
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_trend
 from cytepool.plots.enrichment import plot_enrichment
 from cytepool.plots.heatmaps import plot_pathway_scores, plot_set_genes
@@ -89,6 +91,7 @@ __all__ = [
     "LimmaResult",
     "LimmaVoom",
     "LinearFit",
+    "ListTestResult",
     "MatchedSets",
     "ModeratedStatistics",
     "ModuleScore",
@@ -122,6 +125,7 @@ __all__ = [
     "load",
     "mlm",
     "moderated_statistics",
+    "over_representation",
     "plage",
     "plot_cell_counts",
     "plot_enrichment",
@@ -133,6 +137,8 @@ __all__ = [
     "plot_volcano",
     "plot_voom_trend",
     "plot_walk",
+    "preranked_camera",
+    "preranked_gsea",
     "rank_genes",
     "read_expression",
     "read_gene_map",

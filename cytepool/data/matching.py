@@ -130,11 +130,15 @@ class MatchedSets:
 
         Sets that matched the same genes are one test.
         """
+        return self._distinct
+
+    @cached_property
+    def _distinct(self) -> tuple[Flags, Integers]:
         places: dict[tuple[bytes, bytes, bytes], int] = {}
         absent = np.zeros((len(self), 0)) if self.absent is None else self.absent.T
         keys = (
             (self.indices[start:stop].tobytes(), self.weights[start:stop].tobytes(), own.tobytes())
-            for (start, stop), own in zip(pairwise(self.offsets), absent, strict=True)
+            for (start, stop), own in zip(pairwise(self.offsets.tolist()), absent, strict=True)
         )
         place = np.array([places.setdefault(key, len(places)) for key in keys], dtype=np.intp)
         return ~pd.Index(place).duplicated(), place

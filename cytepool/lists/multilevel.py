@@ -16,13 +16,11 @@ from scipy import special
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.parallel import run_each
 from cytepool._ext import random_walks
-from cytepool.set_tests.parts.draws import random_genes
 from cytepool.set_tests.parts.set_statistics import ratio
 
 SMALLEST_P = 1e-50
 # The kernels' walks have single precision, and whole weights.
 SLACK = 2e-6
-# With fewer draws than this on a score's side of zero, their mean is too unsure to divide by.
 FEWEST_ON_SIDE = 10
 
 
@@ -46,22 +44,32 @@ class RandomSets:
     seed: int
     one_sided: bool
 
-    def first_pass(self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int) -> FirstPass:
+    def first_pass(
+        self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int
+    ) -> FirstPass:
         """The first k genes of a draw stand for every set of k genes."""
-        draws = random_genes(self.seed, slice(0, n_draws), len(self.weights), sizes.max())
+        random, most = np.random.default_rng(self.seed), sizes.max()
+        draws = [random.choice(len(self.weights), most, replace=False) for _ in range(n_draws)]
         highest, deepest = random_walks.prefix_extremes(
-            self._whole(sizes.max()), np.ascontiguousarray(draws[:, : sizes.max()])
+            self.whole_weights(most), np.array(draws, dtype=np.intc)
         )
         found = FirstPass(*np.zeros((3, len(scores))))
         for (size, up), sets in _groups(sizes, rises).items():
             own, other = (highest, deepest) if up else (deepest, highest)
             drawn = np.sort(own[size - 1][self.one_sided | (own[size - 1] >= other[size - 1])])
-            found.on_side[sets], found.mean[sets] = len(drawn), drawn.sum(dtype=float) / max(len(drawn), 1)
+            # Where all statistics have one sign, hardly a walk goes further to the other side.
+            typical = drawn if len(drawn) >= FEWEST_ON_SIDE else own[size - 1]
+            found.on_side[sets], found.mean[sets] = len(drawn), typical.mean(dtype=float)
             found.beyond[sets] = len(drawn) - drawn.searchsorted(np.abs(scores[sets]) - SLACK)
         return found
 
     def judge(
-        self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int, executor: Executor | None
+        self,
+        scores: Floats,
+        rises: np.ndarray,
+        sizes: Integers,
+        n_draws: int,
+        executor: Executor | None,
     ) -> tuple[Floats, Floats, Floats]:
         """The normalized scores, the p-values, and the standard errors of their log2."""
         first = self.first_pass(scores, rises, sizes, n_draws)
@@ -71,18 +79,18 @@ class RandomSets:
         # One climb serves all sets of a size and a sign.
         groups = {key: rare[sets] for key, sets in _groups(sizes[rare], rises[rare]).items()}
         jobs = [(*key, np.abs(scores[sets])) for key, sets in groups.items()]
-        shares = run_each(partial(_shares_reaching, self), jobs, label="p-values", executor=executor)
+        shares = run_each(
+            partial(_shares_reaching, self), jobs, label="p-values", executor=executor
+        )
         for sets, own in zip(groups.values(), shares, strict=True):
             p_values[sets] = np.minimum(own * (n_draws + 1) / (first.on_side[sets] + 1), 1)
-            errors[sets] = _splitting_error(own)
+            errors[sets] = _splitting_error(np.maximum(own, 1e-300))
         errors[p_values < SMALLEST_P] = np.nan
-        # Too few draws on its side make a score unusual enough; it is then judged among all sets.
-        is_lonely = first.on_side < FEWEST_ON_SIDE
-        normalized = np.where(is_lonely, np.nan, ratio(scores, first.mean))
+        normalized = ratio(scores, first.mean)
         return normalized, np.maximum(p_values, SMALLEST_P), errors
 
-    def _whole(self, size: int) -> Integers:
-        """Whole weights. The 1 gives equal steps to a set whose weights are all zero."""
+    def whole_weights(self, size: int) -> Integers:
+        """For sets up to this size. The 1 gives equal steps to a set whose weights are all zero."""
         heaviest = np.partition(self.weights, -size)[-size:].sum()
         return (np.rint(self.weights * (2**30 / (heaviest or 1))) + 1).astype(np.intc)
 
@@ -90,7 +98,7 @@ class RandomSets:
 def _shares_reaching(null: RandomSets, job: tuple[int, bool, Floats]) -> Floats:
     """The share of all sets of a size whose walk goes as far as each of the scores."""
     size, rises, scores = job
-    weights = null._whole(size)
+    weights = null.whole_weights(size)
     seed = np.random.SeedSequence([null.seed, size, rises]).generate_state(1, np.uint64)[0]
     # A walk that falls is one that rises through the reversed ranking.
     sets = random_walks.Population(weights if rises else weights[::-1].copy(), size, seed)
@@ -100,16 +108,17 @@ def _shares_reaching(null: RandomSets, job: tuple[int, bool, Floats]) -> Floats:
     logs = np.append(0, np.cumsum(special.digamma(kept + 1) - whole))[levels]
     shares = np.empty(len(scores))
     shares[order] = np.exp(logs + special.digamma(np.maximum(reached, 1)) - whole)
-    return shares
+    # One set of all has every gene at the top, and splitting can miss so fine a needle.
+    only_one = np.exp(np.log(len(weights) + 1) + special.betaln(len(weights) - size + 1, size + 1))
+    is_that_one = (scores > 1 - 1e-12) & null.weights.all()
+    return np.where(is_that_one, only_one, np.maximum(shares, only_one))
 
 
 def _tries(size: int) -> Integers:
-    """Swaps for each level. Far out, the sets crowd at the threshold and a few swaps reorder them."""
+    """Swaps for each level. Far out, the sets crowd at the threshold and few reorder them."""
     levels = np.arange(int(-np.log2(SMALLEST_P)) + 12)
-    return (FEWEST_TRIES + TRIES_FOR_A_GENE * size / (levels + 1)).astype(np.intc)
-
-
-FEWEST_TRIES, TRIES_FOR_A_GENE = 16, 2.0
+    # The few genes of a small set must each find a rare place.
+    return (32 + min(4000 / size**2, 200) + size / (levels + 1)).astype(np.intc)
 
 
 def _splitting_error(shares: Floats) -> Floats:

@@ -55,7 +55,7 @@ from cytepool.set_tests.parts.nulls import (
     NullDistribution,
     StandardNormal,
 )
-from cytepool.set_tests.parts.resampling import GeneSampling, SamplePermutation
+from cytepool.set_tests.parts.resampling import GeneSampling, Rotation, SamplePermutation
 from cytepool.set_tests.parts.set_statistics import (
     HighestPoint,
     KolmogorovDistance,
@@ -124,6 +124,7 @@ __all__ = [
     "PValue",
     "PooledF",
     "RankSum",
+    "Rotation",
     "RunningSum",
     "SamD",
     "SameSignPermutation",

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_flag, check_whole, chosen_seed
+from cytepool._common.checks import check_choice, check_flag, check_whole, chosen_seed
 from cytepool._common.parallel import thread_count
 from cytepool._common.summary import Configured, call, plain
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
@@ -30,6 +30,7 @@ from cytepool.results.tables import Adjust, effective_adjust
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
 from cytepool.set_tests.comparison.fits import Comparison
+from cytepool.set_tests.comparison.hypothesis import Hypothesis
 from cytepool.set_tests.parts.gene_statistics import (
     GeneStatistic,
     Need,
@@ -82,6 +83,8 @@ class GeneSetTest(Configured):
     gene_statistic_need: ClassVar[Need | None] = (
         None  # what a named test asks of its gene statistic
     )
+
+    rotates_few_samples: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -147,6 +150,7 @@ class GeneSetTest(Configured):
         design: Design,
         *,
         permutations: int = PERMUTATIONS,
+        rotate: bool | None = None,
         seed: int | None = 0,
         min_size: int = 1,
         max_size: int | None = None,
@@ -184,7 +188,9 @@ class GeneSetTest(Configured):
             refuse_raw_depth(judgement.depths, study.samples.index, design, depth)
 
         test = self.as_r_runs_it() if as_in_r else self
-        sampling = Sampling(int(permutations), chosen_seed(seed))
+        sampling = Sampling(
+            int(permutations), chosen_seed(seed), rotate=self._rotation(rotate, as_in_r)
+        )
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "adjust": adjust}
         options |= {"min_cells": min_cells, "expression_filter": expression_filter}
         options |= {"depth": depth, "seed": sampling.seed, "as_in_r": as_in_r}
@@ -192,6 +198,7 @@ class GeneSetTest(Configured):
             # Where there are draws, they are the work to share out; otherwise the cell types are.
             if isinstance(self.null, Resampled):
                 options["permutations"] = sampling.permutations
+                options |= {} if rotate is None else {"rotate": rotate}
                 if executor is None and thread_count(threads) > 1:
                     executor = ThreadPoolExecutor(thread_count(threads))
                     stack.callback(executor.shutdown, cancel_futures=True)
@@ -209,7 +216,7 @@ class GeneSetTest(Configured):
                 # The other tests measure the noise by the genes, or claim nothing for subjects.
                 guards_noise=not as_in_r and test.model.number in (1, 4),
                 directional=Statistic(test.gene_statistic, test.set_statistic).directional,
-                permutes=isinstance(test.null, SamplePermutation),
+                permutes=partial(_permutes, test.null, replace(sampling, executor=None)),
             )
             return run_test(
                 GeneSetTestResult,
@@ -222,6 +229,15 @@ class GeneSetTest(Configured):
                 executor=executor,
                 other_fields=lambda tested: test.result_fields,
             )
+
+    def _rotation(self, rotate: bool | None, as_in_r: bool) -> bool | None:
+        check_choice("rotate", rotate, [None, True, False])
+        if rotate and not isinstance(self.null, SamplePermutation):
+            raise ValueError(
+                f"rotate=True takes the place of permuting samples, which {self!r} does not do."
+            )
+        can_rotate = self.gene_statistic is None or not self.gene_statistic.needs_groups
+        return rotate if self.rotates_few_samples and can_rotate and not as_in_r else bool(rotate)
 
     # For the package's other steps
 
@@ -252,6 +268,10 @@ class GeneSetTest(Configured):
             lean = trial.leanings @ trial.sets.matrix
         columns = {"statistic": trial.observed, "direction": directions(lean)}
         return replace(outcome, columns=columns | outcome.columns | self.columns(trial))
+
+
+def _permutes(null: NullDistribution, sampling: Sampling, hypothesis: Hypothesis) -> bool:
+    return isinstance(null, SamplePermutation) and not null.rotates(hypothesis, sampling)
 
 
 def _remembering(constructor: Callable[..., None]) -> Callable[..., None]:

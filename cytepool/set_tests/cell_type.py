@@ -40,7 +40,8 @@ class CellTypeTester:
     seed: int
     guards_noise: bool
     directional: bool
-    permutes: bool  # only blocks of one size trade places, so their sizes cannot mislead
+    # Only blocks of one size trade places, so in a permutation their sizes cannot mislead.
+    permutes: Callable[[Hypothesis], bool]
 
     def __call__(self, part: Unselected, log: DropLog) -> CellTypeResult:
         expression = self.selection.select(part, log)
@@ -61,12 +62,12 @@ class CellTypeTester:
                 hypothesis = hypothesis_of(model, contrast)
                 if depth["adjusted"].any():
                     noise.check_cells(hypothesis)
-                if not self.permutes:
+                if not self.permutes(hypothesis):
                     noise.check_block_sizes(hypothesis)
                 comparison = Comparison.of(values, hypothesis, from_counts=from_counts)
                 comparison, safeguards = self._guarded(comparison, distinct, depth, contrast.name)
                 trial, outcome = self.evaluate(comparison, distinct)
-                tests.append(table_rows(contrast.name, trial, outcome, log))
+                tests.append(table_rows(contrast.name, trial.sets, outcome, log))
             except CannotAnalyse as reason:
                 log.add("contrast", [contrast.name], str(reason))
                 refusals.append(f"{contrast.name}: {reason}")
@@ -132,13 +133,13 @@ def _record_idle(
     log.add("sample", samples[idle & ~alone], reason)
 
 
-def table_rows(contrast: str, trial: Trial, outcome: Outcome, log: DropLog) -> pd.DataFrame:
-    columns = {"contrast": contrast, "gene_set": trial.sets.names} | outcome.columns
+def table_rows(contrast: str, sets: MatchedSets, outcome: Outcome, log: DropLog) -> pd.DataFrame:
+    columns = {"contrast": contrast, "gene_set": sets.names} | outcome.columns
     table = pd.DataFrame(columns | {"strength": outcome.strength})
     lost = table[[name for name in ("statistic", "p_value", "s") if name in table]].isna()
     undefined = lost.any(axis=1).to_numpy()
     reason = "too few genes, or too little variation, inside or outside the set"
     if undefined.all():
         raise CannotAnalyse(f"no set has a statistic: there are {reason}")
-    log.add("gene_set", trial.sets.names[undefined], f"no statistic for {contrast}: {reason}")
+    log.add("gene_set", sets.names[undefined], f"no statistic for {contrast}: {reason}")
     return table[~undefined]

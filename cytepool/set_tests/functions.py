@@ -59,6 +59,7 @@ def gene_set_test(
     method: GeneSetTest | str,
     *,
     permutations: int = PERMUTATIONS,
+    rotate: bool | None = None,
     seed: int | None = 0,
     min_size: int = 1,
     max_size: int | None = None,
@@ -95,6 +96,9 @@ def gene_set_test(
     permutations
         The number of sample permutations or random sets, for a method that draws them. If the
         design allows no more than this, each is used once.
+    rotate
+        Whether a method that permutes samples rotates them instead; see `Rotation`. By default GSEA
+        does so where there are fewer than 500 labellings, unless `as_in_r`.
     seed
         Seeds the draws and any thinning. None takes a fresh one, and records it in `settings`.
     min_size, max_size

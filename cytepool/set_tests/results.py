@@ -88,7 +88,9 @@ def _how_tested(row: dict[str, Any]) -> str:
     if "smallest_p_value" in row:
         sentences.append(f"The smallest possible p-value is {row['smallest_p_value']:.2g}")
         if row["smallest_p_value"] > SIGNIFICANT:
-            cure = "fry and camera suit few samples" if row["exhaustive"] else "draw more"
+            cure = (
+                "rotate=True, fry and camera suit few samples" if row["exhaustive"] else "draw more"
+            )
             sentences[-1] += f", so no set can be significant; {cure}"
         sentences[-1] += "."
     return " ".join(sentences)

@@ -49,6 +49,7 @@ def examples():
         "voom_result": cp.limma_voom(cube, design),
         "gene_set_test_result": cp.gene_set_test(cube, sets, design, "gsea", seed=0),
         "published_scores": cp.gsva(cube, cp.GeneSets(sets).with_origins(origin)),
+        "list_test_result": cp.preranked_gsea(np.log(counts).diff(3).mean(), sets),
         "cell_scores": cell_scores,
         "cell_means": cell_scores.by_sample(
             sample="sample", cell_type=None, condition="condition", min_cells=1

@@ -1,5 +1,6 @@
 """Every gene's least-squares fit, for a whole batch of labellings at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -62,13 +63,18 @@ class Comparison:
         Moving the design's rows against the adjusted values is the scheme of Freedman and Lane.
         """
         direction = self.hypothesis.direction
-        labels = direction[None] if orders is None else direction[orders]
+        if orders is None:
+            return self.fit_along(direction[None])
+        covariates = self.hypothesis.permutations.covariates.T
+        return self.fit_along(direction[orders], [covariate[orders] for covariate in covariates])
+
+    def fit_along(self, labels: Floats, covariates: Iterable[Floats] = ()) -> "GeneFits":
+        # For rows of unit `labels`, each orthogonal to its row of the `covariates`.
         along = labels @ self.adjusted
         left = np.square(along)
         np.subtract(self.squares, left, out=left)
-        if orders is not None:
-            for covariate in self.hypothesis.permutations.covariates.T:
-                left -= np.square(covariate[orders] @ self.adjusted)
+        for covariate in covariates:
+            left -= np.square(covariate @ self.adjusted)
         np.maximum(left, ROUNDING * self.squares + TINY, out=left)
         return GeneFits(self, labels, along, left)
 

@@ -81,12 +81,16 @@ class InflatedT(SetStatistic):
         return prepared
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
-        d, m = scores.shape[1], sets.sizes
-        mean, sd = moments(scores)
-        difference = ratio(d * (set_means(scores, sets) - mean), d - m)
-        pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
-        variance = pooled * (np.maximum(self._inflation, 1) / m + ratio(np.ones(len(m)), d - m))
-        return ratio(difference, np.sqrt(np.maximum(variance, 0)))
+        return inflated_t(scores, sets, self._inflation)
+
+
+def inflated_t(scores: Floats, sets: MatchedSets, inflation: Floats) -> Floats:
+    d, m = scores.shape[1], sets.sizes
+    mean, sd = moments(scores)
+    difference = ratio(d * (set_means(scores, sets) - mean), d - m)
+    pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
+    variance = pooled * (np.maximum(inflation, 1) / m + ratio(np.ones(len(m)), d - m))
+    return ratio(difference, np.sqrt(np.maximum(variance, 0)))
 
 
 def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._ext import ranks
+from cytepool.data.matching import MatchedSets
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.resampling import TIE, SamplePermutation
@@ -60,6 +61,9 @@ class GSEA(GeneSetTest):
     that give the same sign. The table gains `normalized_score`, `fdr` and `leading_edge`: the
     members that take the walk to its farthest point, outermost first.
 
+    Few samples have few labellings, and four pairs could never give a p-value below 1/8. With fewer
+    than 500, the samples are therefore rotated instead; see `Rotation`.
+
     Subramanian et al. (2005), PNAS 102:15545. In Python: ``gseapy.gsea``.
 
     Parameters
@@ -81,19 +85,14 @@ class GSEA(GeneSetTest):
 
     set_statistic: RunningSum
     gene_statistic_need = "signed"
+    rotates_few_samples = True
 
     def __init__(self, gene_statistic: GeneStatistic | str = "t", *, weight: float = 1.0) -> None:
         super().__init__(gene_statistic, RunningSum(weight), SameSignPermutation())
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        order = ranks.order(np.ascontiguousarray(trial.scores[None]))[0]
-        position = np.argsort(order)
-        steps = self.set_statistic.steps(trial.scores)[order]
-        names = trial.sets.genes.to_numpy()[order]
-        edges = np.empty(len(trial.sets), dtype=object)
-        for index, (members, score) in enumerate(zip(trial.sets, trial.observed, strict=True)):
-            if not np.isnan(score):
-                edges[index] = tuple(names[_leading(np.sort(position[members]), steps, score > 0)])
+        steps, observed = self.set_statistic.steps(trial.scores), trial.observed
+        edges = leading_edges_of(trial.scores, steps, trial.sets, observed, observed > 0)
         return {"leading_edge": edges}
 
     @property
@@ -102,6 +101,18 @@ class GSEA(GeneSetTest):
 
     def ranked_scores(self, trial: Trial) -> Floats:
         return trial.scores
+
+
+def leading_edges_of(
+    scores: Floats, steps: Floats, sets: MatchedSets, statistics: Floats, rises: np.ndarray
+) -> np.ndarray:
+    """For each set with a statistic, the names of its leading edge."""
+    order = ranks.order(np.ascontiguousarray(scores[None]))[0]
+    position, steps, names = np.argsort(order), steps[order], sets.genes.to_numpy()[order]
+    edges = np.empty(len(sets), dtype=object)
+    for index in np.flatnonzero(~np.isnan(statistics)).tolist():
+        edges[index] = tuple(names[_leading(np.sort(position[sets[index]]), steps, rises[index])])
+    return edges
 
 
 def _leading(places: Integers, steps: Floats, rises: bool) -> Integers:

@@ -37,6 +37,8 @@ class GeneStatistic(Configured):
     #: Whether `compute` looks at each gene alone, so that genes in no set may be skipped.
     #: A class that overrides `compute` does not inherit it.
     gene_by_gene: ClassVar[bool] = False
+    #: Whether the labels must mark two groups, so that the samples cannot be rotated.
+    needs_groups: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "compute" in vars(cls) and "gene_by_gene" not in vars(cls):
@@ -120,7 +122,7 @@ class SignalToNoise(GeneStatistic):
     Each SD is raised to at least a fifth of the size of its group's mean, or else to 0.2.
     """
 
-    gene_by_gene, standardized = True, False
+    gene_by_gene, standardized, needs_groups = True, False, True
 
     def prepared(self, comparison: Comparison) -> Self:
         hypothesis = comparison.hypothesis

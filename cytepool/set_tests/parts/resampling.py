@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool.data.dropped import CannotAnalyse
@@ -17,13 +18,17 @@ from cytepool.results.claims import (
     StatisticalModel,
 )
 from cytepool.set_tests.comparison.fits import Comparison, GeneFits
+from cytepool.set_tests.comparison.hypothesis import Hypothesis
+from cytepool.set_tests.comparison.permutations import uniforms
 from cytepool.set_tests.parts.draws import Draws, random_genes
 from cytepool.set_tests.parts.nulls import Sided
 from cytepool.set_tests.parts.set_statistics import SetStatistic, ratio
-from cytepool.set_tests.parts.trial import Outcome, Statistic, Trial
+from cytepool.set_tests.parts.trial import Outcome, Sampling, Statistic, Trial
 
 # Statistics this close, relative to their size, differ by rounding error only.
 TIE = 1e-7
+# With fewer labellings, no p-value is small enough to outlast the adjustment for many sets.
+FEW_LABELLINGS = 500
 
 
 class Resampled(Sided):
@@ -90,10 +95,19 @@ class SamplePermutation(Resampled):
     def outcome(self, trial: Trial) -> Outcome:
         return self.tally(trial, *self.draws(trial, trial.statistic))
 
+    def rotates(self, hypothesis: Hypothesis, sampling: Sampling) -> bool:
+        # Rotating would take the means of blocks of unequal size for equally precise.
+        if sampling.rotate is None:
+            sizes = [1] if hypothesis.averaged is None else np.bincount(hypothesis.averaged)
+            return not np.ptp(sizes) and hypothesis.permutations.total < FEW_LABELLINGS
+        return sampling.rotate
+
     def draws(
         self, trial: Trial, statistic: Callable[[GeneFits, MatchedSets], Floats]
     ) -> tuple[Draws, dict[str, Any]]:
         """`statistic` under each relabelling other than the true one, and how those were made."""
+        if self.rotates(trial.comparison.hypothesis, trial.sampling):
+            return _rotations(trial, statistic)
         permutations, sampling = trial.comparison.hypothesis.permutations, trial.sampling
         others = permutations.total - 1
         if not others:
@@ -116,6 +130,54 @@ class SamplePermutation(Resampled):
         )
         n_draws = draws.total + exhaustive
         return draws, {"null": permutations.words, "draws": n_draws, "exhaustive": exhaustive}
+
+
+class Rotation(SamplePermutation):
+    """Turns the samples at random, which keeps the genes' correlation and never runs out of draws.
+
+    The tested variable is replaced by a random direction among those that the design's other terms
+    leave. Any statistic of the genes' fits is then judged as by `SamplePermutation`, whose
+    `alternative` it takes. It is exact if the errors are normal, and suits few samples.
+
+    Langsrud (2005), Statistics and Computing 15:53. In R: ``limma::roast`` and ``limma::romer``.
+    """
+
+    def rotates(self, hypothesis: Hypothesis, sampling: Sampling) -> bool:
+        return True
+
+
+def _rotations(
+    trial: Trial, statistic: Callable[[GeneFits, MatchedSets], Floats]
+) -> tuple[Draws, dict[str, Any]]:
+    if (of_gene := trial.statistic.of_gene) is not None and of_gene.needs_groups:
+        raise CannotAnalyse(f"{of_gene!r} needs two groups, which a rotation blends; use 't'")
+    (comparison, sets), sampling = trial.narrowed(), trial.sampling
+    n_units, n_genes = comparison.values.shape
+    draws = Draws(
+        partial(_rotated, statistic, comparison, sets, sampling.seed),
+        sampling,
+        total=sampling.permutations,
+        width=len(sets),
+        n_genes=max(n_genes, n_units),
+        cost=n_genes + n_units + len(sets.indices) + comparison.values.size // 200,
+    )
+    return draws, {"null": "rotations", "draws": draws.total, "exhaustive": False}
+
+
+def _rotated(
+    statistic: Callable[[GeneFits, MatchedSets], Floats],
+    comparison: Comparison,
+    sets: MatchedSets,
+    seed: int,
+    rows: slice,
+) -> Floats:
+    normal = special.ndtri(uniforms(seed, rows, len(comparison.values)).clip(min=1e-17))
+    # So that a reversed contrast gets the mirror image of every draw.
+    tested = comparison.hypothesis.direction
+    directions = comparison.hypothesis.adjust(normal.T) * np.sign(tested[np.abs(tested) > 1e-8][0])
+    return statistic(
+        comparison.fit_along((directions / np.linalg.norm(directions, axis=0)).T), sets
+    )
 
 
 class GeneSampling(Resampled):

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from cytepool._common.arrays import Floats
-from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
 from cytepool.results.safeguards import Safeguard
 from cytepool.set_tests.comparison.fits import Comparison, GeneFits
@@ -61,11 +60,12 @@ class Sampling:
     permutations: int
     seed: int
     executor: Executor | None = None
+    rotate: bool | None = False  # in place of permuting; None is where the labellings are few
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What a null distribution is given: the genes' scores and, if there are any, their samples.
+    """What a null distribution is given: the genes' scores, and their samples.
 
     Attributes
     ----------
@@ -74,6 +74,8 @@ class Trial:
         Each gene's score under the true labels.
     observed : numpy.ndarray
         Each set's statistic under the true labels.
+    fits : GeneFits
+        The genes' fits under the true labels.
     """
 
     statistic: Statistic
@@ -81,7 +83,7 @@ class Trial:
     sampling: Sampling
     scores: Floats
     observed: Floats
-    sample_fits: GeneFits | None  # None for a ranking
+    fits: GeneFits
 
     @classmethod
     def of(
@@ -94,23 +96,6 @@ class Trial:
         observed = statistic(fits, sets) if of_gene is None else statistic.of_scores(scores, sets)
         return cls(statistic, sets, sampling, scores[0], observed[0], fits)
 
-    @classmethod
-    def of_ranking(
-        cls, of_set: SetStatistic, scores: Floats, sets: MatchedSets, sampling: Sampling
-    ) -> Self:
-        # Signed scores that were made elsewhere, one for each of the sets' `genes`.
-        statistic = Statistic(None, of_set)
-        return cls(
-            statistic, sets, sampling, scores, statistic.of_scores(scores[None], sets)[0], None
-        )
-
-    @property
-    def fits(self) -> GeneFits:
-        """The genes' fits under the true labels."""
-        if self.sample_fits is None:
-            raise CannotAnalyse("this test needs the samples, and a ranking of genes has none")
-        return self.sample_fits
-
     @property
     def comparison(self) -> Comparison:
         """The samples' values, set against the contrast."""
@@ -119,7 +104,7 @@ class Trial:
     @property
     def leanings(self) -> Floats:
         # Which way each gene moved, even where the scores have no sign.
-        return self.scores if self.sample_fits is None else self.sample_fits.t[0]
+        return self.fits.t[0]
 
     def narrowed(self) -> tuple[Comparison, MatchedSets]:
         """The comparison and the sets, without any gene that the statistic does not look at."""

@@ -144,7 +144,7 @@ def test_gsea_with_its_normalized_score_fdr_and_leading_edge(make, run, name, sc
     def beyond(values, limit):
         return np.mean(np.abs(values[values * limit > 0]) >= abs(limit) - 1e-9)
 
-    table, _ = run(two_groups, st.GSEA(name, weight=weight))
+    table, _ = run(two_groups, st.GSEA(name, weight=weight), rotate=False)
     np.testing.assert_allclose(table["statistic"], observed)
     np.testing.assert_allclose(table["p_value"], list(map(beyond, null.T, observed)))
     np.testing.assert_allclose(table["normalized_score"], nes)

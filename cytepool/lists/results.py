@@ -1,0 +1,112 @@
+"""What the tests from lists return."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.checks import check_number
+from cytepool._common.labels import count
+from cytepool._common.parallel import run_each
+from cytepool.data.dropped import DropLog
+from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.lists.multilevel import SMALLEST_P
+from cytepool.lists.parts import ListMethod, Overlap, TwoSamples, Walk
+from cytepool.results.result import SIGNIFICANT
+from cytepool.set_tests.results import GeneSetTestResult
+from cytepool.storage.classes import saved
+
+
+@saved("ListTestResult")
+@dataclass(frozen=True, eq=False, repr=False)
+class ListTestResult(GeneSetTestResult):
+    """Tests of gene sets from a ranked list or a gene list.
+
+    It has the attributes of `GeneSetTestResult`. Its `ranking` holds the statistics that it was
+    given, or 1 for a listed gene and 0 for the rest of the universe.
+    """
+
+    def collapsed(self, *, max_adjusted_p: float = SIGNIFICANT) -> pd.DataFrame:
+        """The significant sets, each with the set that explains it in `collapsed_into`.
+
+        The sets are taken in order of p-value. One explains another if that has p > 0.05 both among
+        the first set's genes and among all other genes. A set that stands by itself names itself.
+        Unlike `distinct_findings`, this also absorbs a small set into a large one that holds it.
+
+        In R: ``fgsea::collapsePathways`` and ``collapsePathwaysORA``.
+        """
+        check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
+        table = self.tests[self.tests["adjusted_p_value"] <= max_adjusted_p].reset_index(drop=True)
+        if table.empty:
+            return table.assign(collapsed_into=table["gene_set"])
+        scores, genes = self.ranking["score"].to_numpy(), pd.Index(self.ranking["gene"])
+        sets = match_sets(self.genes[None].filter(table["gene_set"].tolist()), genes, DropLog())
+        rows = pd.Index(table["gene_set"]).get_indexer(sets.names)
+        rises, parent = (table["direction"] == "up").to_numpy()[rows], np.full(len(sets), -1)
+
+        def absorb(index: int) -> None:
+            open_sets = (parent < 0) & (np.arange(len(sets)) != index)
+            inside = np.isin(np.arange(len(genes)), sets[index])
+            for part in (inside, ~inside) if parent[index] < 0 else ():
+                tails = self._tails(scores, sets.subset(open_sets), part, rises[open_sets])
+                open_sets[open_sets] = tails > SIGNIFICANT
+            parent[open_sets & (parent[index] < 0)] = index
+
+        list(run_each(absorb, np.argsort(rows).tolist(), label="sets"))
+        into = sets.names[np.where(parent < 0, np.arange(len(sets)), parent)]
+        return table.assign(collapsed_into=into[np.argsort(rows)])
+
+    def _tails(
+        self, scores: np.ndarray, sets: MatchedSets, part: np.ndarray, rises: np.ndarray
+    ) -> np.ndarray:
+        """The sets' p-values among a `part` of the genes; 1 for a set that misses or fills it."""
+        kept = np.flatnonzero(part[sets.indices])
+        indices, offsets = (
+            (np.cumsum(part) - 1)[sets.indices[kept]],
+            kept.searchsorted(sets.offsets),
+        )
+        within = replace(
+            sets,
+            genes=sets.genes[part],
+            indices=indices,
+            offsets=offsets,
+            weights=sets.weights[kept],
+        )
+        tails, testable = np.ones(len(sets)), (within.sizes > 0) & (within.sizes < part.sum())
+        if testable.any():
+            seed = self.settings.get("seed", 0)
+            own = self._method.tails(scores[part], within.subset(testable), rises[testable], seed)
+            tails[testable] = np.nan_to_num(own, nan=1)
+        return tails
+
+    @property
+    def _method(self) -> ListMethod:
+        settings = self.settings
+        if self.method == "preranked_gsea":
+            return Walk(settings["exponent"], settings["alternative"])
+        if self.method == "preranked_camera":
+            return TwoSamples(settings["correlation"], settings["ranks"])
+        return Overlap()
+
+    def note_lines(self) -> list[str]:
+        lines, scores = self.model.summary_lines(), self.ranking["score"]
+        if self.method == "over_representation":
+            lines.append(
+                f"The list has {count(int(scores.sum()), 'gene')} of a universe of {len(scores):,}."
+            )
+        elif self.settings.get("alternative") == "two-sided" and scores.min() * scores.max() >= 0:
+            side = "greater" if scores.max() > 0 else "less"
+            lines.append(
+                "All statistics have one sign, so only one end of the ranking means a change. Give "
+                f"alternative={side!r} to test that end alone, or rank by a signed statistic."
+            )
+        if (
+            self.method != "over_representation"
+            and (tied := scores.duplicated(keep=False).mean()) > 0.1
+        ):
+            lines.append(f"{tied:.0%} of the genes tie with others, which blurs the ranking.")
+        if n_smallest := self.tests.get("log2_error", pd.Series([0])).isna().sum():
+            lines.append(
+                f"The search ends at {SMALLEST_P:g}, and {count(n_smallest, 'p-value')} would be lower."
+            )
+        return lines
