@@ -1,5 +1,6 @@
-"""Names for the array types that appear in signatures, and a view that cannot be written."""
+"""Names for the array types that appear in signatures, and two special kinds of array."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,3 +16,11 @@ def read_only(values: Numbers) -> Numbers:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Numbers:
+    """Zeros that start at a cache line. A vector that straddles two takes twice as long."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 64, dtype=np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)

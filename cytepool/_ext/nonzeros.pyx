@@ -6,6 +6,8 @@ too, of genes x sets: gene g is in the `sets[starts[g]:starts[g + 1]]`.
 
 import numpy as np
 
+from cytepool._common.arrays import aligned_zeros
+
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -38,7 +40,8 @@ def sum_gains(
     cdef int[::1] gene_of = np.flatnonzero(is_used).astype(np.intc)
     cdef int[::1] found = np.empty(n_used + 1, dtype=np.intc)
     cdef char[::1] is_filled = np.zeros(n_used + 1, dtype=np.int8)
-    cdef double[:, ::1] tile = aligned_zeros(n_used + 1), totals = aligned_zeros(n_sets)
+    cdef double[:, ::1] tile = aligned_zeros((n_used + 1, LANES), float)
+    cdef double[:, ::1] totals = aligned_zeros((n_sets, LANES), float)
     result = np.empty((n_cells, n_sets))
     cdef double[:, ::1] sums = result
     cdef bint grouped = groups is not None
@@ -65,13 +68,6 @@ def sum_gains(
                 for i in range(n_sets):
                     sums[first + lane, i], totals[i, lane] = totals[i, lane], 0
     return result
-
-
-def aligned_zeros(Py_ssize_t n_rows):
-    # A row that straddles two cache lines takes twice as long.
-    memory = np.zeros((n_rows + 1) * LANES)
-    skipped = -memory.ctypes.data // 8 % LANES
-    return memory[skipped : skipped + n_rows * LANES].reshape(n_rows, LANES)
 
 
 cdef vectorized spread(

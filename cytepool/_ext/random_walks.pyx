@@ -6,6 +6,8 @@ add up to less than 2^31. Each of 32 sets is a lane that keeps its members in or
 
 import numpy as np
 
+from cytepool._common.arrays import aligned_zeros
+
 from libc.math cimport frexp
 from libc.stdint cimport INT32_MAX, uint32_t, uint64_t
 
@@ -47,7 +49,7 @@ def prefix_extremes(const int[::1] weights, const int[:, ::1] draws):
     cdef Py_ssize_t n_draws = draws.shape[0], most = draws.shape[1], block, size, lane
     tops, bottoms = np.empty((2, most, n_draws), dtype=np.float32)
     cdef float[:, ::1] highest = tops, deepest = bottoms
-    cdef int[:, ::1] memory = np.empty((most + 1, 2 * LANES), dtype=np.intc)
+    cdef int[:, ::1] memory = aligned_zeros((most + 1, 2 * LANES), np.intc)
     cdef Row* rows = <Row*>&memory[0, 0]
     cdef Swap swap
     with nogil:
@@ -79,7 +81,7 @@ cdef class Population:
 
     def __cinit__(self, const int[::1] weights, Py_ssize_t size, uint64_t seed):
         self.weights, self.size, self.random = weights, size, seed
-        self.memory = np.empty((BLOCKS, size + 1, 2 * LANES), dtype=np.intc)
+        self.memory = aligned_zeros((BLOCKS, size + 1, 2 * LANES), np.intc)
         cdef Py_ssize_t block
         cdef char[:, ::1] is_member = np.zeros((POPULATION, weights.shape[0]), dtype=np.int8)
         with nogil:

@@ -201,7 +201,7 @@ def _counts_or_normalized(
     if np.allclose(totals, MILLION, rtol=0.02 if len(totals) > 2 else 1e-3):
         reason = "each sample adds up to a million, as TPM and CPM do"
         return "linear", reason, reason
-    if (floor := some.min()) > 1 and (some == floor).mean() > 0.05:
+    if (floor := some.min()) > 1 and (some == floor).sum() > max(0.05 * some.size, 20):
         reason = f"many are exactly {floor:g}, as intensities with a floor are"
         return "linear", reason, reason
     if whole < 0.5:

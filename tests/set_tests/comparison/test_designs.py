@@ -53,7 +53,7 @@ def test_pairs_mean_the_same_in_a_formula_a_block_and_a_matrix(paired, run, meth
     )
     matrix = cp.Design(paired.samples, "~ donor + group").matrix
     design = cp.Design.from_matrix(matrix, contrasts=[0] * 6 + [1])
-    table = cp.gene_set_test(paired.data, paired.sets, design, method).table()
+    table = cp.gene_set_test(paired.data, paired.sets, design, method, permutations=199).table()
     np.testing.assert_allclose(table.set_index("gene_set").loc[expected.index, "p_value"], expected)
 
 
