@@ -2,7 +2,7 @@
 
     python benchmarks/cells.py [--million FOLDER]
 
-FOLDER gets a file of 20 GB, which is deleted afterwards.
+FOLDER gets a file of 4 GB, which is deleted afterwards.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 import measuring  # It limits the libraries to one thread, so it comes first.
 
 # isort: split
+import inputs
 from inputs import N_GENES, deep_cells, gene_sets
 
 import cytepool as cp
@@ -83,7 +84,8 @@ def write_million(path: Path) -> None:
     import numpy as np
     import pandas as pd
 
-    some, repeats = deep_cells(N_CELLS), 1_000_000 // N_CELLS
+    some, repeats = inputs.cells(N_CELLS), 1_000_000 // N_CELLS
+    some.X = some.X.log1p()
     obs = pd.concat([some.obs] * repeats).set_axis([f"cell{n}" for n in range(1_000_000)])
     some.X.indptr = some.X.indptr.astype(np.int64)
     with h5py.File(path, "w") as file:

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from cytepool.across.composition import CompositionResult, composition_test
 from cytepool.cells.cell_scores import CellScores
 from cytepool.cells.scoring import score_cells
 from cytepool.data.cell_stream import CellStream
@@ -75,6 +76,7 @@ __all__ = [
     "CellScores",
     "CellStream",
     "CombinedZScores",
+    "CompositionResult",
     "ConstantPrior",
     "ContrastFit",
     "Cube",
@@ -112,6 +114,7 @@ __all__ = [
     "VoomWeights",
     "combine_genes",
     "combined_z_scores",
+    "composition_test",
     "contrasts_fit",
     "driver_genes",
     "explain",

@@ -24,7 +24,16 @@ LAYERS = [
     ),
     *("results", "linear_models", "depth", "differential", "set_tests.comparison"),
     *("set_tests.parts", "set_tests", "set_tests.methods", "set_tests.functions"),
-    *("set_tests.__init__", "lists", "interpretation", "simulation", "plots", "testing", "cli"),
+    *(
+        "set_tests.__init__",
+        "lists",
+        "across",
+        "interpretation",
+        "simulation",
+        "plots",
+        "testing",
+        "cli",
+    ),
     *("__main__", "__init__"),
 ]
 TREES = {

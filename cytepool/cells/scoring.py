@@ -86,7 +86,7 @@ def score_cells(
     >>> import cytepool as cp
     >>> study = cp.simulate_study(seed=0)
     >>> score_cells(study.cells, study.gene_sets, "aucell").to_frame().shape[1]
-    42
+    100
     """
     check_choice("combine_genes", combine_genes, [None, "sum"])
     check_choice("genes", genes, ["shared", "all"])

@@ -13,7 +13,7 @@ from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.kinds import Kind, check_kind
-from cytepool.data.matrices import MatrixLike, as_measurements, feature_kind
+from cytepool.data.matrices import RENAMING, MatrixLike, as_measurements, feature_kind
 from cytepool.depth.adjustment import Adjusted, adjust_for_depth
 from cytepool.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
 from cytepool.design.design import Design, check_design
@@ -209,7 +209,10 @@ class Limma(Configured):
         refuse_raw_depth(matrix.judgement.depths, matrix.samples, design, self.depth)
         frame = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
         frame = frame.rename_axis(columns=feature_kind(data))
-        frame.attrs = getattr(data, "attrs", {})
+        # The log has the record of renamed genes already.
+        frame.attrs = {
+            key: own for key, own in getattr(data, "attrs", {}).items() if key != RENAMING
+        }
         samples = pd.DataFrame(index=matrix.samples)
         return ByCellType({None: frame}, samples, log.frame()), matrix.judgement.mentioned
 

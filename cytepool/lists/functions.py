@@ -79,16 +79,16 @@ def preranked_gsea(
     check_number("exponent", exponent, minimum=0, maximum=10)
     check_choice("alternative", alternative, ["two-sided", "greater", "less"])
     check_whole("threads", threads, minimum=1, optional=True)
-    seed = chosen_seed(seed)
+    seed, log = chosen_seed(seed), DropLog()
     with ExitStack() as stack:
         if executor is None and thread_count(threads) > 1:
             executor = stack.enter_context(ThreadPoolExecutor(thread_count(threads)))
         return run_list_test(
             "preranked_gsea",
             Walk(exponent, alternative),
-            as_ranking(ranking),
+            as_ranking(ranking, log),
             gene_sets,
-            DropLog(),
+            log,
             reference=reference,
             values_are=values_are,
             min_size=min_size,
@@ -140,12 +140,13 @@ def preranked_camera(
     correlation = LIMMA_CORRELATION if correlation is None else correlation
     check_number("correlation", correlation, minimum=0, maximum=1)
     check_flag("ranks", ranks)
+    log = DropLog()
     return run_list_test(
         "preranked_camera",
         TwoSamples(correlation, ranks),
-        as_ranking(ranking),
+        as_ranking(ranking, log),
         gene_sets,
-        DropLog(),
+        log,
         reference=reference,
         values_are=values_are,
         min_size=min_size,

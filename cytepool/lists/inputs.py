@@ -8,9 +8,10 @@ import pandas as pd
 
 from cytepool._common.labels import as_labels, count, listing, unique_labels
 from cytepool.data.dropped import DropLog
+from cytepool.data.matrices import log_renaming
 
 
-def as_ranking(ranking: pd.Series | Mapping[str, float]) -> pd.Series:
+def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Series:
     """Finite numbers by gene, from the highest down. Ties go by name, and not by chance."""
     if isinstance(ranking, Mapping):
         ranking = pd.Series(ranking)
@@ -21,6 +22,7 @@ def as_ranking(ranking: pd.Series | Mapping[str, float]) -> pd.Series:
         )
     if isinstance(ranking.index, pd.RangeIndex):
         raise ValueError("The ranking has no names: its index must hold the genes.")
+    log_renaming(ranking, log)
     advice = "Keep one statistic for each gene, as with ranking.groupby(level=0).mean()."
     genes = unique_labels(ranking.index, "gene", advice)
     values = pd.to_numeric(ranking, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
@@ -44,6 +46,7 @@ def as_ranking(ranking: pd.Series | Mapping[str, float]) -> pd.Series:
 
 def as_marked(genes: Iterable[Any], universe: Iterable[Any], log: DropLog) -> pd.Series:
     """1 for each listed gene of the universe, and 0 for the others. A repeated name counts once."""
+    log_renaming(universe, log)
     listed, everything = _as_list(genes, "genes"), _as_list(universe, "universe")
     outside = listed[~listed.isin(everything)]
     if 2 * len(outside) > len(listed):

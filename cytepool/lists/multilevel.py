@@ -118,7 +118,7 @@ def _tries(size: int) -> Integers:
     """Swaps for each level. Far out, the sets crowd at the threshold and few reorder them."""
     levels = np.arange(int(-np.log2(SMALLEST_P)) + 12)
     # The few genes of a small set must each find a rare place.
-    return (32 + min(4000 / size**2, 200) + size / (levels + 1)).astype(np.intc)
+    return (48 + min(4000 / size**2, 200) + size / (levels + 1)).astype(np.intc)
 
 
 def _splitting_error(shares: Floats) -> Floats:

@@ -42,12 +42,12 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
     if "p_value" not in table or table["p_value"].isna().all():
         raise ValueError(f"This plot shows p-values, and this result of {result.method} has none.")
     table = table.dropna(subset="p_value").sort_values("p_value", kind="stable")
-    feature = "gene_set" if "gene_set" in table else "gene"
+    feature = result.feature
     adjusted = "adjusted_p_value" if "adjusted_p_value" in table else "p_value"
     has_interval = "ci_low" in table
     tests = pd.DataFrame(
         {
-            "cell_type": table["cell_type"].astype(object) if "cell_type" in table else "",
+            "cell_type": "" if None in result.cell_types else table["cell_type"].astype(object),
             "contrast": table["contrast"].astype(object),
             "name": table[feature].astype(object),
             "signed": result.effects()[table.index],

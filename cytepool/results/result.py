@@ -88,6 +88,11 @@ class Result(Summarized, Saveable):
         return list(self.genes or dict.fromkeys(self.tests.get("cell_type", [None])))
 
     @property
+    def feature(self) -> str:
+        # The column that names what was tested.
+        return "gene_set" if "gene_set" in self.tests else "gene"
+
+    @property
     def is_depth_adjusted(self) -> bool:
         depth = getattr(self, "depth", None)
         return depth is not None and bool(depth["adjusted"].any())
@@ -139,7 +144,7 @@ class Result(Summarized, Saveable):
             for cell_type in self.cell_types:
                 if len(own := rows_of(of_contrast, cell_type)):
                     lines.append(
-                        f"    {'' if cell_type is None else f'{cell_type}: '}{_found(own)}"
+                        f"    {'' if cell_type is None else f'{cell_type}: '}{_found(own, self.feature)}"
                     )
         notes = [*describe_kind(self.values_are), *self.note_lines()]
         notes += describe_safeguards(self.safeguards, self.tests)
@@ -158,8 +163,8 @@ class Result(Summarized, Saveable):
         return []
 
 
-def _found(tests: pd.DataFrame) -> str:
-    tested = count(len(tests), "gene set" if "gene_set" in tests else "gene")
+def _found(tests: pd.DataFrame, feature: str) -> str:
+    tested = count(len(tests), feature.replace("_", " "))
     if "adjusted_p_value" not in tests:
         return tested
     n_significant = (tests["adjusted_p_value"] <= SIGNIFICANT).sum()

@@ -49,7 +49,7 @@ def safeguard_table(rows: Iterable[tuple[str, Safeguard, float]] = ()) -> pd.Dat
 
 def describe_safeguards(safeguards: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
     """A sentence for each kind of safeguard that acted, and where, unless it did on all `tests`."""
-    keys = [name for name in ("cell_type", "contrast") if name in tests]
+    keys = [name for name in ("cell_type", "contrast") if name in tests and name in safeguards]
     tested, lines = tests[keys].drop_duplicates(), []
     for name, rows in safeguards.groupby("safeguard", sort=False):
         ends = rows["value"].min(), rows["value"].max()

@@ -39,6 +39,10 @@ def examples():
     obs = samples.reset_index(names="sample").loc[np.repeat(range(6), 2)].reset_index(drop=True)
     sparse_counts = counts.to_numpy().repeat(2, axis=0) * (np.arange(144).reshape(12, 12) % 5 > 0)
     cells = anndata.AnnData(sparse_counts, obs.rename(index=str), pd.DataFrame(index=genes))
+    cells.obs["type"], cells.obs["n"] = ["x", "y"] * 6, counts.iloc[0].to_numpy()
+    pooled = cp.Cube.from_anndata(
+        cells, sample="sample", cell_type="type", condition="condition", n_cells="n"
+    )
     cell_scores = cp.score_cells(cells, sets)
     origin = cp.Origin("Sets", "1", "CC0", "Doe 2020", "https://example.org/sets.gmt", "0" * 64)
     return {
@@ -50,6 +54,7 @@ def examples():
         "gene_set_test_result": cp.gene_set_test(cube, sets, design, "gsea", seed=0),
         "published_scores": cp.gsva(cube, cp.GeneSets(sets).with_origins(origin)),
         "list_test_result": cp.preranked_gsea(np.log(counts).diff(3).mean(), sets),
+        "composition_result": cp.composition_test(pooled, cp.Design(pooled, "~ condition")),
         "cell_scores": cell_scores,
         "cell_means": cell_scores.by_sample(
             sample="sample", cell_type=None, condition="condition", min_cells=1

@@ -1,0 +1,204 @@
+"""Does a cell type's share of the cells change?"""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from cytepool._common.arrays import Floats, Integers
+from cytepool._common.checks import check_choice, check_flag
+from cytepool._common.labels import count
+from cytepool.data.cell_types import CellType
+from cytepool.data.cube import Cube
+from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.depth.thinning import common_depth
+from cytepool.design.contrasts import Contrast
+from cytepool.design.design import Design, check_design
+from cytepool.design.sample_design import TOLERANCE, SampleDesign
+from cytepool.differential.limma import limma
+from cytepool.results.result import Result
+from cytepool.storage.classes import saved
+
+EFFECTS = {"logit": "Change in the log odds", "asin": "Change in arcsin √share"}
+# A count above this is as good as its expectation, for the mean of a smooth function of it.
+LARGE_COUNT = 100
+
+
+@saved("CompositionResult", "shares")
+@dataclass(frozen=True, eq=False, repr=False)
+class CompositionResult(Result):
+    """One test for each cell type and contrast; `composition_test` returns one.
+
+    `table` has the columns of `LimmaResult.table`, with `cell_type` for the feature. `share_plus`
+    and `share_minus` are the plain mean shares of the samples that the contrast adds and subtracts,
+    and `share_ratio` is their ratio. Those are not adjusted for covariates.
+
+    Attributes
+    ----------
+    shares : pandas.DataFrame
+        Samples x cell types: each type's share of a sample's cells.
+    """
+
+    shares: pd.DataFrame
+
+    @property
+    def cell_types(self) -> list[CellType]:
+        """None alone, since the cell types are what is tested, all in one analysis."""
+        return [None]
+
+    @property
+    def feature(self) -> str:
+        return "cell_type"
+
+    def note_lines(self) -> list[str]:
+        return ["The shares add up to one, so a rise in one cell type lowers all the others."]
+
+
+def composition_test(
+    cube: Cube,
+    design: Design,
+    *,
+    transform: Literal["logit", "asin"] = "logit",
+    robust: bool = True,
+    as_in_r: bool = False,
+) -> CompositionResult:
+    """Tests whether each cell type's share of a sample's cells differs between samples.
+
+    The shares are transformed, and tested by `limma` with the cell types as features. Every sample
+    that has cells counts, however few it has of a type.
+
+    The transform of a small count depends on the sample's number of cells, so in R a rare or absent
+    type seems to change where the groups differ in cells. Here each sample takes its mean value
+    over all ways of drawing a common number of its cells.
+
+    Phipson et al. (2022), Bioinformatics 38:4720. In R: ``speckle::propeller``.
+
+    Parameters
+    ----------
+    transform
+        "logit" is the log odds, after adding half a cell to each type. "asin" is arcsin √share.
+    robust
+        As for `Limma`.
+    as_in_r
+        Gives R's numbers: no common number of cells, and none of limma's safeguards.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> cube = cp.simulate_study(seed=0).cube
+    >>> composition_test(cube, Design(cube, "~ donor + condition")).table().columns[:3].tolist()
+    ['contrast', 'cell_type', 'effect']
+    """
+    check_design(design)
+    check_choice("transform", transform, EFFECTS)
+    check_flag("as_in_r", as_in_r)
+    log = DropLog()
+    counts = _cell_numbers(cube, log)
+    model, totals = design.model(counts.index), counts.sum(axis=1).to_numpy()
+    if as_in_r:
+        values = _transformed(
+            counts.to_numpy(), totals[:, None], totals[:, None], counts.shape[1], transform
+        )
+    else:
+        values = _at_common_size(
+            counts.to_numpy(), int(common_depth(totals, model, design) + 0.5), transform
+        )
+    frame = pd.DataFrame(values, counts.index, list(counts.columns))
+    tested = limma(frame, design, robust=robust, as_in_r=as_in_r, values_are="log")
+
+    shares = counts.div(totals, axis=0)
+    table = tested.tests.rename(columns={"gene": "cell_type"})
+    sides = _side_shares(shares, model, design)
+    table = table if sides is None else table.merge(sides, how="left")
+    dropped = tested.dropped.replace({"kind": {"gene": "cell_type"}})
+    own = {
+        "tests": table,
+        "method": "composition_test",
+        "settings": {
+            "transform": transform,
+            "robust": robust,
+            "as_in_r": as_in_r,
+            "adjust": "contrast",
+        }
+        | {name: tested.settings[name] for name in ("formula", "block")},
+        "dropped": join_dropped([cube.dropped, log.frame(), dropped]),
+        "effect_name": EFFECTS[transform],
+        "values_are": None,
+    }
+    common = {field.name: getattr(tested, field.name) for field in fields(Result)}
+    return CompositionResult(shares=shares, **common | own)
+
+
+def _cell_numbers(cube: Cube, log: DropLog) -> pd.DataFrame:
+    if not isinstance(cube, Cube):
+        raise TypeError(f"composition_test needs a Cube of cells; got {type(cube).__name__}.")
+    counts = cube.n_cells.to_pandas()
+    if counts.isna().any(axis=None):
+        raise ValueError("A cube of bulk samples has no cells to count. Use Cube.from_anndata.")
+    log.add("sample", counts.index[~counts.any(axis=1)], "no cells")
+    log.add("cell_type", counts.columns[~counts.any()], "no sample has such cells")
+    counts = counts.loc[counts.any(axis=1), counts.any()]
+    if counts.shape[1] < 2:
+        raise ValueError(
+            f"The cube has cells of {count(counts.shape[1], 'type')}, and shares need at least two."
+        )
+    if counts.max(axis=None) == 1:
+        raise ValueError(
+            "No sample has more than one cell of a type. If the rows were pseudobulks, give "
+            "Cube.from_anndata their n_cells=."
+        )
+    return counts
+
+
+def _transformed(n: Floats, total: Floats, common: Floats, n_types: int, transform: str) -> Floats:
+    if transform == "asin":
+        return np.arcsin(np.sqrt(n / total))
+    # Half a cell in `common` is one share for all, so that no cells are the same in any sample.
+    prior = 0.5 * total / common
+    return special.logit((n + prior) / (total + n_types * prior))
+
+
+def _at_common_size(counts: Integers, common: int, transform: str) -> Floats:
+    """Each value's mean over all draws of `common` of its sample's cells, if that has more."""
+    values = np.empty(counts.shape)
+    for row, own in zip(values, counts, strict=True):
+        total, size = own.sum(), min(own.sum(), common)
+        expected = own * size / total
+        row[:] = _transformed(expected, size, np.array(common), len(own), transform)
+        few = expected < LARGE_COUNT
+        drawn = np.arange(min(2 * LARGE_COUNT, size) + 1)
+        chances = np.exp(stats.hypergeom.logpmf(drawn, total, own[few, None], size))
+        row[few] = chances @ _transformed(drawn, size, np.array(common), len(own), transform)
+    # A type that no sample varies in must not vary by rounding error.
+    return values.round(10)
+
+
+def _side_shares(shares: pd.DataFrame, model: SampleDesign, design: Design) -> pd.DataFrame | None:
+    sides = []
+    for contrast in model.testable(design.contrasts, DropLog()):
+        if contrast.is_joint:
+            continue
+        weights = _levels_compared(model, contrast)
+        plus, minus = (shares[sign * weights > TOLERANCE].mean() for sign in (1, -1))
+        columns = {"share_plus": plus, "share_minus": minus, "share_ratio": plus / minus}
+        sides.append(pd.DataFrame(columns).reset_index().assign(contrast=contrast.name))
+    return pd.concat(sides) if sides else None
+
+
+def _levels_compared(model: SampleDesign, contrast: Contrast) -> Floats:
+    """Positive for the samples of the levels that a contrast adds, and negative for the others."""
+    weights = model.basis @ model.in_basis(contrast.rows)[0]
+    variables = model.structure.variables
+    levels = np.zeros(len(weights))
+    for cell in contrast.cells:
+        if not all(variables[name].is_factor for name, _ in cell):
+            return weights
+        inside = np.ones(len(weights), dtype=bool)
+        for name, level in cell:
+            inside &= np.asarray(variables[name].codes)[model.rows] == variables[name].levels.index(
+                level
+            )
+        levels[inside] += weights[inside].sum()
+    return levels if levels.any() else weights
