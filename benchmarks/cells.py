@@ -8,6 +8,7 @@ FOLDER gets a file of 4 GB, which is deleted afterwards.
 import argparse
 import tempfile
 import warnings
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -103,8 +104,9 @@ def score_million(path: Path, method: str, on_dask: bool) -> list[str]:
     from distributed import Client
 
     sets = gene_sets(SIZES[0])
-    executor = Client(n_workers=2, threads_per_worker=1).get_executor() if on_dask else None
-    done = measuring.measure(partial(cp.score_cells, path, sets, method, executor=executor))
+    with Client(n_workers=2, threads_per_worker=1) if on_dask else nullcontext() as client:
+        executor = client and client.get_executor()
+        done = measuring.measure(partial(cp.score_cells, path, sets, method, executor=executor))
     scores = done.answer.scores.to_numpy()
     beyond = done.megabytes - scores.nbytes / 1e6
     return [f"{done.seconds:.0f}", f"{beyond:.0f}", hashlib.sha256(scores).hexdigest()[:8]]

@@ -152,7 +152,9 @@ def _cell_numbers(cube: Cube, log: DropLog) -> pd.DataFrame:
     return counts
 
 
-def _transformed(n: Floats, total: Floats, common: Floats, n_types: int, transform: str) -> Floats:
+def _transformed(
+    n: Floats, total: Floats | int, common: Floats | int, n_types: int, transform: str
+) -> Floats:
     if transform == "asin":
         return np.arcsin(np.sqrt(n / total))
     # Half a cell in `common` is one share for all, so that no cells are the same in any sample.
@@ -166,11 +168,11 @@ def _at_common_size(counts: Integers, common: int, transform: str) -> Floats:
     for row, own in zip(values, counts, strict=True):
         total, size = own.sum(), min(own.sum(), common)
         expected = own * size / total
-        row[:] = _transformed(expected, size, np.array(common), len(own), transform)
+        row[:] = _transformed(expected, size, common, len(own), transform)
         few = expected < LARGE_COUNT
         drawn = np.arange(min(2 * LARGE_COUNT, size) + 1)
         chances = np.exp(stats.hypergeom.logpmf(drawn, total, own[few, None], size))
-        row[few] = chances @ _transformed(drawn, size, np.array(common), len(own), transform)
+        row[few] = chances @ _transformed(drawn, size, common, len(own), transform)
     # A type that no sample varies in must not vary by rounding error.
     return values.round(10)
 
@@ -197,8 +199,7 @@ def _levels_compared(model: SampleDesign, contrast: Contrast) -> Floats:
             return weights
         inside = np.ones(len(weights), dtype=bool)
         for name, level in cell:
-            inside &= np.asarray(variables[name].codes)[model.rows] == variables[name].levels.index(
-                level
-            )
+            own = variables[name]
+            inside &= np.asarray(own.codes)[model.rows] == own.levels.index(str(level))
         levels[inside] += weights[inside].sum()
     return levels if levels.any() else weights

@@ -106,7 +106,6 @@ class ListTestResult(GeneSetTestResult):
         ):
             lines.append(f"{tied:.0%} of the genes tie with others, which blurs the ranking.")
         if n_smallest := self.tests.get("log2_error", pd.Series([0])).isna().sum():
-            lines.append(
-                f"The search ends at {SMALLEST_P:g}, and {count(n_smallest, 'p-value')} would be lower."
-            )
+            lower = count(n_smallest, "p-value")
+            lines.append(f"The search ends at {SMALLEST_P:g}, and {lower} would be lower.")
         return lines

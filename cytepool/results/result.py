@@ -143,9 +143,8 @@ class Result(Summarized, Saveable):
             of_contrast = self.tests[self.tests["contrast"] == name]
             for cell_type in self.cell_types:
                 if len(own := rows_of(of_contrast, cell_type)):
-                    lines.append(
-                        f"    {'' if cell_type is None else f'{cell_type}: '}{_found(own, self.feature)}"
-                    )
+                    where = "" if cell_type is None else f"{cell_type}: "
+                    lines.append(f"    {where}{_found(own, self.feature)}")
         notes = [*describe_kind(self.values_are), *self.note_lines()]
         notes += describe_safeguards(self.safeguards, self.tests)
         if self.settings["as_in_r"]:
