@@ -58,7 +58,7 @@ TARGETS = {
         [
             read_ranking,
             partial(read_ranking, statistic="pvalue", cell_type="0", combine_genes="mean"),
-            partial(read_ranking, gene_names="gene", combine_genes="strongest", decimal=","),
+            partial(read_ranking, gene_names="gene", combine_genes="extreme", decimal=","),
         ],
         [
             "# note\nA\t2.5\nB\t-1\nC\tNA\nA\tInf\n",

@@ -1,9 +1,10 @@
 from cytepool._common.arrays import Floats, Integers
 
-N_LANES: int
 N_SETS: int
 
-def prefix_extremes(weights: Integers, draws: Integers) -> tuple[Floats, Floats]: ...
+def prefix_extremes(
+    weights: Integers, draws: Integers, sizes: Integers
+) -> tuple[Floats, Floats]: ...
 
 class Population:
     def __init__(self, weights: Integers, size: int, seed: int) -> None: ...

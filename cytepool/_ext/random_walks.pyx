@@ -17,8 +17,9 @@ cdef enum:
     LANES = 32
     BLOCKS = 4
     POPULATION = BLOCKS * LANES
+    LONG_RUN = 16  # More new members than this are merged in together.
 
-N_LANES, N_SETS = LANES, POPULATION
+N_SETS = POPULATION
 
 
 cdef struct Row:  # the lanes' members of one order; beyond the last come INT32_MAX and 0
@@ -41,31 +42,61 @@ cdef struct Standing:  # Among equal walks, the sum of the members' random lots 
     uint32_t lot
 
 
-def prefix_extremes(const int[::1] weights, const int[:, ::1] draws):
-    """The highest point and the depth of the walk of each draw's first 1, 2, ... genes.
+def prefix_extremes(const int[::1] weights, const int[:, ::1] draws, const int[::1] sizes):
+    """The highest point and the depth of the walk of each draw's first genes, as sizes x draws.
 
-    The number of draws is a multiple of 32. Both results are sizes x draws.
+    The number of draws is a multiple of 32. The `sizes` rise, and between two of them so do a
+    draw's genes.
     """
-    cdef Py_ssize_t n_draws = draws.shape[0], most = draws.shape[1], block, size, lane
-    tops, bottoms = np.empty((2, most, n_draws), dtype=np.float32)
+    cdef Py_ssize_t n_draws = draws.shape[0], block, index, size, lane, first
+    tops, bottoms = np.empty((2, sizes.shape[0], n_draws), dtype=np.float32)
     cdef float[:, ::1] highest = tops, deepest = bottoms
-    cdef int[:, ::1] memory = aligned_zeros((most + 1, 2 * LANES), np.intc)
+    cdef int[:, ::1] memory = aligned_zeros((draws.shape[1] + 1, 2 * LANES), np.intc)
     cdef Row* rows = <Row*>&memory[0, 0]
     cdef Swap swap
     with nogil:
         for block in range(n_draws // LANES):
-            clear(rows, most, &swap)
-            for size in range(1, most + 1):
+            first, size = block * LANES, 0
+            clear(rows, draws.shape[1], &swap)
+            for index in range(sizes.shape[0]):
+                if sizes[index] - size > LONG_RUN:
+                    for lane in range(LANES):
+                        swap.total[lane] += merge_run(
+                            rows, lane, size, &draws[first + lane, size], sizes[index] - 1 - size,
+                            &weights[0],
+                        )
+                    size = sizes[index] - 1
+                while size < sizes[index]:
+                    for lane in range(LANES):
+                        swap.joins[lane] = draws[first + lane, size]
+                        swap.weight[lane] = weights[swap.joins[lane]]
+                        swap.total[lane] += swap.weight[lane]
+                    size += 1
+                    if size == sizes[index]:
+                        walk(rows, size, weights.shape[0], &swap)
+                    commit(rows, size, &swap)
                 for lane in range(LANES):
-                    swap.joins[lane] = draws[block * LANES + lane, size - 1]
-                    swap.weight[lane] = weights[swap.joins[lane]]
-                    swap.total[lane] += swap.weight[lane]
-                walk(rows, size, weights.shape[0], &swap)
-                commit(rows, size, &swap)
-                for lane in range(LANES):
-                    highest[size - 1, block * LANES + lane] = swap.highest[lane]
-                    deepest[size - 1, block * LANES + lane] = swap.deepest[lane]
+                    highest[index, first + lane] = swap.highest[lane]
+                    deepest[index, first + lane] = swap.deepest[lane]
     return tops, bottoms
+
+
+cdef int merge_run(
+    Row* rows, Py_ssize_t lane, Py_ssize_t n_old, const int* new, Py_ssize_t n_new,
+    const int* weights,
+) noexcept nogil:
+    # Merges rising genes into one lane, from the back, and returns their weight.
+    cdef int added = 0, gene
+    while n_new:
+        if n_old and rows[n_old - 1].place[lane] > new[n_new - 1]:
+            n_old -= 1
+            gene = rows[n_old].place[lane]
+        else:
+            n_new -= 1
+            gene = new[n_new]
+            added += weights[gene]
+        rows[n_old + n_new].place[lane], rows[n_old + n_new].weight[lane] = gene, weights[gene]
+    return added
 
 
 cdef class Population:

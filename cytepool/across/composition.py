@@ -13,11 +13,14 @@ from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.depth.diagnosis import MODERATE_RATIO
 from cytepool.depth.thinning import common_depth
+from cytepool.depth.weights import precision_weights
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import TOLERANCE, SampleDesign
 from cytepool.differential.limma import limma
+from cytepool.linear_models.fit import fit_linear_model
 from cytepool.results.result import Result
 from cytepool.storage.classes import saved
 
@@ -53,7 +56,10 @@ class CompositionResult(Result):
         return "cell_type"
 
     def note_lines(self) -> list[str]:
-        return ["The shares add up to one, so a rise in one cell type lowers all the others."]
+        return [
+            f"The shares are among the cube's {self.shares.shape[1]} cell types. They add up to "
+            "one, so a rise in one lowers all the others."
+        ]
 
 
 def composition_test(
@@ -71,7 +77,7 @@ def composition_test(
 
     The transform of a small count depends on the sample's number of cells, so in R a rare or absent
     type seems to change where the groups differ in cells. Here each sample takes its mean value
-    over all ways of drawing a common number of its cells.
+    over all ways of drawing a common number of its cells. Samples of few cells weigh less.
 
     Phipson et al. (2022), Bioinformatics 38:4720. In R: ``speckle::propeller``.
 
@@ -106,7 +112,11 @@ def composition_test(
             counts.to_numpy(), int(common_depth(totals, model, design) + 0.5), transform
         )
     frame = pd.DataFrame(values, counts.index, list(counts.columns))
-    tested = limma(frame, design, robust=robust, as_in_r=as_in_r, values_are="log")
+    weights = None
+    if not as_in_r and totals.max() >= MODERATE_RATIO * totals.min():
+        fit = fit_linear_model(frame, design, values_are="log")
+        weights = precision_weights(fit, pd.DataFrame({"cells": totals}, counts.index))
+    tested = limma(frame, design, weights=weights, robust=robust, as_in_r=as_in_r, values_are="log")
 
     shares = counts.div(totals, axis=0)
     table = tested.tests.rename(columns={"gene": "cell_type"})

@@ -27,7 +27,7 @@ from cytepool.storage.saveable import Saveable
 if TYPE_CHECKING:
     from anndata import AnnData
 
-# Where an AnnData remembers the columns that `add_to` wrote, and may write again.
+# Where an AnnData remembers the columns that `add_to` wrote, each with its method.
 ADDED = "cytepool_scores"
 
 
@@ -108,7 +108,7 @@ class CellScores(Summarized, Saveable):
         """Stores the scores as columns of ``adata.obs``, by which scanpy's plots can colour.
 
         Cells are matched by name, and those without a score get NaN. A "/" in a set's name becomes
-        "_", since an .h5ad file cannot hold it. Only columns that this wrote are ever replaced.
+        "_", since an .h5ad file cannot hold it. Only this method's earlier scores are replaced.
 
         Parameters
         ----------
@@ -126,7 +126,8 @@ class CellScores(Summarized, Saveable):
         columns = pd.Index(
             [f"{prefix}{name}".replace("/", "_") for name in names[np.unique(chosen)]]
         )
-        ours = pd.Index(adata.uns.get(ADDED, []), dtype=object)
+        written = dict(map(tuple, adata.uns.get(ADDED, [])))
+        ours = pd.Index([name for name in written if written[name] == self.method], dtype=object)
         taken = adata.obs.columns.difference(ours).union(adata.var_names.unique())
         if len(clash := columns[columns.isin(taken) | columns.duplicated()]):
             raise ArgumentError(
@@ -140,7 +141,8 @@ class CellScores(Summarized, Saveable):
         values[rows < 0] = np.nan
         added = pd.DataFrame(values, adata.obs.index, columns, copy=False)
         adata.obs = pd.concat([adata.obs.drop(columns=columns, errors="ignore"), added], axis=1)
-        adata.uns[ADDED] = ours.union(columns).to_numpy(dtype=object)
+        written |= dict.fromkeys(columns, self.method)
+        adata.uns[ADDED] = np.array(list(written.items()), dtype=object)
 
     def by_sample(
         self,

@@ -25,7 +25,6 @@ class Opened:
     name: str
     obs: pd.DataFrame
     genes: pd.Index  # may hold repeats and missing names
-    n_values: int
     kind: Kind
     matrix_name: str
     layers: list[str]
@@ -40,7 +39,7 @@ def open_source(
         if 0 in cells.shape:
             raise ValueError(f"There are no cells, or no genes, in {cells.name}.")
         genes = read_gene_names(cells, gene_names, combine_genes, log)
-        facts = cells.n_values, _kind_of(cells), cells.matrix_name, cells.layers
+        facts = _kind_of(cells), cells.matrix_name, cells.layers
         return Opened(cells.name, _labels(cells), genes, *facts, log.frame())
 
 
@@ -58,7 +57,10 @@ def _labels(cells: CellSource) -> pd.DataFrame:
 
 def _kind_of(cells: CellSource) -> Kind:
     n_cells = cells.shape[0]
-    some = cells.take(np.unique(np.arange(JUDGED_CELLS) * n_cells // JUDGED_CELLS))
+    for n_taken in (JUDGED_CELLS, 30 * JUDGED_CELLS):  # Many may be empty droplets.
+        some = cells.take(np.unique(np.arange(n_taken) * n_cells // n_taken))
+        if np.diff(some.indptr).astype(bool).sum() > JUDGED_CELLS / 2:
+            break
     if why_not_counts(some, np.zeros(some.shape[0], dtype=int), are_sums=False) is None:
         return "counts"
     return "linear" if some.data.min() >= 0 and some.data.max() >= LARGEST_LOGARITHM else "log"

@@ -108,7 +108,7 @@ def score_cells(
     absent = sets.all_genes[names.get_indexer(sets.all_genes) < 0]
     log.add("set_gene", absent.difference(log.frame()["name"], sort=False), "not in the data")
     parts = [
-        Part(source, layer, len(own.obs), own.n_values, names.get_indexer(own.genes), len(names))
+        Part(source, layer, len(own.obs), names.get_indexer(own.genes), len(names))
         for source, own in zip(sources, opened, strict=True)
     ]
     stream = CellStream(parts, names, scorer.threads, executor, max(BLOCK_SCORES // len(sets), 1))

@@ -32,7 +32,6 @@ class Part:
     source: Any
     layer: str | None
     n_cells: int
-    n_values: int
     columns: Integers
     n_genes: int
 
@@ -83,9 +82,10 @@ class CellStream:
 
     @cached_property
     def cohort(self) -> sparse.csc_array:
-        """All cells or, if they hold over 8 million values, as many evenly spaced ones as do."""
-        n_values = sum(part.n_values for part in self.parts)
-        return self.spaced(len(self) * COHORT_VALUES // max(n_values, 1)).tocsc()
+        """All cells or, if they are many, evenly spaced ones with 8 million values besides zero."""
+        # Counted in the cells themselves, since a dense matrix stores its zeros too.
+        some = self.spaced(32)
+        return self.spaced(COHORT_VALUES * some.shape[0] // max(some.nnz, 1)).tocsc()
 
     def spaced(self, n_cells: int) -> sparse.csr_array:
         # At most so many cells, evenly spaced over all sources.

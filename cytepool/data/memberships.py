@@ -22,6 +22,7 @@ class Memberships:
 
     def sums_of(self, cells: sparse.csr_array) -> Floats:
         """``cells @ matrix``, as a dense array."""
+        cells = as_tidy(cells)
         return self.sums_of_gains(cells, None, cells.data.astype(float, copy=False))
 
     def sums_of_gains(
@@ -32,6 +33,22 @@ class Memberships:
         return nonzeros.sum_gains(
             *places_in(cells), groups, gains, self.starts, self.sets, self.weights, self.n_sets
         )
+
+
+def as_tidy(cells: Any) -> sparse.csr_array:
+    """As the kernels need them: by rows, in a usual type, and without repeats or stored zeros."""
+    is_usual = cells.dtype in (np.int32, np.int64, np.float32, np.float64)
+    if (
+        isinstance(cells, sparse.csr_array)
+        and is_usual
+        and cells.has_canonical_format
+        and cells.data.all()
+    ):
+        return cells
+    tidy = sparse.csr_array(cells, dtype=float, copy=True)
+    tidy.sum_duplicates()
+    tidy.eliminate_zeros()
+    return tidy
 
 
 def places_in(cells: sparse.csr_array) -> tuple[Integers, Integers]:

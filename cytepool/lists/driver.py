@@ -32,6 +32,7 @@ WITHOUT_REFERENCE = replace(
     "a significant set, so use it to rank the sets. For a p-value that survives correlation, give "
     "reference=, the expression of some like samples, or test the study's own with gene_set_test",
 )
+LISTED_ALIKE = "a gene of the set is no more likely to be listed than any other"
 WITH_REFERENCE = replace(
     GENE_SAMPLING,
     survives_correlation=True,
@@ -60,7 +61,7 @@ def run_list_test(
     refuse_weights(gene_sets := GeneSets(gene_sets), name)
     gene_sets = spelled_as(gene_sets, scores.index, scores.index[:0], log)
     is_ranked = not isinstance(method, Overlap)
-    contrast = str(scores.name or "ranking")
+    contrast = "gene list" if not is_ranked else f"ranked by {scores.name or 'a statistic'}"
 
     def test(scores: pd.Series, log: DropLog) -> CellTypeResult:
         values = scores.to_numpy()
@@ -87,16 +88,18 @@ def run_list_test(
         if correlations is not None:
             outcome.columns["variance_factor"] = correlations.factors
         table = table_rows(contrast, distinct, outcome, log)
+        facts = {} if correlations is None else {"reference_samples": correlations.df + 1}
         frames = {
-            "details": pd.DataFrame({"contrast": [contrast], "directional": is_ranked}),
+            "details": pd.DataFrame({"contrast": [contrast], "directional": is_ranked} | facts),
             "ranking": pd.DataFrame({"contrast": contrast, "gene": scores.index, "score": values}),
             "depth": pd.DataFrame(columns=list(DEPTH_COLUMNS)).astype(DEPTH_COLUMNS),
             "safeguards": safeguard_table(acted),
         }
         return CellTypeResult(under_every_name(table, sets, log), frames, sets.to_gene_sets())
 
+    model = WITHOUT_REFERENCE if reference is None else WITH_REFERENCE
     fields = {
-        "model": WITHOUT_REFERENCE if reference is None else WITH_REFERENCE,
+        "model": model if is_ranked else replace(model, null_hypothesis=LISTED_ALIKE),
         "walk_weight": float(getattr(method, "exponent", 1)),
         "effect_column": effect[0],
         "effect_name": effect[1],
@@ -112,10 +115,13 @@ def run_list_test(
         executor=None,
         other_fields=lambda tested: fields,
     )
-    words = "the genes ranked by it" if scores.name else "the statistics that were given"
     return replace(
         result,
-        contrasts={contrast: words if is_ranked else "the listed genes against the universe"},
+        contrasts={
+            contrast: "the statistics as given"
+            if is_ranked
+            else "the listed genes against the universe"
+        },
         directions={contrast: "in the ranking than other genes" if is_ranked else None},
     )
 

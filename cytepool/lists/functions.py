@@ -152,8 +152,11 @@ def preranked_camera(
         min_size=min_size,
         max_size=max_size,
         sampling=Sampling(0, 0),
-        settings={"correlation": float(correlation), "ranks": bool(ranks)},
-        effect=("statistic", "z" if ranks else "t"),
+        settings={
+            "correlation": float(correlation) if reference is None else None,
+            "ranks": bool(ranks),
+        },
+        effect=("statistic", "The set's z" if ranks else "The set's t"),
     )
 
 

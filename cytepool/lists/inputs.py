@@ -1,5 +1,6 @@
 """Checks a ranking or a list of genes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,10 @@ import pandas as pd
 from cytepool._common.labels import as_labels, count, listing, unique_labels
 from cytepool.data.dropped import DropLog
 from cytepool.data.matrices import log_renaming
+
+_names_p_values = re.compile(
+    r"(adj\w*[._]?)?[pq]([._ -]?val\w*)?([._]?adj\w*)?|fdr", re.IGNORECASE
+).fullmatch
 
 
 def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Series:
@@ -38,6 +43,11 @@ def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Ser
         raise ValueError(
             f"The statistics of {listing(genes)} are all equal, or too few, so they rank nothing. "
             "For a list without statistics, use over_representation."
+        )
+    if _names_p_values(str(ranking.name)) and 0 <= values.min() <= values.max() <= 1:
+        raise ValueError(
+            f"{ranking.name!r} holds p-values, which put the least changed genes on top and do not "
+            "say which way a gene moved. Rank by a signed statistic, such as t."
         )
     ranked = pd.Series(values, genes, name=ranking.name)
     ranked = ranked.sort_index() if ranked.duplicated().any() else ranked

@@ -48,17 +48,21 @@ class RandomSets:
         self, scores: Floats, rises: np.ndarray, sizes: Integers, n_draws: int
     ) -> FirstPass:
         """The first k genes of a draw stand for every set of k genes."""
-        random, most = np.random.default_rng(self.seed), sizes.max()
-        draws = [random.choice(len(self.weights), most, replace=False) for _ in range(n_draws)]
-        highest, deepest = random_walks.prefix_extremes(
-            self.whole_weights(most), np.array(draws, dtype=np.intc)
-        )
+        random, distinct = np.random.default_rng(self.seed), np.unique(sizes).astype(np.intc)
+        draws = np.empty((n_draws, distinct[-1]), dtype=np.intc)
+        for draw in draws:
+            draw[:] = random.choice(len(self.weights), len(draw), replace=False)
+        for run in np.split(draws, distinct[:-1], axis=1):
+            run.sort()
+        weights = self.whole_weights(distinct[-1])
+        highest, deepest = random_walks.prefix_extremes(weights, draws, distinct)
         found = FirstPass(*np.zeros((3, len(scores))))
         for (size, up), sets in _groups(sizes, rises).items():
-            own, other = (highest, deepest) if up else (deepest, highest)
-            drawn = np.sort(own[size - 1][self.one_sided | (own[size - 1] >= other[size - 1])])
+            row = distinct.searchsorted(size)
+            own, other = (highest[row], deepest[row])[:: 1 if up else -1]
+            drawn = np.sort(own[self.one_sided | (own >= other)])
             # Where all statistics have one sign, hardly a walk goes further to the other side.
-            typical = drawn if len(drawn) >= FEWEST_ON_SIDE else own[size - 1]
+            typical = drawn if len(drawn) >= FEWEST_ON_SIDE else own
             found.on_side[sets], found.mean[sets] = len(drawn), typical.mean(dtype=float)
             found.beyond[sets] = len(drawn) - drawn.searchsorted(np.abs(scores[sets]) - SLACK)
         return found

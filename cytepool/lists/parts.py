@@ -18,6 +18,8 @@ from cytepool.set_tests.parts.trial import Outcome, Sampling
 
 Side: TypeAlias = Literal["two-sided", "greater", "less"]
 COLLAPSE_DRAWS = 224
+# Times the median weight. Beside a heavier gene, the others' whole weights would all be alike.
+HEAVIEST = 1e4
 
 
 class ListMethod:
@@ -49,14 +51,13 @@ class Walk(ListMethod):
         correlations: Correlations | None,
         sampling: Sampling,
     ) -> Outcome:
-        weights = np.abs(scores) ** self.exponent
         highest, deepest = self._extremes(scores, sets)
         rises = np.full(len(sets), self.alternative == "greater")
         if is_two_sided := self.alternative == "two-sided":
             rises = highest >= deepest
         statistic = np.where(rises, highest, -deepest)
         statistic[is_two_sided & (highest == deepest)] = 0
-        null = RandomSets(weights, sampling.seed, not is_two_sided)
+        null = RandomSets(self._weights(scores), sampling.seed, not is_two_sided)
         normalized, p_values, errors = null.judge(
             np.nan_to_num(statistic), rises, sets.sizes, sampling.permutations, sampling.executor
         )
@@ -76,12 +77,18 @@ class Walk(ListMethod):
 
     def tails(self, scores: Floats, sets: MatchedSets, rises: np.ndarray, seed: int) -> Floats:
         statistic = np.where(rises, *self._extremes(scores, sets))
-        null = RandomSets(np.abs(scores) ** self.exponent, seed, one_sided=True)
+        null = RandomSets(self._weights(scores), seed, one_sided=True)
         return null.first_pass(statistic, rises, sets.sizes, COLLAPSE_DRAWS).p_values
+
+    def _weights(self, scores: Floats) -> Floats:
+        weights = (np.abs(scores) / (np.abs(scores).max() or 1)) ** self.exponent
+        if not weights.any():
+            return weights
+        return np.minimum(weights / np.median(weights[weights > 0]), HEAVIEST)
 
     def _steps(self, scores: Floats) -> Floats:
         # Members without any weight take equal steps.
-        weights = np.abs(scores) ** self.exponent
+        weights = self._weights(scores)
         return weights + 1e-14 * (weights.mean() or 1)
 
     def _extremes(self, scores: Floats, sets: MatchedSets) -> tuple[Floats, Floats]:

@@ -16,6 +16,8 @@ from cytepool.results.result import SIGNIFICANT
 from cytepool.set_tests.results import GeneSetTestResult
 from cytepool.storage.classes import saved
 
+FEW_SAMPLES = 10
+
 
 @saved("ListTestResult")
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,11 +87,17 @@ class ListTestResult(GeneSetTestResult):
         if self.method == "preranked_gsea":
             return Walk(settings["exponent"], settings["alternative"])
         if self.method == "preranked_camera":
-            return TwoSamples(settings["correlation"], settings["ranks"])
+            return TwoSamples(settings["correlation"] or 0.0, settings["ranks"])
         return Overlap()
 
     def note_lines(self) -> list[str]:
-        lines, scores = self.model.summary_lines(), self.ranking["score"]
+        null, _, *lines = self.model.summary_lines()
+        lines, scores = [null, *lines], self.ranking["score"]
+        if "reference_samples" in self.details:
+            n_samples = self.details["reference_samples"].item()
+            lines.append(f"The reference has {n_samples} samples.")
+            if n_samples < FEW_SAMPLES:
+                lines[-1] += " So few leave the correlations unsure, which costs most of the power."
         if self.method == "over_representation":
             lines.append(
                 f"The list has {count(int(scores.sum()), 'gene')} of a universe of {len(scores):,}."
@@ -105,6 +113,16 @@ class ListTestResult(GeneSetTestResult):
             and (tied := scores.duplicated(keep=False).mean()) > 0.1
         ):
             lines.append(f"{tied:.0%} of the genes tie with others, which blurs the ranking.")
+        sizes = scores.abs()
+        if (
+            len(scores) >= 50
+            and scores.min() < 0 < scores.max()
+            and 3 * sizes.min() > sizes.median()
+        ):
+            lines.append(
+                f"No statistic lies within {sizes.min():.3g} of zero. If unchanged genes were left "
+                "out, each set is compared only with the genes that remain, and not with all."
+            )
         if n_smallest := self.tests.get("log2_error", pd.Series([0])).isna().sum():
             lower = count(n_smallest, "p-value")
             lines.append(f"The search ends at {SMALLEST_P:g}, and {lower} would be lower.")

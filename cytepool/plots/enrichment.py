@@ -7,6 +7,7 @@ import pandas as pd
 
 from cytepool._common.labels import choose_one, locate
 from cytepool.data.cell_types import choose_cell_type, rows_of
+from cytepool.plots.findings import caveat_of
 from cytepool.plots.style import add_caption, add_title, drawing, name_axes
 from cytepool.plots.walk import draw_walk, name_leading_edge
 from cytepool.scoring.walk import leading_edge, walk_path
@@ -86,6 +87,7 @@ def plot_enrichment(
             ax,
             f"{result.method}: {row['direction']}, {figures}.",
             "" if "leading_edge" in row else "The walk, over t, is not what was tested.",
+            caveat_of(result),
             "It ignores the set's weights and signs." if sets.is_weighted else "",
             name_leading_edge(ranking["gene"].to_numpy()[leading]),
         )

@@ -66,6 +66,13 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
     return Findings(tests, noun, result.effect_name, p_name, tested, untested, result.directions)
 
 
+def caveat_of(result: Result) -> str:
+    """For a caption, since a plot travels without the result's summary."""
+    model = getattr(result, "model", None)
+    is_valid = model is None or model.survives_correlation
+    return "" if is_valid else "The p-values do not allow for the correlation of a set's genes."
+
+
 def choose_contrast(result: Result, contrast: str | None) -> str:
     """The one contrast that a caller means; it may go unnamed where there is no other."""
     return choose_one(contrast, pd.Index(list(result.contrasts), dtype=object), "contrast")

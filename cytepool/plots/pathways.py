@@ -10,7 +10,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import choose_cell_type
 from cytepool.plots.dots import draw_along_axis, draw_dots, name_columns
-from cytepool.plots.findings import Findings, read_findings
+from cytepool.plots.findings import Findings, caveat_of, read_findings
 from cytepool.plots.grid import grid_size
 from cytepool.plots.style import (
     add_caption,
@@ -109,7 +109,7 @@ def plot_pathways(
         ways = [
             f"{name}: up is higher {w}." for name in several if (w := result.directions.get(name))
         ]
-        add_caption(ax, *ways, rule, untested if len(lacking) else "")
+        add_caption(ax, *ways, caveat_of(result), rule, untested if len(lacking) else "")
     return ax
 
 

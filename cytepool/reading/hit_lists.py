@@ -42,6 +42,8 @@ def _gap(values: pd.Series) -> str | None:
     # Of n values around 0, the nearest lies about 1/n of their median size from it. Chance gives
     # 50 times that in under one table of a billion.
     sizes = values.abs().dropna()
+    if len(sizes) >= 10_000:  # too many for a list of hits, as in fgsea's own example
+        return None
     if values.min() < 0 < values.max() and len(sizes) * float(sizes.min()) / 50 > sizes.median():
         return f"no {values.name!r} lies between {-sizes.min():.2g} and {sizes.min():.2g}"
     return None

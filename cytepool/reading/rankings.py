@@ -36,7 +36,7 @@ def read_ranking(
     statistic: str | None = None,
     cell_type: str | int | None = None,
     contrast: str | None = None,
-    combine_genes: Literal["mean", "strongest"] | None = None,
+    combine_genes: Literal["mean", "extreme"] | None = None,
     allow_filtered: bool = False,
     sheet: str | None = None,
     delimiter: Delimiter | None = None,
@@ -62,7 +62,7 @@ def read_ranking(
         Which one to read, where the table has several. Seurat calls a cell type a cluster, and
         scanpy a group.
     combine_genes
-        What a gene with several rows gets: their "mean", or the "strongest" statistic, which is
+        What a gene with several rows gets: their "mean", or the "extreme" statistic, which is
         the farthest from 0. By default such a gene is refused.
     allow_filtered
         Whether to read a table that seems to hold only significant or strongly changed genes.
@@ -89,7 +89,7 @@ def read_ranking(
     ['XIST']
     """
     numerals.check_decimal(decimal)
-    check_choice("combine_genes", combine_genes, [None, "mean", "strongest"])
+    check_choice("combine_genes", combine_genes, [None, "mean", "extreme"])
     file = open_file(path, sheet, decimal, delimiter)
     table = find_table(file, gene_names)
     if not (rows := list(table.rows())):
@@ -237,7 +237,7 @@ def _combined(file: File, ranking: pd.Series, repeated: list[str], how: str | No
                 ", or give each gene one statistic with ",
                 Argument("combine_genes", "mean"),
                 " or ",
-                Argument("combine_genes", "strongest"),
+                Argument("combine_genes", "extreme"),
                 ".",
             ]
         )

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._ext import ranks
-from cytepool.data.memberships import Memberships, places_in
+from cytepool.data.memberships import Memberships, as_tidy, places_in
 
 
 class RankedCells:
@@ -26,7 +26,8 @@ class RankedCells:
     """
 
     def __init__(self, cells: sparse.csr_array) -> None:
-        self.cells, n_genes = cells, cells.shape[1]
+        self.cells = cells = as_tidy(cells)
+        n_genes = cells.shape[1]
         self.groups, starts, values, self.sizes, self.above = ranks.tie_groups(
             cells.data, places_in(cells)[1]
         )

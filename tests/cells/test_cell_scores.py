@@ -37,6 +37,8 @@ def test_no_column_of_the_users_is_replaced(counts, study):
         scores.add_to(cells)
     scores.add_to(cells, "donor", prefix="score ")
     assert cells.obs.drop(columns="score donor").equals(counts.obs)
+    with pytest.raises(ValueError, match="prefix="):
+        cp.score_cells(cells, scores.genes, "aucell").add_to(cells, prefix="score ")
     cells.obs_names += " renamed"
     with pytest.raises(ValueError, match="None of the AnnData's cells"):
         scores.add_to(cells, prefix="other ")

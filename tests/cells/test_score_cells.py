@@ -57,6 +57,14 @@ def test_storage_order_blocks_and_workers_change_nothing(
             assert score(source, executor=pool).equals(wanted)
 
 
+def test_the_cells_that_gsva_learns_from_do_not_depend_on_storage(logs, study, monkeypatch):
+    monkeypatch.setattr(cell_stream, "COHORT_VALUES", logs.X.nnz // 2)
+    dense = stored_as(logs, sparse.csr_matrix.toarray)
+    one, other = (cp.score_cells(cells, study.gene_sets, "gsva") for cells in (logs, dense))
+    assert one.scores.equals(other.scores)
+    assert one.learned["n_cells"] < logs.n_obs
+
+
 def test_a_zarr_store_a_backed_file_and_a_view(logs, study, tmp_path):
     wanted = cp.score_cells(logs, study.gene_sets).scores
     logs.write_zarr(tmp_path / "cells.zarr")

@@ -72,3 +72,10 @@ def test_extremes(seed):
     steps = (1 + values)[..., None] * inside / totals[:, None] - ~inside / outsiders
     heights = np.array([(steps * (values >= level)[..., None]).sum(axis=1) for level in range(8)])
     np.testing.assert_allclose(got, [heights.max(axis=0), -heights.min(axis=0)], atol=1e-12)
+
+
+def test_any_sparse_matrix_is_tidied_first():
+    untidy = sparse.csr_array(([3, 0, 2], [0, 1, 0], [0, 3]), (1, 4), dtype=np.uint16)
+    for cells in (untidy, sparse.csc_matrix(untidy)):
+        ranks = RankedCells(cells).sums(lambda first, last: (first + last) / 2, sparse.eye_array(4))
+        assert ranks.tolist() == [[1, 3, 3, 3]]

@@ -18,18 +18,17 @@ def twin(weights, members):
     return max(heights.max(), 0), max(-heights.min(), 0)
 
 
-@given(st.integers(0, 2**32), st.integers(2, 40))
-def test_the_walk_of_every_prefix(seed, n_genes):
+@given(st.integers(0, 2**32), st.integers(2, 90))
+def test_the_walk_of_some_prefixes(seed, n_genes):
     random = np.random.default_rng(seed)
-    weights, most = (
-        random.integers(1, 1000, n_genes, dtype=np.intc),
-        random.integers(1, min(n_genes, 9)),
-    )
-    draws = np.array([random.permutation(n_genes)[:most] for _ in range(32)], dtype=np.intc)
-    wanted = [[twin(weights, draw[:size]) for draw in draws] for size in range(1, most + 1)]
-    np.testing.assert_allclose(
-        np.dstack(random_walks.prefix_extremes(weights, draws)), wanted, atol=1e-6
-    )
+    weights = random.integers(1, 1000, n_genes, dtype=np.intc)
+    sizes = np.unique(random.integers(1, n_genes, 4, dtype=np.intc))
+    draws = np.array([random.permutation(n_genes)[: sizes[-1]] for _ in range(32)], dtype=np.intc)
+    for run in np.split(draws, sizes, axis=1):
+        run.sort()
+    wanted = [[twin(weights, draw[:size]) for draw in draws] for size in sizes]
+    got = random_walks.prefix_extremes(weights, draws, sizes)
+    np.testing.assert_allclose(np.dstack(got), wanted, atol=1e-6)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 12))

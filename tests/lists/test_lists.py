@@ -27,6 +27,7 @@ def test_a_ranking_that_ranks_nothing_is_refused_with_its_genes(test):
         r"'g3'.*inf.*p is 0": RANKING.mask(GENES == "g3", np.inf),
         r"'g3'.*dropna": RANKING.mask(GENES == "g3"),
         r"more than once: 'g3'": RANKING.rename({"g4": "g3"}),
+        "holds p-values": RANKING.rank(pct=True).rename("adj.P.Val"),
         "index must hold the genes": RANKING.reset_index(drop=True),
     }
     for message, ranking in cases.items():
@@ -49,6 +50,19 @@ def test_statistics_of_one_sign_give_no_nan_and_a_hint():
     result = cp.preranked_gsea(np.exp(3 * RANKING), SETS | {"large": GENES[-1200:]})
     assert result.table()[["statistic", "p_value", "normalized_score"]].notna().all(axis=None)
     assert "alternative='greater'" in repr(result)
+
+
+def test_an_outlier_or_the_scale_of_the_statistics_makes_no_finding():
+    random = np.random.default_rng(0)
+    sets = {str(number): random.choice(GENES[1:], 100, replace=False) for number in range(200)}
+    outlying = RANKING.mask(GENES == "g0", 1e12)
+    assert cp.preranked_gsea(outlying, sets).table()["adjusted_p_value"].min() > 0.05
+    plain, tiny = (cp.preranked_gsea(RANKING * scale, sets).table() for scale in (1, 2.0**-900))
+    pd.testing.assert_frame_equal(tiny, plain)
+
+
+def test_a_ranking_of_significant_genes_alone_is_pointed_out():
+    assert "genes were left out" in repr(cp.preranked_camera(RANKING[RANKING.abs() > 1.5], SETS))
 
 
 def exact_unweighted_share(n_genes, size, score):
@@ -124,6 +138,7 @@ def test_a_reference_takes_away_what_correlation_alone_gives(test):
     assert allowed.table()["variance_factor"].median() == pytest.approx(1 + 39 * 0.2, rel=0.2)
     assert allowed.dropped["name"].tolist() == ["set 1960"]
     assert allowed.model.survives_correlation
+    assert "So few" in repr(test(ranking, sets, reference=reference[:5]))
     for other, message in (reference.T, "transposed"), (reference[:3], "at least 4"):
         with pytest.raises(ValueError, match=message):
             test(ranking, sets, reference=other)

@@ -222,7 +222,7 @@ def test_repeated_genes_are_combined_on_request(write):
     with pytest.raises(ValueError, match=r"more than once: 'A'.*combine_genes='mean'"):
         read_ranking(path)
     assert items(read_ranking(path, combine_genes="mean")) == [("B", 2), ("A", -1.5)]
-    ranking = read_ranking(path, combine_genes="strongest")
+    ranking = read_ranking(path, combine_genes="extreme")
     assert (items(ranking), ranking.attrs["combined_genes"]) == ([("B", 2), ("A", -4)], ["A"])
 
 
