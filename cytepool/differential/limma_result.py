@@ -153,8 +153,9 @@ class LimmaResult(Result):
             raise ValueError(OTHER_SCORES)
         if not isinstance(scores.scorer, Scorer):
             raise ValueError(
-                "These scores cannot be made for other sets: they rest on a reference, were "
-                "adjusted for depth, or were loaded without their scorer. Score the data directly."
+                "These scores cannot be made for other sets: they are means of cells' scores, rest "
+                "on a reference, were adjusted for depth, or were loaded without their scorer. "
+                "Score a cube or a matrix directly."
             )
         if scores.scorer.scores_sets_together:
             raise ValueError(
