@@ -85,7 +85,7 @@ def get_gene_sets(
 ) -> GeneSets:
     """A collection of MSigDB, in gene symbols. It is downloaded once, and then works offline.
 
-    Its version, licence and citation are in `.origins`, of the sets and of all results.
+    Its version, licence and citation are in ``.origins``, of the sets and of all results.
     In R: ``msigdbr::msigdbr``.
 
     Parameters
