@@ -16,9 +16,8 @@ from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.depth.diagnosis import MODERATE_RATIO
 from cytepool.depth.thinning import common_depth
 from cytepool.depth.weights import precision_weights
-from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design, check_design
-from cytepool.design.sample_design import TOLERANCE, SampleDesign
+from cytepool.design.sample_design import SampleDesign
 from cytepool.differential.limma import limma
 from cytepool.linear_models.fit import fit_linear_model
 from cytepool.results.result import Result
@@ -101,7 +100,7 @@ def composition_test(
     check_choice("transform", transform, EFFECTS)
     check_flag("as_in_r", as_in_r)
     log = DropLog()
-    counts = _cell_numbers(cube, log)
+    counts = _cell_numbers(cube, design, log)
     model, totals = design.model(counts.index), counts.sum(axis=1).to_numpy()
     if as_in_r:
         values = _transformed(
@@ -141,12 +140,13 @@ def composition_test(
     return CompositionResult(shares=shares, **common | own)
 
 
-def _cell_numbers(cube: Cube, log: DropLog) -> pd.DataFrame:
+def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
     if not isinstance(cube, Cube):
         raise TypeError(f"composition_test needs a Cube of cells; got {type(cube).__name__}.")
     counts = cube.n_cells.to_pandas()
     if counts.isna().any(axis=None):
         raise ValueError("A cube of bulk samples has no cells to count. Use Cube.from_anndata.")
+    counts = counts[design.keeps(counts.index, log)]
     log.add("sample", counts.index[~counts.any(axis=1)], "no cells")
     log.add("cell_type", counts.columns[~counts.any()], "no sample has such cells")
     counts = counts.loc[counts.any(axis=1), counts.any()]
@@ -192,24 +192,7 @@ def _side_shares(shares: pd.DataFrame, model: SampleDesign, design: Design) -> p
     for contrast in model.testable(design.contrasts, DropLog()):
         if contrast.is_joint:
             continue
-        weights = _levels_compared(model, contrast)
-        plus, minus = (shares[sign * weights > TOLERANCE].mean() for sign in (1, -1))
+        plus, minus = (shares[side].mean() for side in model.sides(contrast))
         columns = {"share_plus": plus, "share_minus": minus, "share_ratio": plus / minus}
         sides.append(pd.DataFrame(columns).reset_index().assign(contrast=contrast.name))
     return pd.concat(sides) if sides else None
-
-
-def _levels_compared(model: SampleDesign, contrast: Contrast) -> Floats:
-    """Positive for the samples of the levels that a contrast adds, and negative for the others."""
-    weights = model.basis @ model.in_basis(contrast.rows)[0]
-    variables = model.structure.variables
-    levels = np.zeros(len(weights))
-    for cell in contrast.cells:
-        if not all(variables[name].is_factor for name, _ in cell):
-            return weights
-        inside = np.ones(len(weights), dtype=bool)
-        for name, level in cell:
-            own = variables[name]
-            inside &= np.asarray(own.codes)[model.rows] == own.levels.index(str(level))
-        levels[inside] += weights[inside].sum()
-    return levels if levels.any() else weights

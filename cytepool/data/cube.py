@@ -10,10 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from cytepool._common.errors import ArgumentError
-from cytepool._common.labels import as_label, count, listing, locate, match_samples, unique_labels
+from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_labels import check_condition
 from cytepool.data.cell_sources import CellsLike
+from cytepool.data.choosing import choose_labels
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
@@ -244,22 +245,9 @@ class Cube(Summarized, Saveable):
 
         Any other keyword names a sample column: ``cube.sel(condition=["ctrl", "stim"])``.
         """
-        positions = {}
-        for name, wanted in zip(DIMENSIONS, (sample, cell_type, gene), strict=True):
-            if wanted is not None:
-                known = self.dataset.get_index(name)
-                positions[name] = locate(wanted, known, name.replace("_", " "))
-                unique_labels(known[positions[name]], name, "Ask for each once.")
-        rows = positions.get("sample", np.arange(len(self._samples)))
-        for name, levels in columns.items():
-            locate(name, self._samples.columns, "sample column")
-            column = self._samples[name].map(as_label, na_action="ignore").astype(object)
-            known = pd.Index(column.dropna().unique(), dtype=object)
-            chosen = known[locate(levels, known, f"{name} level")]
-            rows = rows[column.isin(chosen).to_numpy()[rows]]
-        dataset = self.dataset.isel(positions | {"sample": rows})
-        if 0 in dataset.sizes.values():
-            raise ValueError(f"Nothing is left of the cube: {dict(dataset.sizes)}.")
+        wanted = dict(zip(DIMENSIONS, (sample, cell_type, gene), strict=True))
+        positions = choose_labels(self.dataset, self._samples, wanted, columns)
+        dataset, rows = self.dataset.isel(positions), positions["sample"]
         return type(self)(dataset, self._samples.iloc[rows], self.condition, self.dropped)
 
     def with_samples(self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None) -> Self:

@@ -1,6 +1,6 @@
 """The values that a method sees: one cell type's chosen samples and genes, or a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,11 @@ class Expression:
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values, self.samples.copy(), self.genes.copy(), copy=True)
+
+    def without(self, samples: pd.Index) -> "Expression":
+        """A user's matrix, less these rows."""
+        kept = ~self.samples.isin(samples)
+        return replace(self, values=self.values[kept], samples=self.samples[kept])
 
     def refuse_missing(self, method: str, advice: str, among: Flags | None = None) -> None:
         """For a method that cannot take missing values in any gene, or in those of `among`."""

@@ -21,6 +21,8 @@ from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, judge
 SATURATES = "saturates"
 # Mark scores of counts that nothing normalized, and an array of single cells' scores.
 DEPTHS, N_CELLS = "depths", "n_cells"
+# Marks scores from which a batch's effect was taken, with its name.
+BATCH_REMOVED = "batch_removed"
 # Marks data whose genes were renamed, with the record of it.
 RENAMING = "renaming"
 

@@ -24,6 +24,9 @@ class Pseudobulks:
         cells = np.nan if self.n_cells is None else self.n_cells
         return pd.DataFrame({"counts": self.counts.sum(axis=1), "cells": cells}, self.samples.index)
 
+    def without(self, samples: pd.Index) -> "Pseudobulks":
+        return self.take(samples=~self.samples.index.isin(samples))
+
     def take(self, samples: Flags | None = None, genes: Flags | None = None) -> "Pseudobulks":
         taken = self
         if samples is not None and not samples.all():

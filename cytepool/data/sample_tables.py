@@ -41,7 +41,7 @@ def joined(samples: pd.DataFrame, sheet: pd.DataFrame | pd.Series, on: str | Non
             sheet = sheet.set_index(on) if on in sheet else sheet
             unique_labels(sheet.index, on, f"The sheet needs one row for each {on}.")
     table = as_sample_table(sheet)
-    match_samples(keys.unique(), table.index, wanted_in="the cube", known_in="the sheet")
+    match_samples(keys.unique(), table.index, wanted_in="the data", known_in="the sheet")
     result = samples.copy()
     for name, values in table.loc[keys].set_axis(samples.index).items():
         result[name] = values

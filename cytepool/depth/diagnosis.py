@@ -92,7 +92,9 @@ def refuse_raw_depth(
     """For a matrix, which cannot be thinned. It has `depths` only if nothing normalized it."""
     if depths is None or depth != "auto":
         return
-    for name, fold in folds_in_raw_depth(depths, design.model(samples), design).items():
+    for name, fold in folds_in_raw_depth(
+        depths, design.model(samples[design.keeps(samples, DropLog())]), design
+    ).items():
         raise ArgumentError(
             f"The values are counts, or their logarithms, that nothing has normalized. The samples "
             f"that {name} compares differ {fold:.2f}-fold in depth, which would pass for a change. "

@@ -5,20 +5,32 @@ import re
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import listing
 
 # A number beyond what could be measured or told, such as >89, <0.5 or 90+.
 _is_limit = re.compile(r"[<>≤≥]=?\s*-?[\d.,]+|[\d.,]+\s*\+").fullmatch
 
 
+class MissingCovariate(ArgumentError):
+    """Some samples have no value in a column that a design uses."""
+
+    column: str
+    samples: pd.Index
+
+
 def as_covariate(column: pd.Series, name: str) -> pd.Series:
     """Numbers as floats, and text, categories and booleans as categories that all occur."""
     blank = column.isna() | column.astype(str).str.strip().eq("")
     if blank.any():
-        raise ValueError(
-            f"These samples have no {name!r}: {listing(column.index[blank])}. "
-            "Fill it in, or leave the samples out, as with cube.sel(sample=...)."
+        error = MissingCovariate(
+            f"These samples have no {name!r}: {listing(column.index[blank])}. Fill it in, or "
+            "leave them out with ",
+            Argument("missing", "drop"),
+            ".",
         )
+        error.column, error.samples = name, column.index[blank]
+        raise error
     column = column.infer_objects()
     if column.dtype.kind in "mM":
         raise ValueError(f"{name!r} holds times. Give it as numbers for a slope, or as text.")

@@ -36,6 +36,7 @@ class Contrast:
     cells: list[Cell]
     is_joint: bool = False
     direction: str | None = None  # completes "A positive effect means higher ..."
+    title: str = ""  # the name that the user gave, or else a few words such as "stim vs ctrl"
 
 
 def build_contrasts(wanted: Any, structure: Structure) -> dict[str, Contrast]:
@@ -47,7 +48,10 @@ def build_contrasts(wanted: Any, structure: Structure) -> dict[str, Contrast]:
         whole = ":".join(structure.last_term)
         wanted = whole if joint or _is_condition(term, structure) else _differences(term, structure)
     if isinstance(wanted, Mapping):
-        contrasts = [_contrast(value, structure, str(name)) for name, value in wanted.items()]
+        contrasts = [
+            replace(_contrast(value, structure, str(name)), title=str(name))
+            for name, value in wanted.items()
+        ]
     elif isinstance(wanted, list | tuple) and not _is_vector(wanted):
         contrasts = [_contrast(value, structure) for value in wanted]
     else:
@@ -77,7 +81,8 @@ def _contrast(value: Any, structure: Structure, name: str | None = None) -> Cont
         own = terms[0][0][0] if _is_condition(terms[0], structure) else parts[0].name
         return replace(parts[0], name=name or own)
     joint = _joint(name or value.strip(), parts)
-    return replace(joint, words=f"any effect of {value.strip()} (F-test on {len(joint.rows)} df)")
+    title = f"any effect of {value.strip()}"
+    return replace(joint, words=f"{title} (F-test on {len(joint.rows)} df)", title=title)
 
 
 def _is_condition(term: Cell, structure: Structure) -> bool:
@@ -137,8 +142,8 @@ def _from_sum(total: Sum, structure: Structure, text: str, name: str | None) -> 
             f"The weights of the levels in {text!r} add up to {sum(means):g}, so it is a mean and "
             f"not a difference. Subtract the other level, or write '{text} - 0' to test the mean."
         )
-    words, higher = in_words(cells, structure), direction(cells, structure)
-    return Contrast(name or text, words, row[None], list(cells), direction=higher)
+    words, (higher, title) = in_words(cells, structure), direction(cells, structure)
+    return Contrast(name or text, words, row[None], list(cells), direction=higher, title=title)
 
 
 def _is_vector(value: Any) -> bool:
@@ -158,7 +163,8 @@ def _from_vector(value: Any, structure: Structure, name: str | None) -> Contrast
             f"not all zero; got {weights.tolist()}."
         )
     words = two_sides({c: w for c, w in zip(columns, weights, strict=True) if w})
-    return Contrast(name or words, words, weights[None], [], direction=as_measured_by(words))
+    higher, title = as_measured_by(words)
+    return Contrast(name or words, words, weights[None], [], direction=higher, title=title)
 
 
 def _joint(name: str, parts: list[Contrast]) -> Contrast:
@@ -169,4 +175,5 @@ def _joint(name: str, parts: list[Contrast]) -> Contrast:
     words = f"any of: {'; '.join(part.words for part in parts)} (F-test on {rank} df)"
     cells = [cell for part in parts for cell in part.cells]
     independent = rows if rank == len(rows) else np.linalg.svd(rows)[2][:rank]
-    return Contrast(name, words, independent, cells, is_joint=True)
+    title = " or ".join(part.title for part in parts)
+    return Contrast(name, words, independent, cells, is_joint=True, title=title)

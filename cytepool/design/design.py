@@ -2,19 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Protocol, Self, runtime_checkable
+from typing import Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Floats
+from cytepool._common.arrays import Flags, Floats
+from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentWarning
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
-from cytepool.data.dropped import DropLog
+from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.matrices import as_expression
 from cytepool.data.sample_tables import as_sample_table
-from cytepool.design.columns import as_covariate
+from cytepool.design.columns import MissingCovariate, as_covariate
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.sample_design import SampleDesign
 from cytepool.design.structure import Structure, structure_of_matrix
@@ -61,6 +62,9 @@ class Design(Summarized):
     block
         The column of a repeated unit, such as the donor. Its samples share one correlation, which
         is estimated from all features together. Use it where a donor cannot be in the formula.
+    missing
+        For a sample without a value in a column that the design uses: "refuse" it, or "drop" it
+        from the design and from every test. Results record it in their `dropped`.
 
     Attributes
     ----------
@@ -69,6 +73,8 @@ class Design(Summarized):
         By name; each has its `words` and its `rows` of weights on the matrix's columns.
     block : pandas.Series or None
         Each sample's block.
+    dropped : pandas.DataFrame
+        The samples that were left out for a missing value.
 
     Examples
     --------
@@ -84,6 +90,7 @@ class Design(Summarized):
     formula: str | None
     contrasts: dict[str, Contrast]
     block: pd.Series | None
+    dropped: pd.DataFrame
 
     def __init__(
         self,
@@ -92,6 +99,7 @@ class Design(Summarized):
         *,
         contrasts: ContrastsLike | None = None,
         block: str | pd.Series | None = None,
+        missing: Literal["refuse", "drop"] = "refuse",
     ) -> None:
         # formulaic takes a while to import, and scoring does not need it.
         from cytepool.design.formulas import structure_of_formula
@@ -108,8 +116,20 @@ class Design(Summarized):
                 "These data have no sample table, as is usual for scores of a matrix. Give "
                 "yours: Design(table, formula)."
             )
-        structure = structure_of_formula(formula, table)
-        self._fill(table, formula, structure, contrasts, block)
+        check_choice("missing", missing, ["refuse", "drop"])
+        log = DropLog()
+        while True:
+            try:
+                structure = structure_of_formula(formula, table)
+                self._fill(table, formula, structure, contrasts, block, log)
+                break
+            except MissingCovariate as gap:
+                if missing == "refuse":
+                    raise
+                log.add("sample", gap.samples, f"no value of {gap.column}")
+                table = table.drop(index=gap.samples)
+                if not len(table):
+                    raise ValueError(f"No sample is left that has a {gap.column!r}.") from None
         condition = None if study is None else study.condition
         if contrasts is None and condition in structure.variables.keys() - structure.last_term:
             last = ":".join(structure.last_term)
@@ -138,7 +158,7 @@ class Design(Summarized):
             raise ValueError(f"The model matrix has missing values for {listing(gaps)}.")
         table = checked.to_frame().astype(float).rename_axis(columns=None)
         design = cls.__new__(cls)
-        design._fill(table, None, structure_of_matrix(table), contrasts, block)
+        design._fill(table, None, structure_of_matrix(table), contrasts, block, DropLog())
         return design
 
     def _fill(
@@ -148,10 +168,11 @@ class Design(Summarized):
         structure: Structure,
         contrasts: ContrastsLike | None,
         block: str | pd.Series | None,
+        log: DropLog,
     ) -> None:
         self._samples, self._structure, self.formula = table, structure, formula
-        self.contrasts = build_contrasts(contrasts, structure)
         self.block = None if block is None else _as_block(block, table)
+        self.contrasts, self.dropped = build_contrasts(contrasts, structure), log.frame()
         self.model(table.index).testable(self.contrasts, DropLog())
 
     @property
@@ -182,6 +203,11 @@ class Design(Summarized):
         Such as "in stim than in ctrl" or "with higher age". An F-test has None.
         """
         return {name: contrast.direction for name, contrast in self.contrasts.items()}
+
+    def keeps(self, samples: pd.Index, log: DropLog) -> Flags:
+        # Which of the data's samples were not left out; the others go to the log.
+        log.extend(self.dropped[self.dropped["name"].isin(samples)])
+        return ~samples.isin(self.dropped["name"])
 
     def model(self, samples: pd.Index) -> SampleDesign:
         """The design on some of its samples, in their order."""
@@ -221,7 +247,7 @@ class Design(Summarized):
             if contrast.direction:
                 lines.append(f"    A positive effect means higher {contrast.direction}.")
             lines += [f"    {lost[name]}"] if name in lost else []
-        return lines
+        return lines + summarize_dropped(self.dropped)
 
 
 @saved("NumericDesign", "matrix", "contrasts", "blocks")

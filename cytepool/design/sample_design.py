@@ -89,6 +89,23 @@ class SampleDesign:
             raise CannotAnalyse(*reasons)
         return kept
 
+    def sides(self, contrast: Contrast) -> tuple[Flags, Flags]:
+        """The samples of the levels that a contrast adds, and of those that it subtracts.
+
+        For a slope, they are the samples that its estimate adds and subtracts.
+        """
+        weights = self.basis @ self.in_basis(contrast.rows)[0]
+        variables, levels = self.structure.variables, np.zeros(len(weights))
+        if all(variables[name].is_factor for cell in contrast.cells for name, _ in cell):
+            for cell in contrast.cells:
+                inside = np.ones(len(weights), dtype=bool)
+                for name, level in cell:
+                    own = variables[name]
+                    inside &= np.asarray(own.codes)[self.rows] == own.levels.index(str(level))
+                levels[inside] += weights[inside].sum()
+        signs = levels if levels.any() else weights
+        return signs > TOLERANCE, signs < -TOLERANCE
+
     def require_replicates(self) -> None:
         if self.df_residual == 0:
             raise CannotAnalyse(

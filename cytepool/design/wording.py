@@ -1,5 +1,7 @@
 """A contrast in words: what it subtracts from what, and what a positive effect means."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cytepool.design.contrast_syntax import Cell
@@ -7,6 +9,13 @@ from cytepool.design.structure import Structure
 
 # Levels that say nothing without their factor's name, as is also so for numbers.
 BARE_LEVELS = {"true", "false", "yes", "no", "y", "n"}
+
+
+class Direction(NamedTuple):
+    """Which way a contrast points."""
+
+    higher: str  # completes "A positive effect means higher ...", such as "in stim than in ctrl"
+    title: str  # such as "stim vs ctrl"
 
 
 def slopes_of(cell: Cell, structure: Structure) -> list[str]:
@@ -52,13 +61,12 @@ def two_sides(weights: dict[str, float]) -> str:
     return " minus ".join(filter(None, [side(1) or "zero", side(-1)]))
 
 
-def as_measured_by(words: str) -> str:
+def as_measured_by(words: str) -> Direction:
     """The direction of a contrast that compares no groups and follows no slope."""
-    return f"as measured by {words}"
+    return Direction(f"as measured by {words}", words)
 
 
-def direction(cells: dict[Cell, float], structure: Structure) -> str:
-    """What completes "A positive effect means higher ...", such as "in stim than in ctrl"."""
+def direction(cells: dict[Cell, float], structure: Structure) -> Direction:
     shared = [part for part in next(iter(cells)) if all(part in cell for cell in cells)]
     rest = {tuple(p for p in cell if p not in shared): weight for cell, weight in cells.items()}
     slope = _slope(tuple(shared), structure)
@@ -70,15 +78,18 @@ def direction(cells: dict[Cell, float], structure: Structure) -> str:
     if any(_moves_with_another(name, structure) for name in slopes_of(tuple(shared), structure)):
         return as_measured_by(in_words(cells, structure))
     if slope and rest.keys() == {()}:
-        return f"with {'higher' if rest[()] > 0 else 'lower'} {slope}{where}"
+        change = f"{'higher' if rest[()] > 0 else 'lower'} {slope}{where}"
+        return Direction(f"with {change}", change)
     if abs(sum(rest.values())) > 1e-9 or not _are_groups(list(rest), structure):
         return as_measured_by(in_words(cells, structure))
     above, below = _group(rest, 1, structure), _group(rest, -1, structure)
     if slope:
-        return f"in {above}, relative to {below}, with higher {slope}{where}"
+        higher = f"in {above}, relative to {below}, with higher {slope}{where}"
+        return Direction(higher, f"{above} vs {below}, with higher {slope}{where}")
     if crossed := _difference_of_differences(rest, structure):
-        return crossed + where
-    return f"in {above} than in {below}{where}"
+        higher = "in {}, relative to {}, for {} than for {}".format(*crossed)
+        return Direction(higher + where, "{} vs {}, for {} vs {}".format(*crossed) + where)
+    return Direction(f"in {above} than in {below}{where}", f"{above} vs {below}{where}")
 
 
 def _slope(cell: Cell, structure: Structure) -> str:
@@ -125,8 +136,8 @@ def _levels(cell: Cell, structure: Structure) -> str:
     return ":".join(one(*part) for part in cell) or "the overall mean"
 
 
-def _difference_of_differences(cells: dict[Cell, float], structure: Structure) -> str | None:
-    """The words for (a:x - b:x) - (a:y - b:y), if that is what the cells are."""
+def _difference_of_differences(cells: dict[Cell, float], structure: Structure) -> list[str] | None:
+    """The levels a, b, x and y of (a:x - b:x) - (a:y - b:y), if that is what the cells are."""
     above = [cell for cell, weight in cells.items() if weight > 0]
     sizes = np.abs(list(cells.values()))
     if len(cells) != 4 or len(above) != 2 or {*map(len, cells)} != {2} or np.ptp(sizes) > 1e-9:
@@ -137,5 +148,4 @@ def _difference_of_differences(cells: dict[Cell, float], structure: Structure) -
         frozenset((a, y)),
     }:
         return None
-    names = [_levels((part,), structure) for part in (a, b, x, y)]
-    return "in {}, relative to {}, for {} than for {}".format(*names)
+    return [_levels((part,), structure) for part in (a, b, x, y)]

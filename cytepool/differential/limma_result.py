@@ -168,6 +168,7 @@ class LimmaResult(Result):
 
     def _test_again(self, design: Design, name: CellType, scores: PathwayScores) -> pd.DataFrame:
         settings, part = self.settings, scores.of_cell_type(name)
+        part = part.without(part.frame.index.difference(design.samples.index))
         weights, trend = of_cell_type(self.given_weights, name), self.prior["trend"].iloc[0]
         adjusted = adjust_for_depth(
             part, part.depths, design, weights, settings["depth"], settings["seed"]

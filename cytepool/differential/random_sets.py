@@ -34,7 +34,7 @@ def share_of_random_sets(
     assert isinstance(scorer, Scorer)
     lost = rows_of(scores.dropped, cell_type).query("kind == 'gene'")["name"]
     genes = scores.retrace(cell_type, data)[1].genes.difference(lost)
-    data = scores.cube if data is None else data
+    data = scores.cohort if data is None else data
     kinds, kind_of_set = _kinds(sets)
 
     observed = test(scores)

@@ -129,7 +129,9 @@ class LimmaVoom(Limma):
     def voom(self, cube: Cube, design: Design, cell_type: str | None = None) -> VoomWeights:
         """The first step alone, for one cell type, before any adjustment for depth."""
         check_design(design)
-        counts = _as_cube(cube).expression(cell_type, self._selection())
+        samples = _as_cube(cube).samples.index
+        cube = cube.sel(sample=samples[design.keeps(samples, DropLog())])
+        counts = cube.expression(cell_type, self._selection())
         return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
 
     def cell_types_of(self, data: object, design: Design) -> tuple[ByCellType[Unselected], None]:

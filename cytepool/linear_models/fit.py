@@ -13,7 +13,13 @@ from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped, summarize_dropped
 from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.matching import MatchedSets
-from cytepool.data.matrices import SATURATES, MatrixLike, as_measurements, feature_kind
+from cytepool.data.matrices import (
+    BATCH_REMOVED,
+    SATURATES,
+    MatrixLike,
+    as_measurements,
+    feature_kind,
+)
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
@@ -211,8 +217,15 @@ def fit_linear_model(
         raise ValueError(f"cell_type needs a PathwayScores; got {type(data).__name__}.")
     sets = data.sets if isinstance(data, ValuesOfSets) else None
     data = features_of(data)
+    if batch := getattr(data, "attrs", {}).get(BATCH_REMOVED):
+        raise ValueError(
+            f"The effect of {batch} was removed from these scores, so a test would find too much. "
+            f"Test the original scores, with {batch} in the formula."
+        )
     log = DropLog()
     matrix = as_measurements(data, values_are, log, "feature")
+    if len(design.dropped):
+        matrix = matrix.without(matrix.samples[~design.keeps(matrix.samples, log)])
     assert matrix.judgement is not None
     matrix.judgement.require([], "A linear model")
     # A copy, since the fit outlives this call and the caller may go on to change the data.

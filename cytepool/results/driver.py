@@ -31,6 +31,22 @@ Rows = TypeVar("Rows", bound=CellTypeResult)
 Kind = TypeVar("Kind", bound=Result)
 
 
+def within_design(parts: ByCellType[Any], design: Design) -> ByCellType[Any]:
+    """The study without the samples that the design left out, and the record of any mismatch."""
+    log, samples = DropLog(), parts.samples.index
+    absent = design.samples.index.difference(samples, sort=False)
+    absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
+    log.add("sample", absent, "in the design, but not in the data")
+    if not (kept := design.keeps(samples, log)).all():
+        lost = samples[~kept]
+        smaller = {
+            name: own.drop(index=lost) if isinstance(own, pd.DataFrame) else own.without(lost)
+            for name, own in parts.items()
+        }
+        parts = ByCellType(smaller, parts.samples[kept], parts.dropped)
+    return replace(parts, dropped=join_dropped([parts.dropped, log.frame()]))
+
+
 def run_test(
     kind: type[Kind],
     parts: ByCellType[Part],
@@ -48,12 +64,9 @@ def run_test(
     `settings` include "adjust". A ranking has no `design`; its tests name their own contrast.
     """
     if design is not None:
+        parts = within_design(parts, design)
         if not settings["as_in_r"]:
             refuse_false_replicates(design, parts.samples.index)
-        log, absent = DropLog(), design.samples.index.difference(parts.samples.index, sort=False)
-        absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
-        log.add("sample", absent, "in the design, but not in the data")
-        parts = replace(parts, dropped=join_dropped([parts.dropped, log.frame()]))
     tested = parts.analyse(test, verb="tested", executor=executor)
     tests = adjust_and_sort(tested.stack(lambda rows: rows.tests), settings["adjust"])
 
@@ -61,9 +74,11 @@ def run_test(
         return tested.stack(lambda rows: rows.frames[name])
 
     contrasts = {name: name for name in tests["contrast"].unique()}
+    titles = dict(contrasts)
     asked: dict[str, str | None] = {"formula": None, "block": None}
     if design is not None:
         contrasts = {name: contrast.words for name, contrast in design.contrasts.items()}
+        titles = {name: contrast.title for name, contrast in design.contrasts.items()}
         asked = {"formula": design.formula, "block": design.block_name}
     directions = {} if design is None else design.directions
     if any(directions.values()):
@@ -76,6 +91,7 @@ def run_test(
         settings=settings | asked,
         contrasts=contrasts,
         directions=directions,
+        titles=titles,
         values_are=values_are,
         dropped=tested.dropped,
         **{name: stacked(name) for name in next(iter(tested.values())).frames},

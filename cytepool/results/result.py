@@ -32,6 +32,7 @@ SIGNIFICANT = 0.05
     "effect_column",
     "effect_name",
     "directions",
+    "titles",
     "values_are",
     _table="tests",
     _genes="genes",
@@ -55,6 +56,8 @@ class Result(Summarized, Saveable):
     directions : dict
         For each contrast, which way a positive effect points, such as "in stim than in ctrl". An
         F-test has None.
+    titles : dict
+        Each contrast's heading: the name that you gave it, or else words such as "stim vs ctrl".
     values_are : str or None
         What a matrix held: "linear" or "log". None for a cube.
     dropped : pandas.DataFrame
@@ -80,6 +83,7 @@ class Result(Summarized, Saveable):
     effect_column: str = "effect"
     effect_name: str = "Effect"
     directions: dict[str, str | None] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
     values_are: Kind | None = None
 
     @property

@@ -1,6 +1,6 @@
 """One cell type's way through a scorer: select, learn, compute, and check the answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,9 @@ class CellDepth(Stored):
     log_detected: pd.Series  # by sample, the mean over its cells
     slopes: pd.Series  # by set, the most that its mean moves for one unit of that
 
+    def of(self, samples: pd.Index) -> "CellDepth":
+        return replace(self, log_detected=self.log_detected[self.log_detected.index.isin(samples)])
+
 
 @dataclass(frozen=True, eq=False)
 class CellTypeScores:
@@ -61,6 +64,10 @@ class CellTypeScores:
     @property
     def depths(self) -> pd.DataFrame | None:
         return None if self.pseudobulks is None else self.pseudobulks.depths
+
+    def without(self, samples: pd.Index) -> "CellTypeScores":
+        kept = self.frame[~self.frame.index.isin(samples)]
+        return replace(self, frame=kept)
 
     def expression(self) -> Expression:
         """The samples and genes that were scored, with their counts."""

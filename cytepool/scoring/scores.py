@@ -23,15 +23,16 @@ from cytepool.data.cell_types import (
     rows_of,
     split_study,
 )
+from cytepool.data.choosing import choose_labels
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.kinds import Judgement, Kind, describe_kind
-from cytepool.data.matrices import DEPTHS, N_CELLS
+from cytepool.data.matrices import BATCH_REMOVED, DEPTHS, N_CELLS
 from cytepool.data.origins import Origin, describe_origins, join_origins
-from cytepool.data.sample_tables import SampleTable, only_columns
+from cytepool.data.sample_tables import SampleTable, joined, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
     CellDepth,
@@ -73,8 +74,8 @@ if TYPE_CHECKING:
 class PathwayScores(Summarized, Saveable):
     """One score for each sample and gene set, in each cell type.
 
-    Each cell type has its own genes and scale, so scores compare samples within a cell type,
-    and not cell types with each other.
+    Each cell type has its own genes and scale, so scores compare samples within a cell type.
+    `compare_responses` and `marker_pathways` compare the cell types.
 
     Attributes
     ----------
@@ -155,8 +156,8 @@ class PathwayScores(Summarized, Saveable):
         values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
         frame = scores_frame(values, self._samples.index, sets, self.saturates)
-        if DEPTHS in self.scores.attrs:
-            frame.attrs[DEPTHS] = self.scores.attrs[DEPTHS]
+        attrs = self.scores.attrs
+        frame.attrs |= {key: attrs[key] for key in (DEPTHS, BATCH_REMOVED) if key in attrs}
         frame.index.name = "cell" if self.values_are == "cells" else "sample"
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
@@ -178,6 +179,71 @@ class PathwayScores(Summarized, Saveable):
         scored = self.scores.notnull().any("gene_set").to_numpy()
         return rows_as_anndata(self.scores, self._samples, scored)
 
+    def sel(
+        self,
+        *,
+        sample: str | Iterable[str] | None = None,
+        cell_type: str | Iterable[str] | None = None,
+        gene_set: str | Iterable[str] | None = None,
+        **columns: object,
+    ) -> Self:
+        """Some of the scores, unchanged, chosen as by `Cube.sel`.
+
+        Scores such as GSVA's still rest on all the samples that were scored. A saved file holds
+        nothing of the others, so after loading, `driver_genes` needs the whole cube as `data`.
+
+        Examples
+        --------
+        >>> import cytepool as cp
+        >>> study = cp.simulate_study(seed=0)
+        >>> scores = cp.gsva(study.cube, study.gene_sets)
+        >>> scores.sel(condition="stim", cell_type="Monocytes", gene_set="Cell cycle").scores.shape
+        (8, 1, 1)
+        """
+        if cell_type is not None:
+            for name in [cell_type] if isinstance(cell_type, str) else (cell_type := [*cell_type]):
+                self.choose_cell_type(name)
+        wanted = {"sample": sample, "cell_type": cell_type, "gene_set": gene_set}
+        positions = choose_labels(self.scores, self._samples, wanted, columns)
+        values, samples = self.scores.isel(positions), self._samples.iloc[positions["sample"]]
+        values = values.copy(data=read_only(values.to_numpy()))
+        if DEPTHS in values.attrs:
+            values.attrs[DEPTHS] = {name: values.attrs[DEPTHS][name] for name in samples.index}
+        names = [None] if None in self._matched else values.get_index("cell_type")
+        names = [n for n in names if n in self._matched and layer_of(values, n).notnull().any()]
+        if not names:
+            raise ValueError(
+                "Nothing is left, since none of the chosen samples and sets is scored."
+            )
+        lost = self.dropped
+        elsewhere = (lost["kind"] == "sample") & lost["name"].isin(
+            self._samples.index.difference(samples.index)
+        )
+        if cell_type is not None:
+            elsewhere |= lost["cell_type"].notna() & ~lost["cell_type"].isin(
+                values.cell_type.values
+            )
+        chosen = replace(
+            self,
+            scores=values,
+            _samples=samples,
+            _matched={name: self._matched[name] for name in names},
+            learned=self.learned.iloc[[list(self._matched).index(name) for name in names]],
+            dropped=lost[~elsewhere].reset_index(drop=True),
+            cube=self.cube and self.cube.sel(sample=samples.index, cell_type=map(str, names)),
+            _cell_depths=self._cell_depths
+            and {name: self._cell_depths[name].of(samples.index) for name in names},
+        )
+        vars(chosen)["_source"] = self._source or self
+        return chosen
+
+    def with_samples(self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None) -> Self:
+        """The scores with further sample columns; see `Cube.with_samples`."""
+        samples = joined(self._samples, sheet, on)
+        wider = replace(self, _samples=samples, cube=self.cube and self.cube.with_samples(samples))
+        vars(wider)["_source"] = self._source
+        return wider
+
     def keep_columns(self, columns: str | Iterable[str]) -> Self:
         """The scores with only these sample columns and the condition, as for a file to share."""
         samples = only_columns(self._samples, columns, self.condition)
@@ -195,6 +261,16 @@ class PathwayScores(Summarized, Saveable):
             keep = sets.names.isin(self.scores.get_index("gene_set")[scored])
             genes[name] = sets if keep.all() else sets.subset(sets=keep)
         return genes
+
+    @cached_property
+    def _source(self) -> Self | None:
+        # The scores that `sel` chose these from. As a cached property, it is never saved.
+        return None
+
+    @property
+    def cohort(self) -> Cube | None:
+        # The cube that was scored, with any samples that `sel` left out.
+        return (self._source or self).cube
 
     @property
     def kind_to_mention(self) -> Kind | None:
@@ -221,7 +297,7 @@ class PathwayScores(Summarized, Saveable):
     def of_cell_type(self, cell_type: str | None) -> CellTypeScores:
         name = self.choose_cell_type(cell_type)
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
-        counts = None if self.cube is None else self.cube.pseudobulks(str(name))
+        counts = None if self.cohort is None else self.cohort.pseudobulks(str(name))
         frame = self.to_frame(name)
         totals = pd.Series(frame.attrs[DEPTHS]) if DEPTHS in frame.attrs else None
         if counts is not None and self.settings["values"] == "counts":
@@ -264,6 +340,10 @@ class PathwayScores(Summarized, Saveable):
         # What the hooks were given, from the cube or from `data`, which must be what was scored.
         if cell_type in self._traces:
             return self._traces[cell_type]
+        if BATCH_REMOVED in self.scores.attrs:
+            raise ValueError("This step needs the scores from before the batch effect was removed.")
+        if self._source is not None:
+            return self._source.retrace(cell_type, data)
         if self._cell_depths is not None:
             raise ValueError(
                 "These are means of cells' scores, which cannot be traced back to genes. Score a "
@@ -290,7 +370,8 @@ class PathwayScores(Summarized, Saveable):
         again = compute_scores(self.scorer.scoring_hooks, expression, learned, log).frame
         if not np.allclose(again.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
             raise ValueError(
-                "data does not give these scores. Pass the very data that were scored."
+                "These data do not give these scores. As data=, pass the very data that were "
+                "scored, with any samples that were left out afterwards."
             )
         return expression, learned
 
@@ -315,10 +396,12 @@ class PathwayScores(Summarized, Saveable):
                 facts.append(f"its {key} is {shown_value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
+        if removed := self.scores.attrs.get(BATCH_REMOVED):
+            lines.append(f"  The effect of {removed} was removed, so these are for plots only.")
         lines += describe_origins(self.origins) + summarize_dropped(self.dropped)
         if len(self.scored_sets) > 1 and self._cell_depths is None:
             lines.append(
-                "  Scores compare samples within a cell type, not cell types with each other."
+                "  Each cell type has its own scale; compare_responses compares the cell types."
             )
         return lines
 

@@ -55,6 +55,7 @@ def _result_gains_safeguards(state: dict[str, Any]) -> None:
     state["settings"]["as_in_r"] = True
     state["effect_column"], state["effect_name"] = "effect", "Effect"
     state["directions"], state["values_are"] = {}, None
+    state["titles"] = dict(state["contrasts"])
 
 
 def _limma_gains_design(state: dict[str, Any]) -> None:

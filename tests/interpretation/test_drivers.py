@@ -66,7 +66,7 @@ def test_scores_of_a_matrix_need_that_matrix(small, small_sets):
     scores = cp.gsva(data, small_sets)
     with pytest.raises(ValueError, match="data="):
         cp.explain(scores, "up")
-    with pytest.raises(ValueError, match="does not give these scores"):
+    with pytest.raises(ValueError, match="do not give these scores"):
         cp.explain(scores, "up", data=data.iloc[1:])
     with pytest.raises(ValueError, match="Did you mean 'down'"):
         cp.explain(scores, "Down", data=data)

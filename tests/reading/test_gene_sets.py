@@ -15,7 +15,7 @@ GMT = "cell cycle\t\tNA\t007\nB\tabout B\t7157\n"
     ("name", "content"),
     [
         ("a.gmt", GMT),
-        ("a.GMT.gz", gzip.compress(GMT.encode())),
+        ("a.GMT.gz", gzip.compress(GMT.encode(), mtime=0)),
         ("a.gmt.txt", GMT.replace("\n", "\t\t\r\n\r\n").encode("utf-16")),
         ("a.gmt", "# a comment\n" + GMT.replace("\t", " \t ")),
         ("a.gmt", GMT + "cell cycle\tagain\t007\tNA\tNA\n"),
