@@ -1,5 +1,6 @@
 """Plots that check an analysis: the cells behind it, voom's trend and limma's prior."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from cytepool.data.cube import Cube
 from cytepool.differential.limma_result import LimmaResult
 from cytepool.plots.grid import draw_grid, grid_size
 from cytepool.plots.groups import group_samples
+from cytepool.plots.sheet import size_of, when_sized
 from cytepool.plots.style import (
-    COLOUR_BAR_HEIGHT,
     DOWN,
     INK,
     MANY_POINTS,
@@ -25,10 +26,9 @@ from cytepool.plots.style import (
     add_title,
     drawing,
     name_axes,
-    size_of,
     swatch,
 )
-from cytepool.plots.text import LINE, SMALL, extent, wrap_all
+from cytepool.plots.text import extent, font_size, line_height
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,12 +42,19 @@ def plot_cell_counts(
     *,
     min_cells: int = 10,
     group_by: str | pd.Series | None = None,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The number of cells of each sample and cell type, orange where it is under `min_cells`.
 
     Those pseudobulks are left out of an analysis. Each cell type's name is followed by how many
     samples it keeps. `group_by` is as for `plot_pathway_scores`.
+
+    Parameters
+    ----------
+    width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -67,32 +74,33 @@ def plot_cell_counts(
     cells = cube.n_cells.to_numpy()[table.index.get_indexer(groups.samples)].T
     least = max(min_cells, 1)
     kept = (cells >= least).sum(axis=1)
-    rows = [
-        f"{name} ({n}/{len(table)})"
-        for name, n in zip(wrap_all(cube.cell_types), kept, strict=True)
-    ]
+    rows = [f"{name} ({n}/{len(table)})" for name, n in zip(cube.cell_types, kept, strict=True)]
     blues = colors.ListedColormap(colormaps["Blues"](np.linspace(0.08, 1, 256)))
     norm = colors.LogNorm(least, max(cells.max(), 2 * least))
     # A log scale takes zero for a bad value.
     colours = {"cmap": blues.with_extremes(under=TOO_FEW, bad=TOO_FEW), "norm": norm}
-    needed = extent(f"{cells.max():,.0f}")[0] + 0.04
-    width, height = grid_size(rows, len(table), column=max(needed + 0.04, 0.28))
-    with drawing(ax, width, max(height, 0.25 * len(rows))) as ax:
-        image = draw_grid(ax, cells, rows, groups, ["Cells by sample and cell type"], colours)
-        if (np.divide(size_of(ax), cells.shape[::-1]) >= (needed, LINE)).all():
-            for (row, column), n in np.ndenumerate(cells):
-                ink = "white" if n >= least and norm(n) > 0.55 else INK
-                ax.text(column, row, f"{n:,.0f}", ha="center", va="center", size=SMALL, color=ink)
-        _plain_numbers(add_colour_bar(ax, image, "Cells").ax.yaxis)
+    size = grid_size(len(rows), len(table), column=0.1 + 0.08 * len(f"{cells.max():,.0f}"))
+    with drawing(ax, size, width=width, footnote=footnote) as ax:
+        image = draw_grid(ax, cells, rows, groups, colours)
+        add_title(ax, "Cells by sample and cell type")
+        when_sized(
+            ax, partial(_write_counts, ax, cells, (cells >= least) & (cells > norm.inverse(0.55)))
+        )
+        _plain_numbers(add_colour_bar(ax, image, "Cells").ax.xaxis, most=3)
         if (cells < least).any():
             too_few = f"Under {least:,} cells" if least > 1 else "No cells"
-            add_legend(ax, {too_few: swatch("s", TOO_FEW, 8)}, below=COLOUR_BAR_HEIGHT + 0.15)
-        add_caption(ax, f"In brackets: the samples that min_cells={min_cells} keeps.")
+            add_legend(ax, {too_few: swatch("s", TOO_FEW, 8)})
+        add_caption(ax, f"In brackets: the samples with at least {count(least, 'cell')}.")
     return ax
 
 
 def plot_prior(
-    result: LimmaResult, *, cell_type: str | None = None, ax: "Axes | None" = None
+    result: LimmaResult,
+    *,
+    cell_type: str | None = None,
+    width: float | None = None,
+    footnote: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Each residual variance against the trend's covariate, with the fitted prior.
 
@@ -100,6 +108,11 @@ def plot_prior(
     Without a trend, the axis holds a set's size or a gene's mean: if the points slope along it, use
     ``trend=``. Outliers, to which a robust prior gives fewer than half of its degrees of freedom,
     are marked. In R: ``limma::plotSA``.
+
+    Parameters
+    ----------
+    width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -122,7 +135,7 @@ def plot_prior(
     if shown.empty:
         raise ValueError(f"No {noun} has a residual variance to show.")
     outlying = shown["prior_df"] < prior["df"] / 2
-    with drawing(ax) as ax:
+    with drawing(ax, width=width, footnote=footnote) as ax:
         _scatter(ax, shown["x"][~outlying], shown["residual_variance"][~outlying])
         legend = {count(len(shown), noun): swatch("o", MUTED, 4)}
         if outlying.any():
@@ -138,7 +151,7 @@ def plot_prior(
         _plain_numbers(ax.yaxis)
         if covariate not in ("mean", "none") and 0 < 10 * shown["x"].min() < shown["x"].max():
             ax.set_xscale("log")
-            _plain_numbers(ax.xaxis)
+            _plain_numbers(ax.xaxis, most=5)
         name_axes(ax, x=COVARIATE_NAMES.get(covariate, covariate), y="Residual variance")
         add_title(ax, "Variances and their prior", name)
         add_legend(ax, legend)
@@ -148,12 +161,22 @@ def plot_prior(
 
 
 def plot_voom_trend(
-    result: LimmaResult, *, cell_type: str | None = None, ax: "Axes | None" = None
+    result: LimmaResult,
+    *,
+    cell_type: str | None = None,
+    width: float | None = None,
+    footnote: bool = True,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Each gene's noise against its mean log count, with the curve that gave voom's weights.
 
     The curve should fall and level off. A hook at the left says that the expression filter has
     kept genes with too few counts. In R: ``limma::voom(plot=TRUE)``.
+
+    Parameters
+    ----------
+    width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -169,13 +192,23 @@ def plot_voom_trend(
         )
     name, variances, _ = _of_cell_type(result, cell_type)
     genes = variances.dropna(subset="root_sd").sort_values("log_count")
-    with drawing(ax) as ax:
+    with drawing(ax, width=width, footnote=footnote) as ax:
         _scatter(ax, genes["log_count"], genes["root_sd"])
         curve = _curve(ax, genes, "log_count", "root_sd_trend")
-        name_axes(ax, x="Mean log₂ count", y="Square root of the standard deviation")
+        name_axes(ax, x="Mean log2 count", y="Square root of the standard deviation")
         add_title(ax, "voom's trend", name)
         add_legend(ax, {count(len(genes), "gene"): swatch("o", MUTED, 4), "Trend": curve})
     return ax
+
+
+def _write_counts(ax: "Axes", cells: np.ndarray, is_dark: np.ndarray) -> None:
+    """Writes each number in its square, if all fit."""
+    needed = extent(f"{cells.max():,.0f}", "small")[0] + 0.03, line_height("small")
+    if (np.divide(size_of(ax), cells.shape[::-1]) >= needed).all():
+        look: dict[str, Any] = {"ha": "center", "va": "center", "size": font_size("small")}
+        for (row, column), n in np.ndenumerate(cells):
+            ink = "white" if is_dark[row, column] else INK
+            ax.text(column, row, f"{n:,.0f}", color=ink, in_layout=False, **look)
 
 
 def _of_cell_type(
@@ -197,12 +230,16 @@ def _curve(ax: "Axes", frame: pd.DataFrame, x: str, y: str) -> Any:
     return ax.plot(frame[x].to_numpy(), frame[y].to_numpy(), color=UP, lw=1.8, gid="curve")[0]
 
 
-def _plain_numbers(axis: Any) -> None:
+def _plain_numbers(axis: Any, most: int = 8) -> None:
     """Labels a log axis 10, 20, 50, 100; evenly if it is short, by powers of ten if long."""
     from matplotlib import ticker
 
     low, high = axis.get_view_interval()
-    powers = ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
-    axis.set_major_locator(powers if high > 6 * low else ticker.MaxNLocator(5, steps=[1, 2, 5]))
+    powers = ticker.LogLocator(
+        subs=(1, 2, 5) if 3 * np.log10(high / low) < most else (1,), numticks=most + 1
+    )
+    axis.set_major_locator(
+        powers if high > 6 * low else ticker.MaxNLocator(min(most, 5), steps=[1, 2, 5])
+    )
     axis.set_major_formatter("{x:,g}")
     axis.set_minor_locator(ticker.NullLocator())

@@ -7,9 +7,9 @@ import pandas as pd
 
 from cytepool.plots.findings import Findings, minus_log10
 from cytepool.plots.grid import bracket_columns
+from cytepool.plots.sheet import size_of, when_sized
 from cytepool.plots.style import (
     ACCENT,
-    COLOUR_BAR_HEIGHT,
     DOWN,
     FAINT,
     INK,
@@ -17,13 +17,11 @@ from cytepool.plots.style import (
     UP,
     add_colour_bar,
     add_legend,
-    add_title,
     diverging,
     name_axes,
-    size_of,
     swatch,
 )
-from cytepool.plots.text import LINE, label_columns, wrap_all
+from cytepool.plots.text import label_columns, scaled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,23 +30,24 @@ SMALLEST, LARGEST = 3.5, 13.0  # a dot's diameter in points
 
 
 def name_columns(ax: "Axes", columns: pd.MultiIndex, findings: Findings) -> None:
-    contrasts, cell_types = (list(columns.unique(name)) for name in columns.names)
-    lines = 2 if size_of(ax)[0] / len(columns) > 2 * LINE else 1
-    if len(contrasts) == 1:
-        label_columns(ax, wrap_all(cell_types, 36, lines))
-        add_title(ax, contrasts[0], findings.up_means(contrasts[0]))
-    elif len(cell_types) == 1:
-        label_columns(ax, wrap_all(contrasts, 30, lines))
-        add_title(ax, cell_types[0])
-    else:
-        label_columns(ax, wrap_all(cell_types * len(contrasts), 36, lines))
+    """Names what tells the columns apart. The title has the rest."""
+    contrasts = [findings.titles[name] for name in columns.unique("contrast")]
+    cell_types = list(columns.unique("cell_type"))
+    inks = [MUTED if name in findings.untested else INK for _, name in columns]
+
+    def name_both() -> None:
+        labels = cell_types * len(contrasts)
         if not bracket_columns(ax, contrasts, np.full(len(contrasts), len(cell_types))):
-            label_columns(ax, [f"{name}, {contrast}" for contrast, name in columns])
+            labels = [f"{name}, {contrast}" for contrast in contrasts for name in cell_types]
+        label_columns(ax, labels, inks)
+
+    if len(contrasts) == 1 or len(cell_types) == 1:
+        label_columns(ax, cell_types if len(contrasts) == 1 else contrasts, inks)
+    else:
+        ax.set_xticks([])
+        when_sized(ax, name_both)
         for edge in range(len(cell_types), len(columns), len(cell_types)):
             ax.axvline(edge - 0.5, color=FAINT, lw=0.8)
-    for label, (_, name) in zip(ax.get_xticklabels(), columns, strict=True):
-        if name in findings.untested:
-            label.set_color(MUTED)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
 
@@ -60,7 +59,7 @@ def draw_dots(
     # One tiny p-value must not shrink every other dot.
     top = int(np.clip(np.ceil(evidence.max()), 2, 10))
     room = 72 * np.divide(size_of(ax), (shape[1], shape[0] + 0.4)).min()
-    largest = min(LARGEST, 0.9 * room)
+    largest = min(scaled(LARGEST), 0.9 * room)
 
     def diameter(value: Any) -> Any:
         least = SMALLEST / LARGEST
@@ -93,10 +92,11 @@ def draw_dots(
     untested[tests["row"], tests["column"]] = False
     if untested.any():
         rows, columns = np.nonzero(untested)
-        ax.scatter(columns, rows, 14, MUTED, marker="x", lw=0.7, gid="untested")
+        ax.scatter(
+            columns, rows, min(14, (0.5 * largest) ** 2), MUTED, marker="x", lw=0.7, gid="untested"
+        )
         legend["Not tested"] = swatch("x", MUTED, 4)
-    below = (COLOUR_BAR_HEIGHT + 0.2) * bool(len(directed))
-    add_legend(ax, legend, title=findings.p_name.capitalize(), below=below)
+    add_legend(ax, legend, title=findings.p_name.capitalize())
 
 
 def draw_along_axis(ax: "Axes", tests: pd.DataFrame, findings: Findings, level: float) -> None:
@@ -106,7 +106,7 @@ def draw_along_axis(ax: "Axes", tests: pd.DataFrame, findings: Findings, level: 
         colours, legend = np.where(x > 0, UP, DOWN), {"Up": UP, "Down": DOWN}
     else:
         x, gid = minus_log10(tests["adjusted"]), "undirected"
-        measure = f"\N{MINUS SIGN}log₁₀ {findings.p_name}"
+        measure = f"\N{MINUS SIGN}log10 {findings.p_name}"
         colours, legend = np.full(len(x), ACCENT), {"Significant": ACCENT}
     colours = np.where(tests["significant"], colours, MUTED)
     fills = np.where(tests["significant"], colours, "white")
@@ -116,9 +116,8 @@ def draw_along_axis(ax: "Axes", tests: pd.DataFrame, findings: Findings, level: 
         ax.hlines(
             tests["row"], tests["low"], tests["high"], colors=list(colours), lw=1.2, gid="intervals"
         )
-    ax.scatter(x, tests["row"], 30, fills, ec=colours, zorder=3, gid=gid)
+    ax.scatter(x, tests["row"], scaled(5.5) ** 2, fills, ec=colours, zorder=3, gid=gid)
     ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=5)
     name_axes(ax, x=measure + ", with its 95% interval" * bool(has_interval))
     entries = {label: swatch("o", colour) for label, colour in legend.items()}
     entries["Not significant"] = swatch("o", "white", edge=MUTED)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytepool._common.labels import choose_one, locate
 from cytepool.data.cell_types import choose_cell_type, rows_of
-from cytepool.plots.findings import caveat_of
+from cytepool.plots.findings import caveat_of, row_titles, title_of
 from cytepool.plots.style import add_caption, add_title, drawing, name_axes
 from cytepool.plots.walk import draw_walk, name_leading_edge
 from cytepool.scoring.walk import leading_edge, walk_path
@@ -31,6 +31,9 @@ def plot_enrichment(
     *,
     cell_type: str | None = None,
     contrast: str | None = None,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Where a set's genes lie in the ranking of all genes, with GSEA's running sum.
@@ -42,6 +45,8 @@ def plot_enrichment(
     ----------
     cell_type, contrast
         Each may be left out where the result has only one.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -74,15 +79,16 @@ def plot_enrichment(
     leading = leading_edge(order, heights, members)
     position = np.argsort(order)
     figures = ", ".join(f"{words} = {row[key]:.3g}" for key, words in FIGURES.items() if key in row)
-    with drawing(ax, height=2.8) as ax:
+    with drawing(ax, (4.4, 2.6), width=width, footnote=footnote) as ax:
         draw_walk(ax, heights, position[members], position[leading])
         name_axes(
             ax,
-            x=f"Rank of the gene, from up to down: {result.contrasts[contrast]}",
+            x=f"Rank of the gene, from up to down: {title_of(result, contrast)}",
             y="Running sum",
         )
         higher = result.directions.get(contrast)
-        add_title(ax, row["gene_set"], cell_type, higher and f"Up: higher {higher}")
+        title = row_titles(result, raw_names)[row["gene_set"]]
+        add_title(ax, title, cell_type, subtitle=f"Up: higher {higher}" if higher else "")
         add_caption(
             ax,
             f"{result.method}: {row['direction']}, {figures}.",

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cytepool._common.checks import check_number
+from cytepool._common.checks import check_flag, check_number
 from cytepool._common.labels import choose_one
+from cytepool.plots.text import titles_of
 from cytepool.results.result import Result
 
 
@@ -25,6 +26,7 @@ class Findings:
     cell_types: list[str]  # those that were tested, in the cube's order
     untested: list[str]
     directions: dict[str, str | None]
+    titles: dict[str, str]  # of the contrasts
 
     def up_means(self, contrast: str) -> str:
         higher = self.directions.get(contrast)
@@ -63,7 +65,20 @@ def read_findings(result: Result, max_adjusted_p: float) -> Findings:
     lost = result.dropped.loc[result.dropped["kind"] == "cell_type", "name"].unique()
     untested = [name for name in lost if name not in tested]
     noun = feature.replace("_", " ")
-    return Findings(tests, noun, result.effect_name, p_name, tested, untested, result.directions)
+    titles = {name: title_of(result, name) for name in result.contrasts}
+    measure = result.effect_name
+    return Findings(tests, noun, measure, p_name, tested, untested, result.directions, titles)
+
+
+def title_of(result: Result, contrast: str) -> str:
+    return result.titles.get(contrast, contrast)
+
+
+def row_titles(result: Result, raw_names: bool) -> dict[str, str]:
+    """What a plot calls each set or gene. Only sets' names are ever changed."""
+    check_flag("raw_names", raw_names)
+    names = result.tests[result.feature].unique()
+    return titles_of(names, raw_names or result.feature != "gene_set")
 
 
 def caveat_of(result: Result) -> str:

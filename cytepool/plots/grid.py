@@ -8,15 +8,16 @@ from scipy import optimize
 
 from cytepool._common.labels import count
 from cytepool.plots.groups import Groups
-from cytepool.plots.style import INK, add_title, name_axes, size_of
+from cytepool.plots.sheet import size_of, when_sized
+from cytepool.plots.style import INK, name_axes
 from cytepool.plots.text import (
-    LINE,
     LITERAL,
-    SMALL,
     extent,
+    font_size,
     label_columns,
     label_rows,
-    row_height,
+    line_height,
+    scaled,
     wrap_all,
 )
 
@@ -28,61 +29,60 @@ MAX_WIDTH = 8.5
 MAX_ROWS = 500
 
 
-def grid_size(rows: Sequence[str], n_columns: int, column: float = 0.2) -> tuple[float, float]:
-    """The width and height of a grid with these row labels."""
-    if len(rows) > MAX_ROWS:
+def grid_size(n_rows: int, n_columns: int, column: float = 0.2) -> tuple[float, float]:
+    """The size for `drawing`, before the rows' names add to the height."""
+    if n_rows > MAX_ROWS:
         raise ValueError(
-            f"A plot can name {MAX_ROWS} rows, and this has {len(rows):,}. Ask for fewer."
+            f"A plot can name {MAX_ROWS} rows, and this has {n_rows:,}. Ask for fewer."
         )
-    height = len(rows) * row_height(rows)
-    return min(max(column * n_columns, 2.6), MAX_WIDTH), max(height, min(0.35 * len(rows), 1.5))
+    return min(max(column * n_columns, 2.6), MAX_WIDTH), min(0.35 * n_rows, 1.5)
 
 
 def draw_grid(
-    ax: "Axes",
-    values: np.ndarray,
-    rows: Sequence[str],
-    groups: Groups,
-    title: Sequence[str | None],
-    colours: dict[str, Any],
+    ax: "Axes", values: np.ndarray, rows: Sequence[str], groups: Groups, colours: dict[str, Any]
 ) -> "AxesImage":
     """Draws rows x samples `values`, whose columns are in the order of `groups`."""
     image = ax.imshow(values, aspect="auto", interpolation="none", origin="upper", **colours)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    label_rows(ax, rows)
-    if size_of(ax)[0] / len(groups.samples) >= 0.9 * LINE:
-        label_columns(ax, wrap_all(groups.samples, 40, max_lines=1))
+    ax.set_xticks([])
+    if rows:
+        label_rows(ax, rows)
     else:
-        ax.set_xticks([])
-    header, name = 0.0, count(len(groups.samples), "sample")
+        ax.set_yticks([])
+    when_sized(ax, lambda: _name_samples(ax, groups))
+    return image
+
+
+def _name_samples(ax: "Axes", groups: Groups) -> None:
+    if size_of(ax)[0] / len(groups.samples) >= 0.75 * line_height("column"):
+        label_columns(ax, list(groups.samples))
+    name = count(len(groups.samples), "sample")
     if groups.variable is not None:
-        header = bracket_columns(ax, groups.names, groups.sizes)
         name += f" by {groups.variable}"
-        if header:
+        if bracket_columns(ax, groups.names, groups.sizes):
             for edge in np.cumsum(groups.sizes)[:-1]:
                 ax.axvline(edge - 0.5, color=INK, lw=0.8)
         else:
             name += f" ({count(len(groups.names), 'group')}, too many to name)"
     name_axes(ax, x=name)
-    add_title(ax, *title, above=header)
-    return image
 
 
-def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> float:
-    """Names runs of columns above the axes. Returns the height used: 0 if there is no room."""
+def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> bool:
+    """Names runs of columns above the axes, if there is room. Call it `when_sized`."""
     from matplotlib.transforms import ScaledTranslation
 
     width, ends = size_of(ax)[0], np.cumsum(sizes) / sizes.sum()
-    if LINE * len(names) > width:
-        return 0
+    if line_height("column") * len(names) > width:
+        return False
     starts = ends - sizes / sizes.sum()
-    labels = wrap_all(names, 20, max_lines=4)
-    across, up = np.transpose([extent(label) for label in labels])
+    labels = wrap_all(names, max(width / len(names) - 0.08, 0.3), "column", 4)
+    across = np.array([extent(label, "column")[0] for label in labels])
     upright = (across + 0.08).sum() > width
     if upright:
-        labels = labels if up.sum() <= width else list(names)
-        up, across = np.transpose([extent(label) for label in labels])
+        lines = min(int(width / len(names) / line_height("column")), 3)
+        labels = wrap_all(names, scaled(1.5), "column", lines)
+        across = np.array([extent(label, "column")[1] for label in labels])
     centres = (starts + ends) / 2
     places = _spread(centres, (across + (0 if upright else 0.08)) / width)
     moved = np.abs(places - centres) > (ends - starts) / 2
@@ -113,12 +113,12 @@ def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> floa
             ha="center",
             va="bottom",
             rotation=90 * upright,
-            size=SMALL,
+            size=font_size("column"),
             annotation_clip=False,
             gid="group",
             **LITERAL,
         )
-    return lift / 72 + up.max()
+    return True
 
 
 def _spread(centres: np.ndarray, widths: np.ndarray) -> np.ndarray:

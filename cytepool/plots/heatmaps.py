@@ -13,9 +13,9 @@ from cytepool.data.cell_types import CellType, ExpressionLike
 from cytepool.data.gene_sets import GeneSets
 from cytepool.interpretation.explanation import Explanation, explain
 from cytepool.plots.grid import draw_grid, grid_size
-from cytepool.plots.groups import Groups, group_samples
-from cytepool.plots.style import INK, add_caption, add_colour_bar, diverging, drawing
-from cytepool.plots.text import wrap_all
+from cytepool.plots.groups import Groups
+from cytepool.plots.scored import check_scores, groups_of, scored_titles, unscored_samples
+from cytepool.plots.style import INK, add_caption, add_colour_bar, add_title, diverging, drawing
 from cytepool.results.overlap import group_overlapping
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.scores import PathwayScores
@@ -33,6 +33,9 @@ def plot_pathway_scores(
     max_sets: int = 25,
     center: bool | Literal["auto"] = "auto",
     limit: float | None = None,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A heatmap of one cell type's scores, with sets in rows and samples in columns.
@@ -55,6 +58,8 @@ def plot_pathway_scores(
         further from zero than the samples lie from those means, as with ssGSEA.
     limit
         The value at which the colours are darkest.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -82,9 +87,11 @@ def plot_pathway_scores(
         shown, label = shown - shown.mean(), f"{label} minus its row's mean"
         centring = "Each row is centred on its mean."
 
-    values, rows = shown.to_numpy().T, wrap_all(sets)
-    with drawing(ax, *grid_size(rows, len(frame))) as ax:
-        image = draw_grid(ax, values, rows, groups, [name], diverging(values, limit))
+    titles = scored_titles(scores, raw_names)
+    values, rows = shown.to_numpy().T, [titles[name] for name in sets]
+    with drawing(ax, grid_size(len(rows), len(frame)), width=width, footnote=footnote) as ax:
+        image = draw_grid(ax, values, rows, groups, diverging(values, limit))
+        add_title(ax, name)
         add_colour_bar(ax, image, label)
         gaps = "Grey: no score." if np.isnan(values).any() else ""
         add_caption(ax, rule, centring, gaps, unscored_samples(scores, frame.index))
@@ -99,6 +106,9 @@ def plot_set_genes(
     group_by: str | pd.Series | None = None,
     max_genes: int = 30,
     data: ExpressionLike | None = None,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A heatmap of one set's genes across the samples, under a row of its score.
@@ -113,6 +123,8 @@ def plot_set_genes(
         As for `plot_pathway_scores`.
     data
         The matrix that was scored. Scores of a cube do not need it.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -132,10 +144,10 @@ def plot_set_genes(
     values = _standardized(shown).to_numpy().T
     negative = genes.weights[chosen] < 0
     names = [f"{gene} (-)" if against else gene for gene, against in negative.items()]
-    rows = wrap_all([f"{scores.method} score", *names])
-    with drawing(ax, *grid_size(rows, len(shown))) as ax:
-        title = [genes.gene_set, genes.cell_type]
-        image = draw_grid(ax, values, rows, groups, title, diverging(values))
+    rows = [f"{scores.method} score", *names]
+    with drawing(ax, grid_size(len(rows), len(shown)), width=width, footnote=footnote) as ax:
+        add_title(ax, scored_titles(scores, raw_names)[genes.gene_set], genes.cell_type)
+        image = draw_grid(ax, values, rows, groups, diverging(values))
         ax.axhline(0.5, color=INK, lw=1.5)
         ax.get_yticklabels()[0].set_fontweight("bold")
         add_colour_bar(ax, image, "Standard deviations from the row's mean")
@@ -147,25 +159,6 @@ def plot_set_genes(
             unscored_samples(scores, groups.samples),
         )
     return ax
-
-
-def check_scores(scores: object) -> None:
-    if not isinstance(scores, PathwayScores):
-        raise TypeError(
-            f"scores must be a PathwayScores, as from cytepool.gsva; got {type(scores).__name__}."
-        )
-
-
-def groups_of(scores: PathwayScores, group_by: str | pd.Series | None, samples: pd.Index) -> Groups:
-    return group_samples(
-        scores.condition if group_by is None else group_by, scores.samples, samples
-    )
-
-
-def unscored_samples(scores: PathwayScores, shown: pd.Index) -> str:
-    """A sentence for the caption, if the plot lacks some of the study's samples."""
-    lacking = len(scores.samples) - len(shown)
-    return f"Not shown: {count(lacking, 'sample')} without scores." if lacking else ""
 
 
 def _named_sets(

@@ -1,69 +1,83 @@
-"""Names a few points of a scatter plot, clear of each other and, where it can, of the points."""
+"""Names a few points of a scatter plot, clear of each other and of all the points."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cytepool.plots.style import INK, MUTED, size_of
-from cytepool.plots.text import LITERAL, SMALL, extent, wrap_all
+from cytepool.plots.sheet import size_of
+from cytepool.plots.style import INK, MUTED, add_caption
+from cytepool.plots.text import LITERAL, extent, font_size, scaled, wrap_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PAD = 0.04  # inches around a label
-STEP = 0.08  # inches between the places that are tried
+PAD = 0.02  # inches around a label
+RADIUS = 0.04  # inches around the middle of a point
+STEP = 0.03  # inches between the places that are tried
+TRIED = 400  # the nearest free places, among which the lines decide
 
 
 def label_points(
     ax: "Axes", points: np.ndarray, chosen: Sequence[int], names: Sequence[str]
-) -> int:
-    """Names the rows `chosen` of the x, y `points`, and returns for how many there was no room.
+) -> None:
+    """Names the rows `chosen` of the x, y `points`. Call it `when_sized`.
 
-    Each label in turn takes the free place that is nearest its point and hides least.
+    Each label in turn takes a free place near its point. The footnote names any that finds none.
     """
     size = np.array(size_of(ax))
     inches = ax.transLimits.transform(points) * size
-    named = inches[list(chosen)]
-    # A cloud of 20,000 points is in the way no more than its outline is.
-    cloud = np.unique(np.round(inches / STEP), axis=0) * STEP
-    places = np.stack(np.meshgrid(*(np.arange(0, end, STEP) for end in size)), -1).reshape(-1, 2)
-    boxes: list[tuple[np.ndarray, np.ndarray]] = []
-    leaders = np.empty((0, 2))
-    for row, point, label in zip(chosen, named, wrap_all(names, 28, max_lines=3), strict=True):
-        half = np.array(extent(label)) / 2 + PAD
-        free = places[((places >= half) & (places + half <= size)).all(axis=1)]
-        for centre, other in boxes:
-            free = free[~_within(free, centre, half + other)]
-        if not len(free):
+    shape = np.ceil(size / STEP).astype(int)
+    taken, labelled = np.zeros(shape, dtype=bool), np.zeros(shape, dtype=bool)
+    reach = int(np.ceil(RADIUS / STEP))
+    for offset in np.ndindex(2 * reach + 1, 2 * reach + 1):
+        taken[_cells(inches + (np.array(offset) - reach) * STEP * 0.7, shape)] = True
+    labels = wrap_all(names, min(scaled(1.7), 0.45 * size[0]), "small", 4)
+    unplaced = []
+    for row, name, label in zip(chosen, names, labels, strict=True):
+        point, half = inches[row], np.array(extent(label, "small")) / 2 + PAD
+        span = np.ceil(2 * half / STEP).astype(int)
+        corners = _free_corners(taken, span)
+        if not len(corners):
+            unplaced.append(name)
             continue
-        nearest = np.clip(point, free - half, free + half)
-        lines = np.linspace(point, nearest, 20, axis=1)
-        cost = np.linalg.norm(nearest - point, axis=1) + 0.1 * np.linalg.norm(free - point, axis=1)
-        for obstacles, penalty in ((cloud, 0.4), (named, 5), (leaders, 0.5)):
-            cost += penalty * _within(obstacles, free[:, None], half + PAD / 2).sum(axis=1)
-        for centre, other in boxes:
-            cost += 2 * _within(lines, centre, other).any(axis=1)
-        best = cost.argmin()
-        boxes.append((free[best], half))
-        leaders = np.concatenate([leaders, lines[best]])
-        side = (nearest[best] - free[best]) / (2 * half) + 0.5
+        centres = (corners + span / 2) * STEP
+        nearest = np.clip(point, centres - half, centres + half)
+        cost = np.hypot(*(nearest - point).T) + 0.1 * np.hypot(*(centres - point).T)
+        near = np.argsort(cost)[:TRIED]
+        lines = np.linspace(point, nearest[near], 60, axis=1)
+        pick = (cost[near] + 2 * labelled[_cells(lines, shape)].any(axis=1)).argmin()
+        best = near[pick]
+        area = tuple(map(slice, corners[best], corners[best] + span))
+        taken[area] = labelled[area] = taken[_cells(lines[pick], shape)] = True
+        side = (nearest[best] - centres[best]) / (2 * half) + 0.5
+        line = {"arrowstyle": "-", "color": MUTED, "lw": 0.5, "relpos": side}
         ax.annotate(
             label,
             points[row],
-            xytext=free[best] / size,
+            xytext=centres[best] / size,
             textcoords="axes fraction",
             ha="center",
             va="center",
-            size=SMALL,
+            size=font_size("small"),
             color=INK,
-            arrowprops={"arrowstyle": "-", "color": MUTED, "lw": 0.5, "shrinkA": 0, "relpos": side},
+            arrowprops=line | {"shrinkA": 1, "patchA": None},
             gid="label",
+            in_layout=False,
             **LITERAL,
         )
-    return len(names) - len(boxes)
+    if unplaced:
+        add_caption(ax, f"No room to label: {'; '.join(unplaced)}.")
 
 
-def _within(points: np.ndarray, centre: np.ndarray, half: np.ndarray) -> np.ndarray:
-    across, up = (np.abs(points[..., axis] - centre[..., axis]) < half[axis] for axis in (0, 1))
-    return across & up
+def _cells(inches: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.clip((inches / STEP).astype(int), 0, shape - 1)
+    return cells[..., 0], cells[..., 1]
+
+
+def _free_corners(taken: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """The lower left cells of all empty rectangles of this span."""
+    across, up = span
+    sums = np.pad(taken[:-1, :-1].cumsum(axis=0).cumsum(axis=1), (1, 0))
+    within = sums[across:, up:] - sums[:-across, up:] - sums[across:, :-up] + sums[:-across, :-up]
+    return np.argwhere(within == 0)

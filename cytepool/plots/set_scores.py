@@ -7,9 +7,9 @@ import pandas as pd
 
 from cytepool._common.labels import count
 from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_variable
-from cytepool.plots.heatmaps import check_scores, unscored_samples
+from cytepool.plots.scored import check_scores, scored_titles, unscored_samples
 from cytepool.plots.style import DOWN, FAINT, INK, add_caption, add_title, drawing, name_axes
-from cytepool.plots.text import label_columns, wrap_all
+from cytepool.plots.text import label_columns
 from cytepool.scoring.scores import PathwayScores
 
 if TYPE_CHECKING:
@@ -25,6 +25,9 @@ def plot_set_scores(
     group_by: str | pd.Series | None = None,
     pair_by: str | pd.Series | None = None,
     cell_type: str | None = None,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """One set's scores by group: a dot for each sample, and a bar at each group's mean.
@@ -37,6 +40,8 @@ def plot_set_scores(
     pair_by
         Likewise, such as the donor. A line joins the samples of each value, through their mean
         where a group has several.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -56,7 +61,7 @@ def plot_set_scores(
     pairs = None if pair_by is None else sample_variable("pair_by", pair_by, table, samples)
     points["pair"] = -1 if pairs is None else pd.factorize(pairs)[0]
 
-    groups, width = None, 4.0
+    groups, across = None, 4.0
     if values is not None and is_measurement(values):
         points["place"] = points["x"] = values.astype(float)
         if lacking := int(values.isna().sum()):
@@ -69,10 +74,10 @@ def plot_set_scores(
             )
         points["place"] = groups.codes
         points["x"] = points["place"] + _offsets(points)
-        width = max(min(0.9 * len(groups.names), 8), 0.32 * len(groups.names), 2.6)
+        across = max(min(0.9 * len(groups.names), 8), 0.32 * len(groups.names), 2.6)
         notes.insert(0, "Bars: means.")
 
-    with drawing(ax, width, 3) as ax:
+    with drawing(ax, (across, 3), width=width, footnote=footnote) as ax:
         if pairs is not None:
             placed = points if groups is None else points[groups.known.reindex(samples)]
             joined = _join_pairs(ax, placed)
@@ -85,7 +90,7 @@ def plot_set_scores(
         if groups is not None:
             _mark_groups(ax, points, groups)
         name_axes(ax, x="" if values is None else str(values.name), y=f"{scores.method} score")
-        add_title(ax, gene_set, name)
+        add_title(ax, scored_titles(scores, raw_names)[gene_set], name)
         add_caption(ax, *notes)
     return ax
 
@@ -111,7 +116,7 @@ def _join_pairs(ax: "Axes", points: pd.DataFrame) -> bool:
 def _mark_groups(ax: "Axes", points: pd.DataFrame, groups: Groups) -> None:
     means = points.groupby("place")["score"].mean()
     ax.hlines(means, means.index - 0.32, means.index + 0.32, INK, lw=1.8, zorder=4, gid="means")
-    many = len(groups.names) > 25
-    names = wrap_all(groups.names, 60 if many else 18, max_lines=1 if many else 3)
-    sizes = [f"n = {size:,}" for size in groups.sizes]
-    label_columns(ax, [f"{name}\n{size}".strip() for name, size in zip(names, sizes, strict=True)])
+    sizes = [f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{size:,}" for size in groups.sizes]
+    label_columns(
+        ax, [f"{name}\n{size}".strip() for name, size in zip(groups.names, sizes, strict=True)]
+    )

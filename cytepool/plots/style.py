@@ -1,6 +1,7 @@
-"""What all plots share: colours, a figure that fits its content, and keys beside the axes.
+"""What all plots share: colours, a figure that fits its content, a title, keys and a footnote.
 
-Styles are set on each artist and never through rcParams. Lengths are in inches.
+A plot draws within `drawing`, and may call the `add_` functions in any order. Type follows
+matplotlib's settings (see `text.font_size`), which no plot changes. Lengths are in inches.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,103 +10,98 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cytepool._common.checks import check_flag, check_number
 from cytepool.data.cube import BULK
-from cytepool.plots.text import LITERAL, NORMAL, SMALL, wrap
+from cytepool.plots.sheet import Sheet, inches_from, opened, sheet_of
+from cytepool.plots.text import LITERAL, extent, font_size, scaled, wrap, wrap_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colorbar import Colorbar
-    from matplotlib.transforms import Transform
 
 # Blue against red or orange stays apart in the common kinds of colour blindness.
 UP, DOWN, ACCENT = "#b2182b", "#2166ac", "#e69f00"
 INK, MUTED, FAINT = "#222222", "#666666", "#b5b5b5"
 MISSING = "#8c8c8c"
-COLOUR_BAR_HEIGHT = 1.3
-MARGIN = 0.08
+# Okabe and Ito's colours, which stay apart likewise.
+GROUP_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", INK]
 # Beyond this many points, a PDF or SVG holds them as an image.
 MANY_POINTS = 5000
 
 
 @contextmanager
-def drawing(ax: "Axes | None", width: float = 4.8, height: float = 3.4) -> Iterator["Axes"]:
-    """The caller's axes, or new ones of this size whose figure then grows around their labels."""
+def drawing(
+    ax: "Axes | None",
+    size: tuple[float, float] = (4.4, 3.2),
+    *,
+    width: float | None,
+    footnote: bool,
+) -> Iterator["Axes"]:
+    """The caller's axes, or new ones whose figure then fits around their labels.
+
+    `size` suits the axes at 10 points. `ax`, `width` and `footnote` are the user's arguments.
+    """
+    import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
 
+    from cytepool.plots.arrangement import Arrangement
+    from cytepool.plots.figure import FOR_PRINT, PlotFigure
+
+    check_flag("footnote", footnote)
     if ax is not None:
         if not isinstance(ax, Axes):
             raise TypeError(f"ax must be one matplotlib Axes, or None; got {type(ax).__name__}.")
-        yield _styled(ax)
+        if width is not None:
+            raise ValueError(
+                "Give ax or width, but not both: width sizes a new figure, and ax already has one."
+            )
+        with opened(sheet := Sheet(ax)):
+            yield _styled(ax)
+            Arrangement(sheet).finish(footnote)
         return
 
-    import matplotlib.pyplot as plt
-
-    figure = plt.figure(figsize=(width, height), dpi=150, layout="none")
+    across, up = map(scaled, size)
+    keys_below = False
+    if width is not None:
+        check_number("width (in inches)", width, minimum=1.5, maximum=50)
+        keys_below = width < scaled(6.4)
+        estimate = max(width - scaled(0.75 if keys_below else 2.5), 0.5)
+        across, up = estimate, up * min(1, estimate / across) ** 0.6
+    figure = plt.figure(figsize=(across, up), dpi=150, layout="none", FigureClass=PlotFigure)
     ax = figure.add_subplot()
     ax.set_position((0, 0, 1, 1))
+    sheet = Sheet(ax, is_own=True, width=width, keys_below=keys_below)
     try:
-        yield _styled(ax)
-        content = ax.get_tightbbox()
+        with opened(sheet), plt.rc_context(FOR_PRINT):
+            yield _styled(ax)
+            Arrangement(sheet).finish(footnote)
     except BaseException:
         plt.close(figure)
         raise
-    assert content is not None
-    content = content.transformed(figure.dpi_scale_trans.inverted())
-    # Letters snap to pixels, so a long label is wider at some resolutions than at this one.
-    slack = 0.08 * max(-content.x0, -content.y0, content.x1 - width, content.y1 - height)
-    content = content.padded(MARGIN + min(slack, 0.3))
-    figure.set_size_inches(*content.size)
-    corner, size = -content.p0 / content.size, np.divide((width, height), content.size)
-    ax.set_position((corner[0], corner[1], size[0], size[1]))
-    ax.set_in_layout(True)  # set_position opts out of a later tight_layout
 
 
 def _styled(ax: "Axes") -> "Axes":
     ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=SMALL, length=3)
+    ax.tick_params("x", labelsize=font_size("column"), length=3)
+    ax.tick_params("y", labelsize=font_size("row"), length=3)
     ax.grid(False)
     return ax
 
 
-def size_of(ax: "Axes") -> tuple[float, float]:
-    """The width and height of the axes."""
-    return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
-
-
 def name_axes(ax: "Axes", *, x: str = "", y: str = "") -> None:
-    width, height = size_of(ax)
-    ax.set_xlabel(wrap(x, int(13 * max(width, 2))), size=NORMAL, **LITERAL)
-    ax.set_ylabel(wrap(y, int(13 * max(height, 2))), size=NORMAL, **LITERAL)
+    sheet = sheet_of(ax)
+    sheet.x_name, sheet.y_name = x, y
 
 
-def add_title(ax: "Axes", *lines: str | None, above: float = 0) -> None:
-    """A title, clear of `above` inches over the axes. None and a bulk cube's "bulk" are skipped."""
-    letters = int(12 * max(size_of(ax)[0], 4.5))
-    text = "\n".join(wrap(line, letters) for line in lines if line and line != BULK)
-    ax.set_title(text, size=NORMAL + 1, pad=8 + 72 * above, **LITERAL)
+def add_title(ax: "Axes", *lines: str | None, subtitle: str = "") -> None:
+    """A title, over a line of small print. None and a bulk cube's "bulk" are skipped."""
+    sheet = sheet_of(ax)
+    sheet.title, sheet.subtitle = [line for line in lines if line and line != BULK], subtitle
 
 
 def add_caption(ax: "Axes", *sentences: str) -> None:
-    """Small print under the axes. It is fitted to their labels, so add it after those."""
-    text = " ".join(filter(None, sentences))
-    if not text:
-        return
-    labels = ax.yaxis.get_tightbbox()
-    width = (ax.bbox.x1 - (ax.bbox if labels is None else labels).x0) / ax.figure.dpi
-    left: Any = "axes fraction" if labels is None else ax.yaxis.get_tightbbox
-    ax.annotate(
-        wrap(text, int(17 * width), max_lines=None),
-        (0, 0),
-        xycoords=(left, ax.xaxis.label),
-        xytext=(0, -6),
-        textcoords="offset points",
-        va="top",
-        size=SMALL - 0.5,
-        color=MUTED,
-        annotation_clip=False,
-        gid="caption",
-        **LITERAL,
-    )
+    """Adds to the footnote, which the user may have turned off."""
+    sheet_of(ax).footnotes.extend(filter(None, sentences))
 
 
 def diverging(values: np.ndarray, limit: float | None = None) -> dict[str, Any]:
@@ -122,40 +118,68 @@ def diverging(values: np.ndarray, limit: float | None = None) -> dict[str, Any]:
 
 
 def add_colour_bar(ax: "Axes", coloured: Any, label: str, **options: Any) -> "Colorbar":
-    """A bar at the upper right, with a pointed end where values lie beyond it."""
+    """A level bar among the keys, with a pointed end where values lie beyond it."""
+    from matplotlib import ticker, transforms
+
     values, norm = np.ma.compressed(coloured.get_array()), coloured.norm
     ends = int((values < norm.vmin).any()) + 2 * int((values > norm.vmax).any())
-    place = ax.inset_axes(
-        (0.15, -COLOUR_BAR_HEIGHT, 0.13, COLOUR_BAR_HEIGHT), transform=_corner(ax)
-    )
+    shift, length = transforms.Affine2D(), scaled(1.25)
+    place = ax.inset_axes((0, 0, length, scaled(0.11)), transform=shift + inches_from(ax, 1, 1))
+    plain = {
+        "ticks": ticker.MaxNLocator(4, steps=[1, 2, 5, 10]),
+        "format": ticker.FuncFormatter(_number),
+    }
+    options = plain | options
     extend = ("neither", "min", "max", "both")[ends]
-    bar = ax.figure.colorbar(coloured, cax=place, extend=extend, **options)
-    bar.set_label(wrap(label, 22), size=SMALL, **LITERAL)
-    place.tick_params(labelsize=SMALL, length=2)
+    bar = ax.figure.colorbar(
+        coloured, cax=place, orientation="horizontal", extend=extend, **options
+    )
+    text = wrap(label, 1.2 * length, "key title")
+    place.set_title(text, loc="left", y=1, pad=4, size=font_size("key title"), **LITERAL)
+    place.tick_params(labelsize=font_size("key"), length=2, pad=2)
+    place.set_in_layout(False)
+    sheet_of(ax).keys.append((place, shift))
     return bar
 
 
-def add_legend(
-    ax: "Axes", entries: Mapping[str, Any], *, title: str = "", below: float = 0
-) -> None:
-    """A legend of artists by label, `below` inches under the upper right corner."""
+def add_legend(ax: "Axes", entries: Mapping[str, Any], *, title: str = "") -> None:
+    """A legend of artists by label, among the keys. There may be several."""
+    from matplotlib.legend import Legend
+    from matplotlib.transforms import Affine2D
+
+    sheet, shift, em = sheet_of(ax), Affine2D(), font_size("key") / 72
+    room = sheet.width - 0.15 if sheet.width and sheet.keys_below else scaled(2)
+    labels = wrap_all(entries, room - 2 * em, "key", 3)
+    n_columns = _columns_within(labels, room) if sheet.keys_below else -(-len(labels) // 20)
     # matplotlib skips a label that starts with an underscore, so the labels go in afterwards.
-    legend = ax.legend(
+    legend = Legend(
+        ax,
         list(entries.values()),
         ["entry"] * len(entries),
         loc="upper left",
-        bbox_to_anchor=(0.08, -below),
-        bbox_transform=_corner(ax),
+        bbox_to_anchor=(0, 0),
+        bbox_transform=shift + inches_from(ax, 1, 1),
+        ncols=n_columns,
         borderaxespad=0,
+        borderpad=0,
         frameon=False,
-        fontsize=SMALL,
-        labelspacing=0.8,
+        fontsize=font_size("key"),
+        labelspacing=0.45,
+        handlelength=1.2,
+        handletextpad=0.4,
+        columnspacing=1,
         alignment="left",
-        title=title,
+        title=wrap(title, room, "key title"),
     )
-    legend.get_title().set(size=SMALL, **LITERAL)
-    for text, label in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=wrap(label, 28), **LITERAL)
+    legend.get_title().set(size=font_size("key title"), **LITERAL)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **LITERAL)
+    if ax.legend_ is None:
+        ax.legend_ = legend  # where ax.get_legend() finds it
+    else:
+        ax.add_artist(legend)
+    legend.set(clip_on=False, in_layout=False)
+    sheet.keys.append((legend, shift))
 
 
 def swatch(marker: str, colour: str, size: float = 6, edge: str | None = None) -> Any:
@@ -165,8 +189,15 @@ def swatch(marker: str, colour: str, size: float = 6, edge: str | None = None) -
     return Line2D([], [], ls="", marker=marker, ms=size, mfc=colour, mec=edge or colour, mew=0.8)
 
 
-def _corner(ax: "Axes") -> "Transform":
-    """Inches from the upper right corner of the axes."""
-    from matplotlib.transforms import ScaledTranslation
+def _columns_within(labels: list[str], room: float) -> int:
+    """The most columns in which a legend fits."""
+    em = font_size("key") / 72
+    widths = np.array([extent(label, "key")[0] + 2.6 * em for label in labels])
+    for n_columns in range(len(labels), 1, -1):
+        if sum(column.max() for column in np.array_split(widths, n_columns)) - em <= room:
+            return n_columns
+    return 1
 
-    return ax.figure.dpi_scale_trans + ScaledTranslation(1, 1, ax.transAxes)  # type: ignore[arg-type]
+
+def _number(value: float, _position: object) -> str:
+    return f"{round(value, 12) + 0:,g}".replace("-", "\N{MINUS SIGN}", int(value < 0))

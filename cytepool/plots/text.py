@@ -3,68 +3,162 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from cytepool._common.checks import check_flag
+from cytepool._common.readable import set_titles
+from cytepool.plots.sheet import sheet_of, size_of, when_sized
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Give these to every Text that may hold a user's name, or "$" would start a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-SMALL, NORMAL = 8, 9  # points
-LINE = 1.25 * SMALL / 72
+SETTINGS: dict[str, Any] = {
+    "row": "ytick.labelsize",
+    "column": "xtick.labelsize",
+    "label": "axes.labelsize",
+    "key": "legend.fontsize",
+    "key title": "legend.title_fontsize",
+    "title": "axes.titlesize",
+}
+LINE_SPACING = 1.1
 
 
-def wrap(text: str, letters: int, max_lines: int | None = 3) -> str:
-    """Breaks lines at spaces and underscores. Too long a text loses its middle."""
-    lines = re.findall(rf".{{1,{letters}}}(?:$|(?<=[\s_]))|.{{{letters}}}", text, re.MULTILINE)
-    if max_lines is not None and len(lines) > max_lines:
+def font_size(role: str = "row") -> float:
+    """The points that matplotlib's settings give to a role in `SETTINGS`, or to "small" print."""
+    from matplotlib import font_manager, rcParams
+
+    size = role if role == "small" else rcParams[SETTINGS[role]] or rcParams["legend.fontsize"]
+    if isinstance(size, str):
+        return float(font_manager.font_scalings[size] * rcParams["font.size"])
+    return float(size)
+
+
+def line_height(role: str = "row") -> float:
+    return 1.25 * font_size(role) / 72
+
+
+def scaled(length: float) -> float:
+    """A length that suits type of 10 points, for the type in use."""
+    return length * font_size() / 10
+
+
+def extent(text: str, role: str = "row") -> tuple[float, float]:
+    """The width and height of some text."""
+    lines, font = text.split("\n"), _font(role)
+    return max(_width(line, font) for line in lines), line_height(role) * len(lines)
+
+
+def wrap(text: str, width: float, role: str = "row", max_lines: int | None = None) -> str:
+    """Breaks lines between words, and never within one. Too many lines lose their middle."""
+    font = _font(role)
+    lines: list[str] = []
+    for paragraph in text.split("\n"):
+        lines.append("")
+        used = 0.0
+        for word in re.findall(r"[^ ]+ *| +", paragraph):
+            # Words that are joined by these marks part only if they fill more than a line.
+            is_long = _width(word.rstrip(), font) > width
+            for part in re.split(r"(?<=\w\w[_/])(?=\w)|(?<=[a-z]-)", word) if is_long else [word]:
+                if used and used + _width(part.rstrip(), font) > width:
+                    lines.append("")
+                    used = 0
+                lines[-1] += part
+                used += _width(part, font)
+    if max_lines is not None and len(lines) > max(max_lines, 2):
         # The ends of a name are what tell it from its relatives.
-        rest, half = "".join(lines[max_lines - 1 :]), letters // 2
-        last = rest if len(rest) <= letters + half // 2 else f"{rest[: half - 1]}…{rest[-half:]}"
-        lines = [*lines[: max_lines - 1], last]
+        head = lines[: max(max_lines - 1, 1)]
+        lines = [*head[:-1], head[-1].rstrip() + " …" * (max_lines == 1), lines[-1]]
+        lines = [" ".join(lines)] if max_lines == 1 else [*lines[:-1], f"… {lines[-1]}"]
+    elif max_lines == 1:
+        return text.replace("\n", " ")
     return "\n".join(line.rstrip() for line in lines)
 
 
-def wrap_all(names: Iterable[str], letters: int = 56, max_lines: int = 2) -> list[str]:
+def wrap_all(names: Iterable[str], width: float, role: str, max_lines: int) -> list[str]:
     """Wraps each name, but keeps whole those that would otherwise look alike."""
-    pairs = [(name, wrap(name, letters, max_lines)) for name in names]
+    pairs = [(name, wrap(name, width, role, max_lines)) for name in names]
     uses = Counter(short for _, short in set(pairs))
-    return [short if uses[short] == 1 else wrap(name, letters, None) for name, short in pairs]
+    return [short if uses[short] == 1 else wrap(name, width, role) for name, short in pairs]
 
 
-def extent(text: str) -> tuple[float, float]:
-    """The width and height of small text."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
-    font, lines = FontProperties(size=SMALL), text.split("\n")
-    width = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
-    return 1.05 * width / 72, LINE * len(lines)
+def titles_of(gene_sets: Iterable[str], raw_names: bool) -> dict[str, str]:
+    """What a plot calls each set. Give the whole collection, so that all plots agree."""
+    check_flag("raw_names", raw_names)
+    names = list(gene_sets)
+    return dict(zip(names, names if raw_names else set_titles(names), strict=True))
 
 
-def row_height(labels: Sequence[str]) -> float:
-    """The height that keeps these labels of rows apart."""
-    return LINE * (1 + max(label.count("\n") for label in labels)) + 0.04
+def label_rows(ax: "Axes", names: Sequence[str]) -> None:
+    """Names the rows 0, 1, ... from the top. Call it first: our own axes make room for the names.
 
-
-def label_rows(ax: "Axes", labels: Sequence[str]) -> None:
-    """Names the rows 0, 1, ... from the top, in type that shrinks if the axes are low."""
-    room = ax.bbox.height / ax.figure.dpi / len(labels)
-    size = SMALL * min(1, room / row_height(labels))
-    ax.set_yticks(range(len(labels)), labels, size=size, linespacing=1.1, **LITERAL)
+    On the caller's axes, the type shrinks if they are too low.
+    """
+    sheet, (width, height) = sheet_of(ax), size_of(ax)
+    if sheet.width is None:
+        labels = wrap_all(names, scaled(4), "row", 2)
+    else:
+        labels = wrap_all(
+            names, min((0.55 if sheet.keys_below else 0.42) * sheet.width, scaled(4)), "row", 4
+        )
+        taken = max(extent(label)[0] for label in labels)
+        width = max(width + scaled(0.55) - taken, 0.1)
+    lines = np.array([1 + label.count("\n") for label in labels])
+    # A label of several lines borrows room from shorter neighbours.
+    pitch = np.max((lines[1:] + lines[:-1]) / 2, initial=1) * line_height() + scaled(0.03)
+    sheet.resize(width, max(height, pitch * len(labels)))
+    size = font_size() * min(1, size_of(ax)[1] / len(labels) / pitch)
+    ax.set_yticks(range(len(labels)), labels, size=size, linespacing=LINE_SPACING, **LITERAL)
     ax.set_ylim(len(labels) - 0.5, -0.5)
 
 
-def label_columns(ax: "Axes", labels: Sequence[str]) -> None:
-    """Names the columns 0, 1, ..., turning the names as far as they need."""
-    room = ax.bbox.width / ax.figure.dpi / len(labels)
-    width, height = np.max([extent(label) for label in labels], axis=0)
-    turn: dict[str, Any] = {}
-    if width + 0.06 > room:
-        turn = {"rotation": 90}
-        if room > 1.6 * height:
-            turn = {"rotation": 45, "ha": "right", "va": "top", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(labels)), labels, **turn, **LITERAL)
-    ax.set_xlim(-0.5, len(labels) - 0.5)
+def label_columns(ax: "Axes", names: Sequence[str], colours: Sequence[str] = ()) -> None:
+    """Names the columns 0, 1, ..., wrapping or turning the names as far as they need."""
+    ax.set_xticks([])
+    ax.set_xlim(-0.5, len(names) - 0.5)
+
+    def label() -> None:
+        room, line = size_of(ax)[0] / len(names), line_height("column")
+        level = room - scaled(0.08)
+        labels, look = [wrap(name, level, "column") for name in names], dict[str, Any]()
+        widest = max(
+            extent(word, "column")[0] for name in names for word in re.split("[ \n]", name)
+        )
+        if widest > level or max(label.count("\n") for label in labels) > 3:
+            slants = room > 1.4 * line
+            lines = int(np.clip(room / line / (1.4 if slants else 1), 1, 3))
+            labels = wrap_all(names, scaled(2.2), "column", lines)
+            look = {"rotation": 90, "size": font_size("column") * min(1, room / line / 0.9)}
+            if slants:
+                look = {"rotation": 45, "ha": "right", "va": "top", "rotation_mode": "anchor"}
+        ax.set_xticks(range(len(labels)), labels, linespacing=LINE_SPACING, **look, **LITERAL)
+        for text, colour in zip(ax.get_xticklabels() if colours else (), colours, strict=True):
+            text.set_color(colour)
+
+    when_sized(ax, label)
+
+
+def _font(role: str) -> tuple[str, float]:
+    """The file and size of the type, which settle every width."""
+    from matplotlib import font_manager, rcParams
+
+    weight = rcParams["axes.titleweight" if role == "title" else "font.weight"]
+    return font_manager.findfont(font_manager.FontProperties(weight=weight)), font_size(role)
+
+
+@lru_cache(maxsize=20_000)
+def _width(line: str, font: tuple[str, float]) -> float:
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    properties = FontProperties(fname=font[0], size=font[1])
+    # The full stops make the spaces at the ends count.
+    padded, stops = (
+        text_to_path.get_text_width_height_descent(text, properties, False)[0]
+        for text in (f".{line}.", "..")
+    )
+    return 1.02 * float(padded - stops) / 72

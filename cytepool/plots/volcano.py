@@ -1,6 +1,7 @@
 """Effect against significance, for one contrast in one cell type."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, listing, locate
-from cytepool.data.cell_types import CellType, choose_cell_type
-from cytepool.plots.findings import choose_contrast, minus_log10, read_findings
+from cytepool.data.cell_types import choose_cell_type
+from cytepool.plots.findings import choose_contrast, minus_log10, read_findings, row_titles
 from cytepool.plots.point_labels import label_points
+from cytepool.plots.sheet import when_sized
 from cytepool.plots.style import (
     DOWN,
     FAINT,
@@ -23,7 +25,7 @@ from cytepool.plots.style import (
     name_axes,
     swatch,
 )
-from cytepool.results.overlap import group_overlapping
+from cytepool.plots.text import scaled
 from cytepool.results.result import SIGNIFICANT, Result
 
 if TYPE_CHECKING:
@@ -37,6 +39,9 @@ def plot_volcano(
     contrast: str | None = None,
     labels: int | str | Iterable[str] = 6,
     max_adjusted_p: float = SIGNIFICANT,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Each set's or gene's effect against -log10 of its p-value, coloured where significant.
@@ -49,9 +54,11 @@ def plot_volcano(
         Each may be left out where the result has only one.
     labels
         The names to write, or how many of the best significant ones, taken in turn from those that
-        rise and those that fall. A set that is much the same as a better one is skipped.
+        rise and those that fall.
     max_adjusted_p
         The level of significance.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -75,7 +82,7 @@ def plot_volcano(
         chosen = pd.unique(locate(labels, pd.Index(tests["name"]), f"tested {findings.noun}"))
     else:
         check_whole("labels", labels, minimum=0)
-        chosen = _best(result, name, tests, labels)
+        chosen = _best(tests, labels)
 
     signed, heights = tests["signed"].to_numpy(), minus_log10(tests["p_value"])
     reach = np.abs(signed[np.isfinite(signed)]).max(initial=0) or 1
@@ -86,33 +93,31 @@ def plot_volcano(
         "Down": (significant & (signed < 0), DOWN),
         "Not significant": (~significant, FAINT),
     }
-    with drawing(ax, 5.2, 4) as ax:
-        area, many = (16 if len(tests) < 1000 else 7), len(tests) > MANY_POINTS
+    with drawing(ax, (5, 4), width=width, footnote=footnote) as ax:
+        area, many = scaled(16 if len(tests) < 1000 else 7), len(tests) > MANY_POINTS
         for kind, (rows, colour) in reversed(kinds.items()):
             x, y = points[rows].T
             ax.scatter(x, y, s=area, c=colour, lw=0, alpha=0.8, rasterized=many, gid=kind)
         ax.set_xlim(-1.2 * reach, 1.2 * reach)
         ax.set_ylim(0, 1.15 * max(heights.max(), 2))
-        name_axes(ax, x=findings.measure, y="\N{MINUS SIGN}log₁₀ p")
-        add_title(ax, contrast, name, findings.up_means(contrast))
+        name_axes(ax, x=findings.measure, y="\N{MINUS SIGN}log10 p")
+        add_title(ax, findings.titles[contrast], name, subtitle=findings.up_means(contrast))
         legend = {f"{kind} ({rows.sum():,})": swatch("o", c) for kind, (rows, c) in kinds.items()}
         add_legend(ax, legend, title=f"At {findings.p_name} ≤ {max_adjusted_p:g}")
-        unplaced = label_points(ax, points, list(chosen), list(tests["name"][chosen]))
+        titles = row_titles(result, raw_names)
+        names = [titles[name] for name in tests["name"][chosen]]
+        when_sized(ax, partial(label_points, ax, points, list(chosen), names))
         undirected = len(asked) - len(tests)
         add_caption(
             ax,
             "A p-value of 0 is drawn just above all others." * bool((tests["p_value"] == 0).any()),
-            f"No room for {count(unplaced, 'label')}." * bool(unplaced),
             f"Not shown: {count(undirected, 'test')} without a direction." * bool(undirected),
         )
     return ax
 
 
-def _best(result: Result, cell_type: CellType, tests: pd.DataFrame, wanted: int) -> np.ndarray:
+def _best(tests: pd.DataFrame, wanted: int) -> np.ndarray:
     """The rows of the best significant tests, from each side in turn."""
-    best = tests.assign(direction=tests["signed"] < 0, row=tests.index)[tests["significant"]]
-    if result.genes and len(best):
-        candidates = best.rename(columns={"name": "gene_set"}).drop(columns="cell_type")
-        best = group_overlapping(candidates, {None: result.genes[cell_type]}, min_overlap=0.5)
-    turns = np.argsort(best.groupby("direction").cumcount().to_numpy(), kind="stable")
-    return best["row"].to_numpy(dtype=int)[turns[:wanted]]
+    falls = tests.loc[tests["significant"], "signed"] < 0
+    turns = np.argsort(falls.groupby(falls).cumcount().to_numpy(), kind="stable")
+    return falls.index.to_numpy(dtype=int)[turns[:wanted]]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from cytepool._common.labels import count
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.interpretation.explanation import explain
+from cytepool.plots.scored import scored_titles
 from cytepool.plots.style import (
     DOWN,
     FAINT,
@@ -35,6 +36,9 @@ def plot_walk(
     *,
     cell_type: str | None = None,
     data: ExpressionLike | None = None,
+    raw_names: bool = False,
+    width: float | None = None,
+    footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The walk behind one sample's GSVA or ssGSEA score.
@@ -46,6 +50,8 @@ def plot_walk(
     ----------
     data
         The matrix that was scored. Scores of a cube do not need it.
+    raw_names, width, footnote, ax
+        As for `plot_pathways`.
 
     Examples
     --------
@@ -59,9 +65,10 @@ def plot_walk(
     members, leading = (np.flatnonzero(steps[name]) for name in ("is_member", "leading_edge"))
     heights = steps["height"].to_numpy()
     outermost = steps["gene"].to_numpy()[leading][:: 1 if goes_up(heights) else -1]
-    with drawing(ax, height=2.8) as ax:
+    with drawing(ax, (4.4, 2.6), width=width, footnote=footnote) as ax:
         draw_walk(ax, heights, members, leading)
-        add_title(ax, genes.gene_set, ", ".join(filter(None, [str(sample), genes.cell_type])))
+        title = scored_titles(scores, raw_names)[genes.gene_set]
+        add_title(ax, title, ", ".join(filter(None, [str(sample), genes.cell_type])))
         add_caption(
             ax,
             f"{scores.method} score: {genes.scores.iloc[genes.row_of(sample)]:.3g}.",
@@ -94,7 +101,7 @@ def draw_walk(ax: "Axes", heights: ArrayLike, members: ArrayLike, leading_edge: 
     span = high - low or 1
     ax.set_ylim(low - 0.2 * span, high + 0.05 * span)
     ax.set_xlim(-0.01 * len(heights), 1.01 * len(heights) + 1)
-    ax.locator_params(axis="x", integer=True)
+    ax.locator_params(axis="x", integer=True, nbins=4)
     name_axes(ax, x="Rank of the gene, from highest to lowest", y="Running sum")
     entries = {
         f"Leading edge ({count(len(leading), 'gene')})": swatch("|", colour, 11),

@@ -7,7 +7,7 @@ def test_dots_bars_and_lines_hold_the_scores(scores, drawn):
     plot = drawn(cp.plot_set_scores(scores, "Cell cycle", cell_type="T cells", pair_by="donor"))
     table = scores.to_frame("T cells").join(scores.samples)
     x, y = plot.points("scores").T
-    assert plot.columns == ["ctrl\nn = 8", "stim\nn = 8"]
+    assert plot.columns == ["ctrl\nn\xa0=\xa08", "stim\nn\xa0=\xa08"]
     np.testing.assert_array_equal(y, table["Cell cycle"])
     np.testing.assert_array_equal(x.round(), table["condition"] == "stim")
     by_donor = table.pivot(index="donor", columns="condition", values="Cell cycle")

@@ -89,11 +89,17 @@ def test_many_cell_types_stay_apart(result, drawn):
 
 
 def test_long_names_keep_their_ends_and_stay_distinct():
-    assert wrap("HALLMARK_INTERFERON_ALPHA", 20) == "HALLMARK_INTERFERON_\nALPHA"
-    short = wrap(f"start {'middle ' * 50}end", 20, max_lines=2)
+    assert wrap("HALLMARK_INTERFERON_ALPHA", 1.9) == "HALLMARK_INTERFERON_\nALPHA"
+    assert wrap("Oxidative phosphorylation of HLA-DRA", 0.1).split() == [
+        "Oxidative",
+        "phosphorylation",
+        "of",
+        "HLA-DRA",
+    ]
+    short = wrap(f"start {'middle ' * 50}end", 1.5, max_lines=2)
     assert (short[:5], short[-3:], short.count("\n"), short.count("…")) == ("start", "end", 1, 1)
-    names = [f"{'a' * 200}{letter}{'b' * 200}" for letter in "xy"]
-    assert [name.replace("\n", "") for name in wrap_all(names)] == names
+    names = [f"{'a ' * 200}{letter}{' b' * 200}" for letter in "xy"]
+    assert [name.replace("\n", " ") for name in wrap_all(names, 2, "row", 2)] == names
 
 
 def test_kang(kang, reactome, drawn):
