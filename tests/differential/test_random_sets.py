@@ -78,7 +78,7 @@ def test_refusals():
     by_set = cp.limma(scores, DESIGN, weights=scores.to_frame() * 0 + 1)
     for message, call in {
         "give it as data=": lambda: result.against_random_sets(scores),
-        "does not give these scores": lambda: result.against_random_sets(scores, data=-data),
+        "do not give these scores": lambda: result.against_random_sets(scores, data=-data),
         "not the scores that": lambda: result.against_random_sets(cp.ssgsea(data, SETS), data=data),
         "beside the others": lambda: cp.limma(joint, DESIGN).against_random_sets(joint, data=data),
         "weights of its own": lambda: by_set.against_random_sets(scores, data=data),

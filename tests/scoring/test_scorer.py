@@ -205,7 +205,7 @@ def test_a_cube_is_scored_cell_type_by_cell_type(method, study):
         assert scores.n_genes.sel(cell_type=name).sum() == alone.n_genes.sum()
     assert scores.scores.sel(cell_type="Dendritic cells").isnull().all()
     assert "Dendritic cells: no sample has min_cells=10" in repr(scores)
-    assert "not cell types with each other" in repr(scores)
+    assert "Each cell type has its own scale" in repr(scores)
 
 
 def test_choosing_a_cell_type(study):
