@@ -39,6 +39,7 @@ class HasGenes(Protocol):
     "GeneSets",
     "_descriptions",
     "origins",
+    "given_sizes",
     _names="names",
     _genes="all_genes",
     _members="members",
@@ -83,6 +84,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     member_weights: Floats | None
     _descriptions: dict[str, str]
     origins: tuple[Origin, ...]
+    given_sizes: Floats | None  # once they are matched: the sizes before; NaN if not known
 
     def __init__(
         self,
@@ -122,6 +124,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         weights: Floats | None,
         descriptions: Mapping[str, str],
         origins: tuple[Origin, ...] = (),
+        given_sizes: Floats | None = None,
     ) -> Self:
         offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
         pairs = pair_bases(sizes, len(genes)) + members
@@ -140,7 +143,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         self.names, self.all_genes, self.members, self.offsets = names, genes, members, offsets
         self.member_weights = None if weights is None or (weights == 1).all() else weights
         self._descriptions = {name: text for name, text in descriptions.items() if name in names}
-        self.origins = origins
+        self.origins, self.given_sizes = origins, given_sizes
         return self
 
     @classmethod
@@ -152,11 +155,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         offsets: Integers,
         weights: Floats | None,
         origins: tuple[Origin, ...] = (),
+        given_sizes: Floats | None = None,
     ) -> Self:
         """Wraps arrays that are known to hold no repeats."""
         sets = cls.__new__(cls)
         sets.names, sets.all_genes, sets.members, sets.offsets = names, genes, members, offsets
         sets.member_weights, sets._descriptions, sets.origins = weights, {}, origins
+        sets.given_sizes = given_sizes
         return sets
 
     @classmethod
@@ -430,7 +435,14 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             self.member_weights[keep] if weighted and self.member_weights is not None else None,
             self._descriptions,
             self.origins,
+            None if self.given_sizes is None else self.given_sizes[sets],
         )
+
+    def as_given(self) -> "GeneSets":
+        # The same sets, which remember their present sizes through any renaming and matching.
+        sets = GeneSets(self)
+        sets.given_sizes = np.diff(self.offsets).astype(float)
+        return sets
 
     def summary_lines(self) -> list[str]:
         kind = "weighted set" if self.is_weighted else "set"

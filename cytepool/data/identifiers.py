@@ -37,6 +37,7 @@ def with_matching_names(
 
 def spelled_as(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index, log: DropLog) -> GeneSets:
     """The sets with the names that the data give their genes. Other identifiers are refused."""
+    gene_sets = gene_sets.as_given()
     absent = gene_sets.all_genes[genes.get_indexer(gene_sets.all_genes) < 0]
     if len(absent) and (spellings := _other_spellings(absent, genes)):
         gene_sets = _renamed(gene_sets, spellings)
@@ -91,8 +92,9 @@ def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
     sets, columns = (weights.index.get_level_values(level).to_numpy() for level in (0, 1))
     offsets = sets.searchsorted(np.arange(len(gene_sets) + 1))
     kept = None if gene_sets.member_weights is None else weights.to_numpy()
+    carried = gene_sets.origins, gene_sets.given_sizes
     return GeneSets.from_arrays(
-        gene_sets.names, genes, columns.astype(np.intc), offsets, kept, gene_sets.origins
+        gene_sets.names, genes, columns.astype(np.intc), offsets, kept, *carried
     )
 
 

@@ -41,6 +41,8 @@ class MatchedSets:
         genes, found no column. It is 2 x sets.
     origins : tuple of Origin
         Those of the gene sets.
+    given_sizes : numpy.ndarray or None
+        Each set's size before it was matched.
     """
 
     names: pd.Index
@@ -50,6 +52,7 @@ class MatchedSets:
     weights: Floats
     absent: Integers | None = None
     origins: tuple[Origin, ...] = ()
+    given_sizes: Floats | None = None
 
     def __post_init__(self) -> None:
         indices, offsets = np.asarray(self.indices), np.asarray(self.offsets)
@@ -86,6 +89,12 @@ class MatchedSets:
         """The number of genes in each set."""
         return np.diff(self.offsets)
 
+    @property
+    def coverage(self) -> Floats:
+        """The share of each set's genes, as it was given, that found a column."""
+        given = self.sizes if self.given_sizes is None else self.given_sizes
+        return self.sizes / np.maximum(given, 1)
+
     @cached_property
     def matrix(self) -> sparse.csc_array:
         """The weights as a sparse genes x sets array."""
@@ -120,9 +129,10 @@ class MatchedSets:
         entries = np.repeat(keep, self.sizes)
         offsets = np.concatenate([[0], np.cumsum(self.sizes[keep])]).astype(np.intp)
         absent = None if self.absent is None else self.absent[:, keep]
+        given = None if self.given_sizes is None else self.given_sizes[keep]
         indices, weights = self.indices[entries], self.weights[entries]
         return MatchedSets(
-            self.names[keep], self.genes, indices, offsets, weights, absent, self.origins
+            self.names[keep], self.genes, indices, offsets, weights, absent, self.origins, given
         )
 
     def distinct(self) -> tuple[Flags, Integers]:
@@ -147,7 +157,13 @@ class MatchedSets:
         """The same sets by the genes' names."""
         weights = None if (self.weights == 1).all() else self.weights
         return GeneSets.from_arrays(
-            self.names, self.genes, self.indices, self.offsets, weights, self.origins
+            self.names,
+            self.genes,
+            self.indices,
+            self.offsets,
+            weights,
+            self.origins,
+            self.given_sizes,
         )
 
 
@@ -179,8 +195,9 @@ def match_sets(
         indices, offsets = indices[found], np.searchsorted(found, offsets)
         weights = None if weights is None else weights[found]
     indices, weights = _sort_within_sets(indices, offsets, weights, len(genes))
+    given = (gene_sets.as_given() if gene_sets.given_sizes is None else gene_sets).given_sizes
     matched = MatchedSets(
-        gene_sets.names, genes, indices, offsets.copy(), weights, absent, gene_sets.origins
+        gene_sets.names, genes, indices, offsets.copy(), weights, absent, gene_sets.origins, given
     )
 
     sizes = matched.sizes

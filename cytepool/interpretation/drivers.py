@@ -1,25 +1,31 @@
 """Which genes make a pathway change?"""
 
-import numpy as np
+import warnings
+from collections.abc import Iterable
+
 import pandas as pd
 
-from cytepool._common.labels import choose_one
-from cytepool.data.cell_types import ExpressionLike
+from cytepool._common.checks import check_whole
+from cytepool._common.labels import as_label, as_labels, choose_one, count, listing
+from cytepool.data.cell_types import CellType, ExpressionLike
+from cytepool.data.dropped import CannotAnalyse
+from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design, check_design
-from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
+from cytepool.interpretation.explanation import Trace, check_scores
+from cytepool.interpretation.ranking import drivers_in_sample, drivers_of_contrast, tidy
 from cytepool.scoring.scores import PathwayScores
 
 
 def driver_genes(
     scores: PathwayScores,
-    gene_set: str,
+    gene_set: str | Iterable[str],
     design: Design | None = None,
     *,
     contrast: str | None = None,
     sample: str | None = None,
-    cell_type: str | None = None,
+    cell_type: str | Iterable[str] | None = None,
     data: ExpressionLike | None = None,
+    top: int | None = None,
 ) -> pd.DataFrame:
     """A set's genes, ranked by their part in one sample's score or in a contrast's effect.
 
@@ -29,12 +35,18 @@ def driver_genes(
 
     Parameters
     ----------
+    gene_set, cell_type
+        One name or a list of them; by default all cell types. A warning names any set that has
+        no scores in some of the cell types.
     design, contrast
-        Rank for this contrast, which may go unnamed if the design has no other.
+        Rank for this contrast. It may go unnamed if the design has no other, or with many sets or
+        cell types, for every contrast that is no F-test.
     sample
         Rank for this sample instead.
     data
         The matrix that was scored. Scores of a cube do not need it.
+    top
+        Keep only this many genes of each set.
 
     Returns
     -------
@@ -43,7 +55,8 @@ def driver_genes(
         `value` and, for GSVA and ssGSEA, its `position` in the walk and whether it is in the
         `leading_edge`. For a contrast, they add up to the set's least-squares effect, beside the
         gene's own `gene_effect` (a log2 fold change for log-CPM). A scorer without shares is
-        ranked by `gene_effect`.
+        ranked by `gene_effect`. With many sets or cell types, the columns `cell_type` (for
+        cubes), `contrast` or `sample`, `gene_set` and `rank` come first.
 
     Examples
     --------
@@ -56,52 +69,74 @@ def driver_genes(
     """
     if (design is None) == (sample is None) or (sample is not None and contrast is not None):
         raise ValueError("Give either a design, to explain a contrast, or a sample's name.")
-    genes = explain(scores, gene_set, cell_type=cell_type, data=data)
-    if design is None:
-        table, direction = _for_sample(genes, str(sample))
+    check_scores(scores)
+    check_whole("top", top, minimum=1, optional=True)
+    if cell_type is None:
+        cell_types = list(scores.scored_sets)
     else:
-        table, direction = _for_contrast(genes, design, contrast)
-    if (genes.weights != 1).any():
-        table["weight"] = genes.weights
-    pull = table["share"] if "share" in table else table["gene_effect"] * np.sign(genes.weights)
-    if "share" in table and "gene_effect" in table:
-        # Ranks and z-scores give a gene that doubles the same share as one that rises 200-fold.
-        pull = pull * table["gene_effect"].abs()
-    order = (pull if direction < 0 else -pull).sort_values(kind="stable").index
-    return table.loc[order].reset_index()
+        cell_types = list(dict.fromkeys(map(scores.choose_cell_type, _as_list(cell_type))))
+    is_one = not (_is_many(gene_set) or _is_many(cell_type)) and len(cell_types) == 1
+    contrasts = [] if design is None else _choose_contrasts(design, contrast, is_one)
+
+    parts = []
+    for name, sets in _choose_sets(scores, _as_list(gene_set), cell_types).items():
+        trace = Trace.of(scores, name, data)
+        if design is None:
+            genes = drivers_in_sample(trace, sets, str(sample), scores.method)
+            parts.append(({"cell_type": name, "sample": sample}, genes))
+            continue
+        for own in contrasts:
+            try:
+                genes = drivers_of_contrast(trace, sets, design, own)
+            except CannotAnalyse as reason:
+                if is_one:
+                    raise
+                warnings.warn(f"There are no drivers in {name}: {reason}.", stacklevel=2)
+                continue
+            parts.append(({"cell_type": name, "contrast": own.name}, genes))
+    if not parts:
+        raise ValueError("The samples of these cell types do not determine the contrast.")
+    table = tidy(parts, top)
+    return table.loc[:, "gene":] if is_one else table
 
 
-def _for_sample(genes: Explanation, sample: str) -> tuple[pd.DataFrame, float]:
-    row = genes.row_of(sample)
-    if genes.shares is None:
-        raise ValueError(f"{genes.method} does not split a score among genes. Define its `shares`.")
-    table = pd.DataFrame({"share": genes.shares.iloc[row], "value": genes.values.iloc[row]})
-    if genes.has_walk:
-        steps = genes.walk(sample).reset_index().set_index("gene")
-        table["position"] = steps["position"].reindex(table.index)
-        table["leading_edge"] = steps["leading_edge"].reindex(table.index, fill_value=False)
-    return table, genes.scores.iloc[row]
+def _is_many(names: object) -> bool:
+    return isinstance(names, Iterable) and not isinstance(names, str)
 
 
-def _for_contrast(
-    genes: Explanation, design: Design, contrast: str | None
-) -> tuple[pd.DataFrame, float]:
+def _as_list(names: str | Iterable[str]) -> list[str]:
+    listed = list(names) if _is_many(names) else [as_label(names)]
+    if not listed:
+        raise ValueError("The list of gene sets or cell types is empty. Name at least one.")
+    return listed
+
+
+def _choose_contrasts(design: Design, wanted: str | None, is_one: bool) -> list[Contrast]:
     check_design(design)
-    name = choose_one(contrast, pd.Index(list(design.contrasts), dtype=object), "contrast")
+    directed = [contrast for contrast in design.contrasts.values() if not contrast.is_joint]
+    if wanted is None and directed and not is_one:
+        return directed
+    name = choose_one(wanted, pd.Index(list(design.contrasts), dtype=object), "contrast")
     if design.contrasts[name].is_joint:
         raise ValueError(f"{name!r} is an F-test, which has no one effect to share among genes.")
-    scored = genes.scores.notna()
+    return [design.contrasts[name]]
 
-    def effects(values: pd.DataFrame) -> pd.Series:
-        # Least squares is linear, so the effects of the shares add up to the effect of the score.
-        correlation = None if design.block is None else 0.0
-        fit = fit_linear_model(values[scored], design, correlation=correlation, values_are="log")
-        estimates = contrasts_fit(fit)
-        if name not in estimates.effect:
-            reasons = estimates.dropped.set_index("name")["reason"]
-            raise ValueError(f"The contrast {name!r} is {reasons[name]}.")
-        return estimates.effect[name].reindex(values.columns)
 
-    shares = {} if genes.shares is None else {"share": effects(genes.shares)}
-    table = pd.DataFrame(shares | {"gene_effect": effects(genes.values)})
-    return table, effects(genes.scores.to_frame()).item()
+def _choose_sets(
+    scores: PathwayScores, wanted: list[str], cell_types: list[CellType]
+) -> dict[CellType, pd.Index]:
+    """By cell type, those of the sets that have scores there. Each must have some somewhere."""
+    names = as_labels(wanted, "gene_set").unique()
+    scored = pd.DataFrame(
+        [scores.scored_sets[name].names.get_indexer(names) >= 0 for name in cell_types], None, names
+    )
+    for nowhere in names[~scored.any()]:
+        scores.choose_set(nowhere, cell_types[0])  # raises, with the reason
+    if len(partly := names[~scored.all()]):
+        warnings.warn(
+            f"Not every cell type has scores, and so drivers, for {count(len(partly), 'set')}: "
+            f"{listing(partly)}. The scores' .dropped says why.",
+            stacklevel=3,
+        )
+    rows = zip(cell_types, scored.to_numpy(), strict=True)
+    return {name: names[row] for name, row in rows if row.any()}

@@ -1,18 +1,54 @@
 """One set's scores, traced back to the values and ranks that made them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Numbers
+from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_types import CellType, ExpressionLike
-from cytepool.scoring.learned import Hooks, Learned
+from cytepool.data.matching import MatchedSets
+from cytepool.scoring.learned import Hooks, Learned, Splitter
 from cytepool.scoring.scores import PathwayScores
 from cytepool.scoring.walk import leading_edge, walk_path
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One cell type's scores beside what the scorer's hooks were given, for any number of sets."""
+
+    scores: pd.DataFrame  # over the rows of `values`, with NaN for a sample without scores
+    values: Numbers
+    hooks: Hooks
+    learned: Learned
+
+    @classmethod
+    def of(cls, scores: PathwayScores, cell_type: CellType, data: ExpressionLike | None) -> Self:
+        expression, learned = scores.retrace(cell_type, data)
+        assert scores.scorer is not None
+        frame = scores.to_frame(cell_type).reindex(expression.samples)
+        return cls(frame, expression.values, scores.scorer.scoring_hooks, learned)
+
+    def among(self, samples: pd.Index) -> Self:
+        """The same, without the scores of any other sample."""
+        own = self.scores.index
+        return replace(self, scores=self.scores[own.isin(samples)].reindex(own))
+
+    @property
+    def sets(self) -> MatchedSets:
+        return self.learned.sets
+
+    @cached_property
+    def shares(self) -> Splitter:
+        return self.hooks.splitter_for(self.values, self.sets, self.learned.state)
+
+    @cached_property
+    def ranking(self) -> tuple[Floats, Floats] | None:
+        return self.hooks.ranking(self.values, self.learned.state)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,20 +69,17 @@ class Explanation(Summarized):
     cell_type: CellType
     scores: pd.Series
     method: str
-    _hooks: Hooks
-    _values: Numbers
-    _learned: Learned
-    _index: int
+    _trace: Trace
 
     @property
     def values(self) -> pd.DataFrame:
         """The members' values as the scorer saw them, samples x genes."""
-        return self._by_member(self._values[:, self._members])
+        return self._by_member(self._trace.values[:, self._members])
 
     @property
     def weights(self) -> pd.Series:
         """The members' weights in the set."""
-        sets = self._learned.sets
+        sets = self._trace.sets
         return pd.Series(
             sets.weights[sets.span(self._index)], sets.genes[self._members], name="weight"
         )
@@ -57,8 +90,7 @@ class Explanation(Summarized):
 
         None if the scorer does not split its scores.
         """
-        learned = self._learned
-        shares = self._hooks.shares(self._values, learned.sets, learned.state, self._index)
+        shares = self._trace.shares(self._index)
         if shares is None:
             return None
         return self._by_member(np.where(self.scores.isna().to_numpy()[:, None], np.nan, shares))
@@ -66,7 +98,7 @@ class Explanation(Summarized):
     @property
     def has_walk(self) -> bool:
         """Whether the scorer walks down a ranking, as GSVA and ssGSEA do."""
-        return self._ranking is not None
+        return self._trace.ranking is not None
 
     def walk(self, sample: str) -> pd.DataFrame:
         """One sample's walk, a step a row: `gene`, `is_member`, `height` and `leading_edge`.
@@ -74,33 +106,33 @@ class Explanation(Summarized):
         The leading edge is the members up to the highest point or, if the walk strays further
         below zero than above it, those after the lowest.
         """
-        if self._ranking is None:
+        if self._trace.ranking is None:
             raise ValueError(f"{self.method} takes no walk; GSVA and ssGSEA do.")
         row = self.row_of(sample)
-        statistics, weights = (part[row] for part in self._ranking)
+        statistics, weights = (part[row] for part in self._trace.ranking)
         order, heights = walk_path(statistics, self._members, weights, ties="average")
         steps = {
-            "gene": self._learned.sets.genes[order],
+            "gene": self._trace.sets.genes[order],
             "is_member": np.isin(order, self._members),
             "height": heights,
             "leading_edge": np.isin(order, leading_edge(order, heights, self._members)),
         }
         return pd.DataFrame(steps, index=pd.RangeIndex(1, len(order) + 1, name="position"))
 
-    @cached_property
-    def _ranking(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return self._hooks.ranking(self._values, self._learned.state)
+    @property
+    def _index(self) -> int:
+        return self._trace.sets.names.get_loc(self.gene_set)
 
     @property
     def _members(self) -> np.ndarray:
-        return self._learned.sets[self._index]
+        return self._trace.sets[self._index]
 
     def row_of(self, sample: str) -> int:
         scored = self.scores.dropna().index
         return int(self.scores.index.get_loc(scored[locate([sample], scored, "scored sample")[0]]))
 
     def _by_member(self, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self.scores.index, self._learned.sets.genes[self._members])
+        return pd.DataFrame(values, self.scores.index, self._trace.sets.genes[self._members])
 
     def summary_lines(self) -> list[str]:
         where = "" if self.cell_type is None else f" in {self.cell_type}"
@@ -128,17 +160,13 @@ def explain(
     >>> np.allclose(genes.shares.sum(axis=1), genes.scores)
     True
     """
-    if not isinstance(scores, PathwayScores):
-        raise TypeError(f"scores must be a PathwayScores; got {type(scores).__name__}.")
+    check_scores(scores)
     name = scores.choose_cell_type(cell_type)
     gene_set = scores.choose_set(gene_set, name)
-    expression, learned = scores.retrace(name, data)
-    assert scores.scorer is not None
-    own = scores.to_frame(name)[gene_set].reindex(expression.samples)
-    traced = (
-        scores.scorer.scoring_hooks,
-        expression.values,
-        learned,
-        learned.sets.names.get_loc(gene_set),
-    )
-    return Explanation(gene_set, name, own, scores.method, *traced)
+    trace = Trace.of(scores, name, data)
+    return Explanation(gene_set, name, trace.scores[gene_set], scores.method, trace)
+
+
+def check_scores(scores: object) -> None:
+    if not isinstance(scores, PathwayScores):
+        raise TypeError(f"scores must be a PathwayScores; got {type(scores).__name__}.")

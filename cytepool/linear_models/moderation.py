@@ -19,6 +19,7 @@ from cytepool.linear_models.error_variances import ErrorVariance, ErrorVariances
 from cytepool.linear_models.fit import ContrastFit
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.linear_models.priors import Prior, by_value
+from cytepool.results.groups import GROUP_COLUMNS, group_columns
 from cytepool.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.results.tables import adjust_and_sort, under_every_name
 
@@ -120,7 +121,8 @@ def moderate(errors: ErrorVariances, min_effect: float) -> ModeratedStatistics:
             f" needs one effect, but {listing(estimates.df_numerator)} has an F-test.",
         )
     log.extend(estimates.dropped)
-    features, sets = estimates.fit.mean.index, estimates.fit.sets
+    fit = estimates.fit
+    features, sets, observed = fit.mean.index, fit.sets, fit.solver.weights > 0
     found, tests, refusals = dict[str, ErrorVariance](), [], dict[str, str]()
     for contrast in sorted(estimates.contrasts, key=lambda contrast: contrast.is_joint):
         try:
@@ -131,9 +133,9 @@ def moderate(errors: ErrorVariances, min_effect: float) -> ModeratedStatistics:
         labels = {"contrast": contrast.name, features.name: features}
         biases = errors.allowance.biases
         bias = biases[contrast.name][features].to_numpy() if contrast.name in biases else 0.0
-        tests.append(
-            pd.DataFrame(labels | _tests(contrast, found[contrast.name], min_effect, bias))
-        )
+        statistics = _tests(contrast, found[contrast.name], min_effect, bias)
+        groups = group_columns(fit.model, contrast, fit.values, observed)
+        tests.append(pd.DataFrame(labels | statistics | groups))
     if not found:
         raise CannotAnalyse("; ".join(dict.fromkeys(refusals.values())))
     log.add("contrast", refusals.keys(), refusals.values())
@@ -141,7 +143,7 @@ def moderate(errors: ErrorVariances, min_effect: float) -> ModeratedStatistics:
     log.add(str(features.name), features[~varies], "no residual variance")
 
     joint = ["f", "df_numerator"] * bool(estimates.df_numerator)
-    columns = ["contrast", features.name, *COLUMNS[:-2], *joint, *COLUMNS[-2:]]
+    columns = ["contrast", features.name, *COLUMNS[:-2], *joint, *COLUMNS[-2:], *GROUP_COLUMNS]
     table = pd.concat(tests).reindex(columns=columns).dropna(subset="p_value", ignore_index=True)
     if table.empty:
         raise CannotAnalyse("no feature has both an estimate and a variance")

@@ -15,7 +15,7 @@ from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.results.overlap import group_overlapping
 from cytepool.results.safeguards import describe_safeguards, safeguard_table
-from cytepool.results.tables import FAMILIES
+from cytepool.results.tables import FAMILIES, with_drivers
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
 
@@ -110,9 +110,16 @@ class Result(Summarized, Saveable):
         """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
         return self.tests[self.effect_column].copy()
 
-    def table(self) -> pd.DataFrame:
-        """One test a row, sorted by p-value."""
-        return self.tests.copy()
+    def table(self, *, drivers: pd.DataFrame | None = None) -> pd.DataFrame:
+        """One test a row, sorted by p-value.
+
+        Parameters
+        ----------
+        drivers
+            What `drivers_of_findings` returned. It adds the column `driver_genes`, with each
+            finding's leading genes in order.
+        """
+        return self.tests.copy() if drivers is None else with_drivers(self.tests, drivers)
 
     def distinct_findings(
         self, *, max_adjusted_p: float = SIGNIFICANT, min_overlap: float = 0.5

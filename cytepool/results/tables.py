@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from cytepool._common.checks import check_choice
+from cytepool._common.labels import listing
 from cytepool.data.dropped import DropLog
 from cytepool.data.matching import MatchedSets
 
@@ -28,8 +29,9 @@ def effective_adjust(adjust: Adjust, as_in_r: bool) -> Adjust:
 def under_every_name(tests: pd.DataFrame, sets: MatchedSets, log: DropLog) -> pd.DataFrame:
     """Tests of the distinct sets, restated for each set that matched the same genes.
 
-    `tests` names its sets in the column `gene_set`. They gain `n_genes`, and `repeat`, which marks
-    a row that restates the one above it. What the `log` says of a set, it says of its repeats too.
+    `tests` names its sets in the column `gene_set`. They gain `n_genes`, `coverage`, and `repeat`,
+    which marks a row that restates the one above it. What the `log` says of a set, it says of its
+    repeats too.
     """
     first, place = sets.distinct()
     log.share_reasons(sets.names[~first], sets.names[first][place[~first]])
@@ -40,7 +42,24 @@ def under_every_name(tests: pd.DataFrame, sets: MatchedSets, log: DropLog) -> pd
     named = by_place[np.repeat(place[by_place].searchsorted(distinct), copies) + nth]
     table = tests.iloc[np.repeat(np.arange(len(tests)), copies)].reset_index(drop=True)
     table.insert(table.columns.get_loc("gene_set") + 1, "n_genes", sets.sizes[named])
-    return table.assign(gene_set=sets.names[named], repeat=nth > 0)
+    return table.assign(gene_set=sets.names[named], coverage=sets.coverage[named], repeat=nth > 0)
+
+
+def with_drivers(tests: pd.DataFrame, drivers: pd.DataFrame) -> pd.DataFrame:
+    """The tests with the column `driver_genes`, which is empty for a row that has no drivers."""
+    if "gene_set" not in tests:
+        raise ValueError("This result did not test gene sets, so it has no driver genes.")
+    keys = [name for name in ("cell_type", "contrast", "gene_set") if name in tests]
+    if not isinstance(drivers, pd.DataFrame) or not {*keys, "gene"} <= set(drivers):
+        raise TypeError(
+            "drivers must be the frame that drivers_of_findings(result, scores) returns, with the "
+            f"columns {listing([*keys, 'gene'])}."
+        )
+    genes = drivers.groupby(keys, sort=False, observed=True)["gene"].agg(", ".join)
+    column = genes.reindex(pd.MultiIndex.from_frame(tests[keys]))
+    if len(genes) and column.isna().all():
+        raise ValueError("These drivers are of other sets or contrasts than this result tested.")
+    return tests.assign(driver_genes=column.to_numpy(dtype=object, na_value=""))
 
 
 def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.DataFrame:

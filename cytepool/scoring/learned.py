@@ -1,10 +1,10 @@
 """What a scorer learns in one cell type, and what the code around it asks of a scorer."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.normalization import Normalization
 from cytepool.data.selection import Selection, Unselected
 from cytepool.storage.classes import Stored, saved
+
+# From a set's index to its score split among its genes, as samples x members.
+Splitter: TypeAlias = Callable[[int], Floats | None]
 
 
 @saved(
@@ -88,9 +91,7 @@ class Hooks(Protocol):
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats: ...
     def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]: ...
     def ranking(self, values: Numbers, learned: Any) -> tuple[Floats, Floats] | None: ...
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: Any, index: int
-    ) -> Floats | None: ...
+    def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter: ...
 
 
 def ranks_within_samples(hooks: Hooks) -> bool:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypedDict, Unpack
 
 import numpy as np
@@ -27,7 +28,7 @@ from cytepool.data.matching import MatchedSets, match_sets, refuse_weights
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
-from cytepool.scoring.learned import Learned, scale_of
+from cytepool.scoring.learned import Learned, Splitter, scale_of
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 from cytepool.storage.classes import Stored, saved
 
@@ -161,7 +162,14 @@ class Scorer(Configured, Stored):
 
     def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats | None:
         """Optional: set `index`'s score split among its genes, as samples x members."""
-        return None
+        return self.splitter(values, sets, learned)(index)
+
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
+        """Optional, in place of `shares`: a function from a set's index to its shares.
+
+        It serves many sets, so work that they have in common, such as ranking, is done once.
+        """
+        return lambda index: None
 
     def ranking(self, values: Numbers, learned: Any) -> tuple[Floats, Floats] | None:
         """Optional, for a score that walks down a ranking: the statistics and weights of the walk.
@@ -271,15 +279,22 @@ class Scorer(Configured, Stored):
     @property
     def has_sparse_path(self) -> bool:
         # A subclass that changes the dense hooks must not inherit sparse ones that ignore that.
-        def place(hook: str) -> int:
-            return next(n for n, cls in enumerate(type(self).__mro__) if hook in vars(cls))
-
+        place = self._place_of
         is_given = type(self).compute_sparse is not Scorer.compute_sparse
         return (
             is_given
             and place("compute_sparse") <= place("compute")
             and place("learn_sparse") <= place("learn")
         )
+
+    def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
+        # A subclass's own `shares` goes before the `splitter` that it inherits.
+        if self._place_of("shares") < self._place_of("splitter"):
+            return partial(self.shares, values, sets, learned)
+        return self.splitter(values, sets, learned)
+
+    def _place_of(self, hook: str) -> int:
+        return next(n for n, cls in enumerate(type(self).__mro__) if hook in vars(cls))
 
     def usable_in(self, cells: CellStream, log: DropLog) -> Flags | None:
         # The genes that the sparse path can use, if not all.

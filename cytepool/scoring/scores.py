@@ -324,22 +324,10 @@ class PathwayScores(Summarized, Saveable):
         values = values.copy(data=read_only(values.to_numpy()))
         return replace(self, scores=values, settings=settings, scorer=None, cube=None)
 
-    def with_trace(self, cell_type: CellType, data: ExpressionLike | None) -> Self:
-        # A copy that has retraced one cell type, to explain many sets at the cost of one.
-        traced = replace(self)
-        traced._traces[cell_type] = self.retrace(cell_type, data)
-        return traced
-
-    @cached_property
-    def _traces(self) -> dict[CellType, tuple[Expression, Learned]]:
-        return {}
-
     def retrace(
         self, cell_type: CellType, data: ExpressionLike | None
     ) -> tuple[Expression, Learned]:
         # What the hooks were given, from the cube or from `data`, which must be what was scored.
-        if cell_type in self._traces:
-            return self._traces[cell_type]
         if BATCH_REMOVED in self.scores.attrs:
             raise ValueError("This step needs the scores from before the batch effect was removed.")
         if self._source is not None:

@@ -175,6 +175,45 @@ def walk_path(
     return order, np.interp(np.arange(len(order)), [-1, *ends], [0, *heights[ends]])
 
 
+class MemberWalks:
+    """The walks of `walk_path` with ties averaged, for all rows at once and at a set's own cost."""
+
+    def __init__(self, statistics: Floats, weights: Floats) -> None:
+        rows = _rows(statistics, "statistics")
+        self.positions, spans = place_genes(rows, True)
+        assert spans is not None
+        self.spans, self.observed = spans, ~np.isnan(rows)
+        self.weights = np.where(self.observed, weights, 0)
+        self.n_genes = self.observed.sum(axis=1, keepdims=True)
+
+    def edges(self, members: Integers) -> list[tuple[Floats, Floats]]:
+        """For U and for D: its size, rows x 1, and each member's part of that edge's weight."""
+        rows, steps = np.arange(len(self.positions))[:, None], np.arange(len(members))
+        order = self.positions[:, members].argsort(axis=1)
+        genes = members[order]
+        weights, seen = self.weights[rows, genes], self.observed[rows, genes]
+        first, last = np.moveaxis(self.spans[rows, self.positions[rows, genes]], 2, 0)
+        rises = np.zeros((len(rows), len(members) + 1))
+        weights.cumsum(axis=1, out=rises[:, 1:])
+        outsiders = self.n_genes - seen.sum(axis=1, keepdims=True)
+        seen &= (rises[:, -1:] > 0) & (outsiders > 0)
+        rises /= np.where(rises[:, -1:] > 0, rises[:, -1:], 1)
+        outsiders = np.maximum(outsiders, 1)
+
+        # A walk peaks just after a group of ties that holds members, and is lowest just before one.
+        bounds = np.ones(rises.shape, dtype=bool)
+        bounds[:, 1:-1] = first[:, 1:] != first[:, :-1]
+        peaks = (rises[:, 1:] - (last - steps) / outsiders) * (seen & bounds[:, 1:])
+        dips = ((first - steps) / outsiders - rises[:, :-1]) * (seen & bounds[:, :-1])
+        edges = []
+        for extremes, is_inside in ((peaks, np.less_equal), (dips, np.greater_equal)):
+            inside = weights * is_inside(steps, extremes.argmax(axis=1, keepdims=True))
+            total, parts = inside.sum(axis=1, keepdims=True), np.empty(inside.shape)
+            parts[rows, order] = inside / np.where(total > 0, total, 1)
+            edges.append((extremes.max(axis=1, keepdims=True, initial=0), parts))
+        return edges
+
+
 def leading_edges(order: Integers, heights: Floats, members: Integers) -> tuple[Integers, Integers]:
     """The members up to a `walk_path`'s highest point, and those after its lowest."""
     inside, places = np.isin(order, members), np.arange(len(order))

@@ -1,7 +1,7 @@
 """Takes one cell type through a gene-set test, contrast by contrast."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.selection import Selection, Unselected
 from cytepool.depth.diagnosis import Depth, margin_for_cells
 from cytepool.depth.thinning import at_equal_depth
+from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
-from cytepool.design.sample_design import TOLERANCE
+from cytepool.design.sample_design import TOLERANCE, SampleDesign
 from cytepool.results.driver import CellTypeResult
+from cytepool.results.groups import group_columns
 from cytepool.results.safeguards import Safeguard, safeguard_table
 from cytepool.results.tables import under_every_name
 from cytepool.set_tests.comparison.equal_variances import at_equal_variance, unit_variances
@@ -67,6 +69,8 @@ class CellTypeTester:
                 comparison = Comparison.of(values, hypothesis, from_counts=from_counts)
                 comparison, safeguards = self._guarded(comparison, distinct, depth, contrast.name)
                 trial, outcome = self.evaluate(comparison, distinct)
+                groups = _groups(model, contrast, values, trial.sets)
+                outcome = replace(outcome, columns=outcome.columns | groups)
                 tests.append(table_rows(contrast.name, trial.sets, outcome, log))
             except CannotAnalyse as reason:
                 log.add("contrast", [contrast.name], str(reason))
@@ -120,6 +124,17 @@ def _usable(expression: Expression, log: DropLog) -> tuple[Floats, pd.Index]:
     )
     expression.refuse_missing("A gene-set test", advice, among=varying)
     return values, expression.genes[varying]
+
+
+def _groups(
+    model: SampleDesign, contrast: Contrast, values: Floats, sets: MatchedSets
+) -> dict[str, Floats]:
+    """The groups' sizes, and their means over each set's genes, which count by their weights."""
+    totals = sets.matrix_of(np.abs(sets.weights)).sum(axis=0)
+    return {
+        name: by_gene @ sets.matrix / totals if name.startswith("mean") else by_gene[0]
+        for name, by_gene in group_columns(model, contrast, values).items()
+    }
 
 
 def _record_idle(

@@ -24,9 +24,10 @@ class GeneSetTestResult(Result):
     """Tests of gene sets, and what their p-values mean.
 
     `table` has the columns `cell_type` (for cubes), `contrast`, `gene_set`, `n_genes`, `statistic`,
-    `direction`, `p_value`, `adjusted_p_value`, any of the test's own, and `positive_means`, which
-    says what the direction "up" means. Where the statistic has no direction, that is the sign of
-    the set's mean t, which describes the set and is not tested.
+    `direction`, `p_value`, `adjusted_p_value`, any of the test's own, the groups' `n_plus`,
+    `n_minus`, `mean_plus` and `mean_minus`, the set's `coverage`, and `positive_means`, which says
+    what the direction "up" means. Where the statistic has no direction, that is the sign of the
+    set's mean t, which describes the set and is not tested.
 
     Attributes
     ----------

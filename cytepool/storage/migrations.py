@@ -13,7 +13,12 @@ Migration: TypeAlias = Callable[[dict[str, Any]], None]
 
 
 def _sets_gain_origins(state: dict[str, Any]) -> None:
-    state["origins"] = ()
+    state["origins"], state["given_sizes"] = (), None
+
+
+def _mark_as_matched(sets: Any) -> None:
+    # Their sizes before matching were not kept, and their present ones would claim full coverage.
+    sets.given_sizes = np.full(len(sets), np.nan)
 
 
 def _scores_gain_traits(state: dict[str, Any]) -> None:
@@ -25,6 +30,8 @@ def _scores_gain_traits(state: dict[str, Any]) -> None:
     state["saturates"] = is_gsva if traits is None else traits.saturates
     state["competitive"] = True if traits is None else traits.competitive
     state |= dict.fromkeys(["values_are", "_given", "_cell_depths"])
+    for sets in state["_matched"].values():
+        _mark_as_matched(sets)
 
 
 def _scorer_gains_ties(state: dict[str, Any]) -> None:
@@ -38,6 +45,7 @@ def _singscore_gains_ties(state: dict[str, Any]) -> None:
 def _reference_gains_scale(state: dict[str, Any]) -> None:
     learned = state["learned"] if isinstance(state["learned"], dict) else {}
     state["scale"] = None
+    _mark_as_matched(state["sets"])
     if state["normalization"] is not None:
         return
     if "cohort" in learned:

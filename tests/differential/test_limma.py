@@ -27,7 +27,7 @@ def test_the_order_of_the_sample_table_does_not_matter(data, samples):
     pd.testing.assert_frame_equal(*map(by_gene, results))
 
 
-def test_reversing_a_contrast_changes_only_signs(data, samples):
+def test_reversing_a_contrast_changes_only_signs_and_sides(data, samples):
     forth, back = (
         by_gene(cp.limma(data, cp.Design(samples, "~ batch", contrasts={"c": contrast})))
         for contrast in ("batch[x] - batch[y]", "batch[y] - batch[x]")
@@ -35,6 +35,8 @@ def test_reversing_a_contrast_changes_only_signs(data, samples):
     back[["effect", "t", "ci_low", "ci_high"]] = -back[
         ["effect", "t", "ci_high", "ci_low"]
     ].to_numpy()
+    sides = ["n_plus", "n_minus", "mean_plus", "mean_minus"]
+    back[sides] = back[["n_minus", "n_plus", "mean_minus", "mean_plus"]]
     assert set(forth.pop("positive_means")) == {"higher in x than in batch y"}
     assert set(back.pop("positive_means")) == {"higher in batch y than in x"}
     pd.testing.assert_frame_equal(forth, back)

@@ -33,6 +33,8 @@ def test_limma_equals_the_three_steps_on_the_distinct_sets(scores, trend, robust
             own.loc[by_steps.index, by_steps.columns], by_steps, rtol=1e-12
         )
         assert len(own) == len(by_steps) + 30
+        coverage = own.pop("coverage")
+        assert coverage["copy 29"] < coverage["Cell cycle"]
         assert (own.loc["copy 29"] == own.loc["Cell cycle"]).all()
 
 

@@ -131,6 +131,7 @@ def test_sets_with_the_same_genes_are_one_test(large, run):
     repeated.sets = large.sets | {"again": [*large.sets["rest"], "unknown", "g30"]}
     table, once = run(repeated, "gsea")[0], run(large, "gsea")[0]
     pd.testing.assert_frame_equal(table.drop("again"), once)
+    assert table.pop("coverage")["again"] < 1
     assert table.loc["again"].tolist() == table.loc["rest"].tolist()
 
 

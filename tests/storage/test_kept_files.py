@@ -22,6 +22,7 @@ KEPT = sorted(SAVED.glob("*.nc"))
 UNKNOWN_IN_VERSION_1 = re.compile(
     r"<LimmaResult>\.(model|design|variances\.covariate)|\.directions\.|\.positive_means"
     r"|\.(learned|settings)\.(ties|probes)|settings\.values_are"
+    r"|_table\.(coverage|(n|mean)_(plus|minus))"
 )
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
 
@@ -167,7 +168,7 @@ def test_version_1_limma_result():
     again = cp.limma(scores, cp.Design(scores, result.settings["formula"]), as_in_r=True)
     pd.testing.assert_frame_equal(
         result.table(),
-        again.table().drop(columns="positive_means"),
+        again.table().loc[:, :"adjusted_p_value"],
         check_dtype=False,
         check_column_type=False,
         rtol=1e-8,

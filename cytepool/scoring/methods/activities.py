@@ -12,6 +12,7 @@ from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.labels import listing
 from cytepool._common.memory import require_memory
 from cytepool.data.matching import MatchedSets
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.storage.classes import saved
 
@@ -58,10 +59,15 @@ class ULM(Scorer):
         total = squares - sums * means
         return _slope_t(products, total * (total > NEGLIGIBLE * squares), sets)
 
-    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
         """In proportion to each member's weight times its distance from the sample's mean."""
-        terms = _centred(values)[:, sets[index]] * sets.weights[sets.span(index)]
-        return _scaled_to(terms, self.compute(values, sets, learned)[:, index])
+        centred, scores = _centred(values), self.compute(values, sets, learned)
+
+        def shares(index: int) -> Floats:
+            terms = centred[:, sets[index]] * sets.weights[sets.span(index)]
+            return _scaled_to(terms, scores[:, index])
+
+        return shares
 
     def why_unscored(self, sets: MatchedSets, learned: Any) -> dict[str, str]:
         return dict.fromkeys(sets.names[np.isnan(_spread(sets))], "it weighs every gene alike")
@@ -106,13 +112,18 @@ class MLM(Scorer):
         unscaled = np.where(determined, inverse.diagonal(), np.nan)
         return coefficients / np.sqrt(np.outer(residual / df, unscaled))
 
-    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
         """As for `ULM`, on what is left of each gene once the other sets have explained theirs."""
-        others = _centred(values) @ sets.matrix @ _invert_gram(sets)[0]
-        others[:, index] = 0
-        left = _centred(values - others @ sets.matrix.T)
-        terms = left[:, sets[index]] * sets.weights[sets.span(index)]
-        return _scaled_to(terms, self.compute(values, sets, learned)[:, index])
+        slopes = _centred(values) @ sets.matrix @ _invert_gram(sets)[0]
+        residuals = _centred(values - slopes @ sets.matrix.T)
+        scores = self.compute(values, sets, learned)
+
+        def shares(index: int) -> Floats:
+            weights = sets.weights[sets.span(index)]
+            own = np.outer(slopes[:, index], weights - weights.sum() / len(sets.genes))
+            return _scaled_to((residuals[:, sets[index]] + own) * weights, scores[:, index])
+
+        return shares
 
     def why_unscored(self, sets: MatchedSets, learned: Any) -> dict[str, str]:
         _, rank, determined, null_space = _invert_gram(sets)

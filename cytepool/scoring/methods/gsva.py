@@ -13,11 +13,12 @@ from cytepool.data.cell_stream import CellStream
 from cytepool.data.dropped import DropLog
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.methods.distributions import place_in_cohort
 from cytepool.scoring.methods.gsva_cells import learn_nonzeros, varying_nonzeros, walk_nonzeros
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
-from cytepool.scoring.walk import leading_edges, place_genes, walk_path, weights_by_position
+from cytepool.scoring.walk import MemberWalks, place_genes, weights_by_position
 from cytepool.storage.classes import saved
 
 
@@ -151,19 +152,15 @@ class GSVA(Scorer):
         rank = (~np.isnan(places)).sum(axis=1, keepdims=True) - middles
         return np.where(np.isnan(places), np.nan, rank), np.take_along_axis(weights, positions, 1)
 
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
-    ) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Splitter:
         """U is shared among the upper leading edge and D among the lower, each by weight."""
-        members = sets[index]
-        shares = np.zeros((len(values), len(members)))
-        for own, rank, weight in zip(shares, *self.ranking(values, learned), strict=True):
-            order, heights = walk_path(rank, members, weight, ties="average")
-            if len(order) and not np.isnan(heights[0]):
-                sides = self._two_sides(heights.max(initial=0), -heights.min(initial=0))
-                for side, edge in zip(sides, leading_edges(order, heights, members), strict=True):
-                    size = weight[edge] if weight[edge].any() else np.ones(len(edge))
-                    own[np.searchsorted(members, edge)] += side * size / size.sum()
+        walks = MemberWalks(*self.ranking(values, learned))
+
+        def shares(index: int) -> Floats:
+            (highest, upper), (deepest, lower) = walks.edges(sets[index])
+            up, down = self._two_sides(highest, deepest)
+            return up * upper + down * lower
+
         return shares
 
     def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from cytepool._common.checks import check_whole
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.matching import MatchedSets
 from cytepool.data.memberships import Memberships
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.walk import rank_genes
 from cytepool.storage.classes import saved
@@ -69,12 +70,15 @@ class ModuleScore(Scorer):
     ) -> Floats:
         return _scores(sets.by_gene.sums_of(cells), learned["bins"].sums_of(cells), sets, learned)
 
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
-    ) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Splitter:
         """Each member's distance from the controls' mean, over the number of members."""
-        own, score = values[:, sets[index]], self.compute(values, sets, learned)[:, [index]]
-        return (own - own.mean(axis=1, keepdims=True) + score) / own.shape[1]
+        scores = self.compute(values, sets, learned)
+
+        def shares(index: int) -> Floats:
+            own = values[:, sets[index]]
+            return (own - own.mean(axis=1, keepdims=True) + scores[:, [index]]) / own.shape[1]
+
+        return shares
 
     def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
         reason = "its genes' bins hold no other gene to serve as a control; lower n_bins"

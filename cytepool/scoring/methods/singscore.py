@@ -11,6 +11,7 @@ from cytepool._common.checks import check_choice
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import row_blocks
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.ties import averaged_rows, learn_ties
@@ -96,14 +97,19 @@ class Singscore(Scorer):
             scores[samples][observed @ (sides[1] + sides[-1]) < self.min_size] = np.nan
         return scores
 
-    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
         """Each member's rank, as a distance from the middle, on its side's scale."""
         offset, observed = self._rank_offsets(values, learned)
-        signs = np.sign(sets.weights[sets.span(index)])
-        seen = observed[:, sets[index]]
-        k = np.where(signs > 0, (seen @ (signs > 0))[:, None], (seen @ (signs < 0))[:, None])
-        room = k * (observed.sum(axis=1, keepdims=True) - k)
-        return signs * offset[:, sets[index]] / np.where(room > 0, room, np.nan)
+        n_genes = observed.sum(axis=1, keepdims=True)
+
+        def shares(index: int) -> Floats:
+            signs = np.sign(sets.weights[sets.span(index)])
+            seen = observed[:, sets[index]]
+            k = np.where(signs > 0, (seen @ (signs > 0))[:, None], (seen @ (signs < 0))[:, None])
+            room = k * (n_genes - k)
+            return signs * offset[:, sets[index]] / np.where(room > 0, room, np.nan)
+
+        return shares
 
     def _rank_offsets(self, values: Numbers, learned: Any) -> tuple[Floats, Floats]:
         """Each rank less the middle one, and 1 for an observed value; both 0 for a missing one."""

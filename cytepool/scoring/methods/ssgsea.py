@@ -14,6 +14,7 @@ from cytepool.data.cell_stream import CellStream
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
@@ -120,17 +121,19 @@ class SSGSEA(Scorer):
         rank, steps = self._ranks_and_steps(values, learned)
         return np.where(rank > 0, steps, np.nan), rank**self.exponent * (rank > 0)
 
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
-    ) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Splitter:
         """A member adds (w / Σ w + 1 / (p − k)) times its u's distance from the middle."""
-        steps, weights = self.ranking(values, learned)
-        n_genes = (~np.isnan(steps)).sum(axis=1, keepdims=True)
-        steps, weights = steps[:, sets[index]], weights[:, sets[index]]
-        outsiders = n_genes - (~np.isnan(steps)).sum(axis=1, keepdims=True)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pull = weights / weights.sum(axis=1, keepdims=True) + 1 / outsiders
-            return np.nan_to_num(pull * (steps - (n_genes + 1) / 2)) / learned["divisor"]
+        all_steps, all_weights = self.ranking(values, learned)
+        n_genes = (~np.isnan(all_steps)).sum(axis=1, keepdims=True)
+
+        def shares(index: int) -> Floats:
+            steps, weights = all_steps[:, sets[index]], all_weights[:, sets[index]]
+            outsiders = n_genes - (~np.isnan(steps)).sum(axis=1, keepdims=True)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                pull = weights / weights.sum(axis=1, keepdims=True) + 1 / outsiders
+                return np.nan_to_num(pull * (steps - (n_genes + 1) / 2)) / learned["divisor"]
+
+        return shares
 
     def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
         return dict.fromkeys(sets.names[sets.sizes == len(sets.genes)], "it holds every gene")

@@ -13,6 +13,7 @@ from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
+from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.walk import rank_genes
@@ -48,8 +49,8 @@ class TopRanks(Scorer):
 
         return LazyRows(len(values), score).computed(len(sets), threads=self.threads, label="ranks")
 
-    def member_gains(self, values: Numbers, members: Numbers, max_rank: int) -> Floats:
-        first, last = (rank_genes(-1.0 * values, ties)[:, members] for ties in ("min", "max"))
+    def gains_by_gene(self, values: Numbers, max_rank: int) -> Floats:
+        first, last = (rank_genes(-1.0 * values, ties) for ties in ("min", "max"))
         return self.gain(first, last, max_rank)
 
 
@@ -126,14 +127,17 @@ class UCell(TopRanks):
             scores = np.maximum(scores - self.down_weight * lowered / most_down, 0)
         return scores
 
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
-    ) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Splitter:
         """Each member's gain, on its side's scale; none where the score was raised to 0."""
-        up, down = learned["most"][:, index]
-        scale = np.where(sets.weights[sets.span(index)] > 0, 1 / up, -self.down_weight / down)
-        shares = self.member_gains(values, sets[index], learned["max_rank"]) * scale
-        return shares * (shares.sum(axis=1, keepdims=True) > 0)
+        gains = self.gains_by_gene(values, learned["max_rank"])
+
+        def shares(index: int) -> Floats:
+            up, down = learned["most"][:, index]
+            scale = np.where(sets.weights[sets.span(index)] > 0, 1 / up, -self.down_weight / down)
+            own = gains[:, sets[index]] * scale
+            return own * (own.sum(axis=1, keepdims=True) > 0)
+
+        return shares
 
     def why_unscored(self, sets: MatchedSets, learned: dict[str, Any]) -> dict[str, str]:
         reason = f"it has more genes than the max_rank of {learned['max_rank']:,}"
@@ -192,11 +196,10 @@ class AUCell(TopRanks):
         scores /= learned["most"]
         return scores
 
-    def shares(
-        self, values: Numbers, sets: MatchedSets, learned: dict[str, Any], index: int
-    ) -> Floats:
+    def splitter(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Splitter:
         """Each member's gain."""
-        return self.member_gains(values, sets[index], learned["max_rank"]) / learned["most"][index]
+        gains = self.gains_by_gene(values, learned["max_rank"])
+        return lambda index: gains[:, sets[index]] / learned["most"][index]
 
 
 def _sum_to(number: Any) -> Any:
