@@ -32,6 +32,7 @@ study = cp.simulate_study(seed=0)
 writers = {
     "cube.nc": study.cube.save,
     "table.csv": lambda path: cp.write_table(study.cube.log_cpm("T cells"), path),
+    "table.xlsx": lambda path: cp.write_table(study.cube.log_cpm("T cells"), path),
     "sets.gmt": study.gene_sets.write_gmt,
 }
 for limit in (0, 100, 2000):
@@ -124,7 +125,7 @@ def assert_only_the_earlier_results():
 
 
 def test_a_refused_write_is_one_error_and_spares_the_earlier_file():
-    names = ["cube.nc", "table.csv", "sets.gmt"]
+    names = ["cube.nc", "table.csv", "table.xlsx", "sets.gmt"]
     for name in names:
         Path(name).write_text("earlier")
     ended = python(WRITERS)

@@ -19,6 +19,7 @@ from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import TREND_WORDS, describe_prior, moderate
 from cytepool.linear_models.prior_choice import PriorChoice
 from cytepool.results.claims import StatisticalModel
+from cytepool.results.legend import mean_meanings
 from cytepool.results.result import Result
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
@@ -179,6 +180,17 @@ class LimmaResult(Result):
         choice = PriorChoice(trend, settings["robust"], None, settings["as_in_r"])
         errors = ErrorVariances(contrasts_fit(fit), choice, choice.choose, adjusted.allowance)
         return moderate(errors, min_effect=0).tests
+
+    def own_meanings(self) -> dict[str, str]:
+        if self.genes:
+            thinned = " (of thinned counts, where depth was adjusted)" * self.is_depth_adjusted
+            change, values = "change in the set's score", f"the set's scores{thinned}"
+        elif "span" in self.settings:
+            change, values = "log₂ fold change", "the gene's log₂ counts per million"
+        else:
+            return {}
+        effect = f"The estimated {change}, after allowing for the design's other terms."
+        return mean_meanings(values) | {"effect": f"{effect} Empty for an F-test."}
 
     def note_lines(self) -> list[str]:
         lines = [] if self.model is None else self.model.summary_lines()

@@ -17,6 +17,31 @@ from cytepool.set_tests.results import GeneSetTestResult
 from cytepool.storage.classes import saved
 
 FEW_SAMPLES = 10
+MEANINGS = {
+    "contrast": "The list that was tested.",
+    "log2_error": "The uncertainty of the p-value from its random draws, as the standard deviation "
+    "of its log₂. Empty where the p-value is lower than the search goes.",
+    "variance_factor": "How many times the variance of the set's statistic was increased, for the "
+    "correlation between its genes in the reference.",
+}
+OF_RANKING = {
+    "direction": "Whether the set's genes lie towards the top of the ranking (up) or its bottom.",
+}
+OF_METHOD = {
+    "preranked_gsea": OF_RANKING
+    | {"statistic": "The enrichment score, from -1 to 1: how far its genes gather at one end."},
+    "preranked_camera": OF_RANKING
+    | {"statistic": "How far the set's genes lie from the other genes, in standard errors."},
+    "over_representation": {
+        "n_genes": "How many of the set's genes are in the universe.",
+        "overlap": "How many of the set's genes are in the list.",
+        "expected": "The overlap that a random list of this length would have, on average.",
+        "fold_enrichment": "The overlap divided by the expected overlap.",
+        "direction": "Whether the overlap is larger than expected (up) or not (down). It says "
+        "nothing of whether the genes rose or fell.",
+        "genes": "The set's genes that are in the list.",
+    },
+}
 
 
 @saved("ListTestResult")
@@ -89,6 +114,9 @@ class ListTestResult(GeneSetTestResult):
         if self.method == "preranked_camera":
             return TwoSamples(settings["correlation"] or 0.0, settings["ranks"])
         return Overlap()
+
+    def own_meanings(self) -> dict[str, str]:
+        return super().own_meanings() | MEANINGS | OF_METHOD[self.method]
 
     def note_lines(self) -> list[str]:
         null, _, *lines = self.model.summary_lines()

@@ -1,5 +1,6 @@
 """What every test returns."""
 
+import os
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.results.overlap import group_overlapping
 from cytepool.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.results.tables import FAMILIES, with_drivers
+from cytepool.results.workbook import write_workbook
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
 
@@ -121,6 +123,27 @@ class Result(Summarized, Saveable):
         """
         return self.tests.copy() if drivers is None else with_drivers(self.tests, drivers)
 
+    def write_workbook(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        drivers: pd.DataFrame | None = None,
+        max_adjusted_p: float = SIGNIFICANT,
+    ) -> None:
+        """Writes an .xlsx file: the findings, all tests, what was left out, settings and a legend.
+
+        The legend explains each column in plain words. The file holds no sample table.
+
+        Parameters
+        ----------
+        drivers
+            What `drivers_of_findings` returned. It adds the column `driver_genes`, and a sheet.
+        max_adjusted_p
+            What counts as a finding.
+        """
+        check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
+        write_workbook(self, path, drivers, max_adjusted_p)
+
     def distinct_findings(
         self, *, max_adjusted_p: float = SIGNIFICANT, min_overlap: float = 0.5
     ) -> pd.DataFrame:
@@ -168,6 +191,10 @@ class Result(Summarized, Saveable):
             notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
         lines += [f"  {note}" for note in notes] + describe_origins(self.origins)
         return lines + summarize_dropped(self.dropped)
+
+    def own_meanings(self) -> dict[str, str]:
+        # For the legend: the meanings of a subclass's own columns, and of any that differ.
+        return {}
 
     def note_lines(self) -> list[str]:
         return []

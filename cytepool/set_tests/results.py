@@ -9,12 +9,26 @@ import pandas as pd
 from cytepool._common.labels import count
 from cytepool.depth.diagnosis import describe_depth
 from cytepool.results.claims import StatisticalModel
+from cytepool.results.legend import mean_meanings
 from cytepool.results.result import SIGNIFICANT, Result
 from cytepool.storage.classes import saved
 
 BLOCK_SENTENCES = {
     "compared within blocks": "The samples were compared within their blocks.",
     "each block averaged": "Each block was averaged, and the blocks were compared.",
+}
+MEANINGS = {
+    "direction": "Whether the set's genes went up or down, on the whole.",
+    "normalized_score": "The enrichment score divided by its typical size by chance, so that sets "
+    "of different sizes can be compared.",
+    "fdr": "GSEA's own false discovery rate, from the normalized scores of all sets.",
+    "leading_edge": "The set's genes that make its enrichment score, the most extreme first.",
+    "maxmean": "The mean of the genes' positive scores or of their negative ones, whichever is "
+    "larger in size.",
+    "correlation": "The mean correlation between the set's genes that the test allowed for.",
+    "expected": "The statistic that a random set of this size would have, on average.",
+    "s": "The share of random sets of this size that do at least as well. It describes the set, "
+    "and is no p-value.",
 }
 
 
@@ -58,6 +72,16 @@ class GeneSetTestResult(Result):
         sign = self.tests["direction"].astype(object).map({"up": 1.0, "down": -1.0}).astype(float)
         effects = sign * super().effects().abs()
         return effects if self.details["directional"].all() else effects * np.nan
+
+    def own_meanings(self) -> dict[str, str]:
+        own = {}
+        if "statistic" in self.details:
+            words = "; ".join(self.details["statistic"].unique())
+            own["statistic"] = f"The number by which the test sums up the set's genes: {words}."
+        if not self.details["directional"].all():
+            own["direction"] = f"{MEANINGS['direction']} This describes the set, and is not tested."
+        values = "the log expression of the set's genes (by their weights and signs, if any)"
+        return MEANINGS | mean_meanings(values) | own
 
     def note_lines(self) -> list[str]:
         lines = self.model.summary_lines()

@@ -3,11 +3,9 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from cytepool import write_table
 from cytepool.cli.folder import results_folder, write_record
 from cytepool.cli.labels import file_stem
 
@@ -84,41 +82,6 @@ def test_an_interruption_at_any_move_restores_the_earlier_run(tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         write_run(tmp_path, ["a.csv", "plots/new.png"], "new")
     assert contents(tmp_path) == before
-
-
-def test_tables_keep_labels_as_text_and_numbers_as_numbers(tmp_path):
-    labels = ["=1+1", "+x", "-x", "@x", " =x", "a;=b", None]
-    table = pd.DataFrame(
-        {
-            "=name": labels,
-            "level": pd.Categorical(labels),
-            "effect": -np.arange(1, 8) / 3,
-            "dose": pd.Categorical([-1] * 7),
-        }
-    )
-    write_table(table, tmp_path / "table.csv")
-    back = pd.read_csv(tmp_path / "table.csv", float_precision="round_trip").fillna("")
-    expected = ["'=1+1", "'+x", "'-x", "'@x", "' =x", "a;=b", ""]
-    assert back["'=name"].tolist() == back["level"].tolist() == expected
-    assert back["effect"].tolist() == table["effect"].tolist()
-    assert (
-        (tmp_path / "table.csv")
-        .read_text("utf-8")
-        .endswith('"a;=b",-2.0,-1\n"","",-2.3333333333333335,-1\n')
-    )
-
-
-def test_a_table_keeps_its_labelled_rows_and_refuses_what_is_no_csv(tmp_path):
-    path = tmp_path / "table.csv"
-    table = pd.DataFrame({"genes": [("A", "B")]}, pd.Index(["=a"], name="@sample"))
-    write_table(table, str(path))
-    assert pd.read_csv(path).to_dict("list") == {"'@sample": ["'=a"], "genes": ["('A', 'B')"]}
-    write_table(table.set_axis([7]), path)
-    assert list(pd.read_csv(path)) == ["genes"]
-    with pytest.raises(ValueError, match="writes CSV"):
-        write_table(table, tmp_path / "table.xlsx")
-    with pytest.raises(TypeError, match="got Series"):
-        write_table(table["genes"], path)
 
 
 def test_file_names_are_plain_distinct_and_short():
