@@ -19,7 +19,7 @@ COLLECTIONS = {
 SHORT_WORDS = _words(
     """
     acid acyl age aged air an and anti apex arm arms as at axis axon band base beta bile body bond
-    bone born box bud by cap cell coat cold cord core cut cyst day days dead de diet dose down drug
+    bone born box bud by cap cell coat cold copy cord core cut cyst day days dead de diet dose down drug
     dual duct due ear edge egg end ends exit eye face fast fat fate feet fine flow flu flux foam
     foot for fork form free from gain gap gas gene germ gut hair half hand head heat heme high
     hip host hour in into ion ions iron its jaw lack late left lens life like limb line link

@@ -11,7 +11,7 @@ from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType, choose_cell_type, rows_of
 from cytepool.data.cube import Cube
 from cytepool.differential.limma_result import LimmaResult
-from cytepool.plots.grid import draw_grid, grid_size
+from cytepool.plots.grid import draw_grid, grid_size, name_samples
 from cytepool.plots.groups import group_samples
 from cytepool.plots.sheet import size_of, when_sized
 from cytepool.plots.style import (
@@ -81,7 +81,8 @@ def plot_cell_counts(
     colours = {"cmap": blues.with_extremes(under=TOO_FEW, bad=TOO_FEW), "norm": norm}
     size = grid_size(len(rows), len(table), column=0.1 + 0.08 * len(f"{cells.max():,.0f}"))
     with drawing(ax, size, width=width, footnote=footnote) as ax:
-        image = draw_grid(ax, cells, rows, groups, colours)
+        image = draw_grid(ax, cells, rows, colours)
+        when_sized(ax, partial(name_samples, ax, groups))
         add_title(ax, "Cells by sample and cell type")
         when_sized(
             ax, partial(_write_counts, ax, cells, (cells >= least) & (cells > norm.inverse(0.55)))
@@ -195,7 +196,7 @@ def plot_voom_trend(
     with drawing(ax, width=width, footnote=footnote) as ax:
         _scatter(ax, genes["log_count"], genes["root_sd"])
         curve = _curve(ax, genes, "log_count", "root_sd_trend")
-        name_axes(ax, x="Mean log2 count", y="Square root of the standard deviation")
+        name_axes(ax, x="Mean log₂ count", y="Square root of the standard deviation")
         add_title(ax, "voom's trend", name)
         add_legend(ax, {count(len(genes), "gene"): swatch("o", MUTED, 4), "Trend": curve})
     return ax

@@ -106,7 +106,7 @@ def draw_along_axis(ax: "Axes", tests: pd.DataFrame, findings: Findings, level: 
         colours, legend = np.where(x > 0, UP, DOWN), {"Up": UP, "Down": DOWN}
     else:
         x, gid = minus_log10(tests["adjusted"]), "undirected"
-        measure = f"\N{MINUS SIGN}log10 {findings.p_name}"
+        measure = f"\N{MINUS SIGN}log₁₀ {findings.p_name}"
         colours, legend = np.full(len(x), ACCENT), {"Significant": ACCENT}
     colours = np.where(tests["significant"], colours, MUTED)
     fills = np.where(tests["significant"], colours, "white")

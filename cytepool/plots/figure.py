@@ -1,10 +1,16 @@
-"""The figure that a plot makes for itself. This file loads matplotlib, so import it late."""
+"""Our subclasses of matplotlib's artists. This file loads matplotlib, so import it late."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context, rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+
+from cytepool.plots.sheet import size_of
 
 FOR_PRINT: dict[Any, Any] = {
     "pdf.fonttype": 42,
@@ -30,3 +36,17 @@ class PlotFigure(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with rc_context(self.text_settings):
             super().savefig(*arguments, **options)
+
+
+class OnResize(Artist):
+    """Calls `react` before the axes are drawn at a new size, as under a constrained layout."""
+
+    def __init__(self, ax: Axes, react: Callable[[], object]) -> None:
+        super().__init__()
+        self.ax, self.react, self.size = ax, react, size_of(ax)
+        self.set(zorder=-1, in_layout=False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        if not np.allclose(size_of(self.ax), self.size):
+            self.size = size_of(self.ax)
+            self.react()

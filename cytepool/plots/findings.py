@@ -1,14 +1,17 @@
 """Any result's table, in the few columns that its plots need."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cytepool._common.checks import check_flag, check_number
-from cytepool._common.labels import choose_one
+from cytepool._common.labels import choose_one, locate
+from cytepool.data.cell_types import CellType, choose_cell_type
+from cytepool.data.cube import BULK
 from cytepool.plots.text import titles_of
-from cytepool.results.result import Result
+from cytepool.results.result import SIGNIFICANT, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,33 @@ def row_titles(result: Result, raw_names: bool) -> dict[str, str]:
     check_flag("raw_names", raw_names)
     names = result.tests[result.feature].unique()
     return titles_of(names, raw_names or result.feature != "gene_set")
+
+
+def describe_tests(result: Result, gene_set: str, cell_type: CellType, contrast: Any) -> list[str]:
+    """One set's p-values in words: a line for each contrast, of those named or else of all."""
+    findings = read_findings(result, SIGNIFICANT)
+    if result.feature != "gene_set":
+        raise ValueError(
+            f"result must be a test of gene sets, and this one tested {findings.noun}s."
+        )
+    name = choose_cell_type(
+        None if cell_type == BULK else cell_type, result.cell_types, result.dropped
+    )
+    contrasts = pd.Index(list(result.contrasts), dtype=object)
+    if contrast is not None:
+        contrasts = contrasts[locate(contrast, contrasts, "contrast")].unique()
+    tests = findings.tests
+    tests = tests[(tests["cell_type"] == (name or "")) & (tests["name"] == gene_set)]
+    if tests.empty:
+        raise ValueError(
+            f"This result has no p-value for {gene_set!r}. Give the result of testing these "
+            "scores; result.dropped says what it left out."
+        )
+    figures = {
+        row.contrast: f"{findings.p_name} = {row.adjusted:.2g}".replace(" ", "\N{NO-BREAK SPACE}")
+        for row in tests.itertuples()
+    }
+    return [f"{findings.titles[own]}: {figures.get(own, 'not tested')}" for own in contrasts]
 
 
 def caveat_of(result: Result) -> str:

@@ -8,15 +8,17 @@ from scipy import optimize
 
 from cytepool._common.labels import count
 from cytepool.plots.groups import Groups
-from cytepool.plots.sheet import size_of, when_sized
+from cytepool.plots.sheet import sheet_of, size_of
 from cytepool.plots.style import INK, name_axes
 from cytepool.plots.text import (
+    LINE_SPACING,
     LITERAL,
     extent,
     font_size,
     label_columns,
     label_rows,
     line_height,
+    row_labels,
     scaled,
     wrap_all,
 )
@@ -39,9 +41,9 @@ def grid_size(n_rows: int, n_columns: int, column: float = 0.2) -> tuple[float, 
 
 
 def draw_grid(
-    ax: "Axes", values: np.ndarray, rows: Sequence[str], groups: Groups, colours: dict[str, Any]
+    ax: "Axes", values: np.ndarray, rows: Sequence[str], colours: dict[str, Any]
 ) -> "AxesImage":
-    """Draws rows x samples `values`, whose columns are in the order of `groups`."""
+    """Draws rows x samples `values`, and any names of the rows. `name_samples` does the rest."""
     image = ax.imshow(values, aspect="auto", interpolation="none", origin="upper", **colours)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
@@ -50,17 +52,17 @@ def draw_grid(
         label_rows(ax, rows)
     else:
         ax.set_yticks([])
-    when_sized(ax, lambda: _name_samples(ax, groups))
     return image
 
 
-def _name_samples(ax: "Axes", groups: Groups) -> None:
+def name_samples(ax: "Axes", groups: Groups, above: float = 0) -> None:
+    """Names the columns, and their groups `above` inches over them. Call it `when_sized`."""
     if size_of(ax)[0] / len(groups.samples) >= 0.75 * line_height("column"):
         label_columns(ax, list(groups.samples))
     name = count(len(groups.samples), "sample")
     if groups.variable is not None:
         name += f" by {groups.variable}"
-        if bracket_columns(ax, groups.names, groups.sizes):
+        if bracket_columns(ax, groups.names, groups.sizes, above):
             for edge in np.cumsum(groups.sizes)[:-1]:
                 ax.axvline(edge - 0.5, color=INK, lw=0.8)
         else:
@@ -68,7 +70,7 @@ def _name_samples(ax: "Axes", groups: Groups) -> None:
     name_axes(ax, x=name)
 
 
-def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> bool:
+def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray, above: float = 0) -> bool:
     """Names runs of columns above the axes, if there is room. Call it `when_sized`."""
     from matplotlib.transforms import ScaledTranslation
 
@@ -89,7 +91,7 @@ def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> bool
     lift = 26 if moved.any() else 7  # points
     line = {"arrowstyle": "-", "color": INK, "shrinkA": 0, "shrinkB": 0}
 
-    bar = ax.transAxes + ScaledTranslation(0, 4 / 72, ax.figure.dpi_scale_trans)
+    bar = ax.transAxes + ScaledTranslation(0, above + 4 / 72, ax.figure.dpi_scale_trans)
     for label, start, end, place, away in zip(labels, starts, ends, places, moved, strict=True):
         gap = min(0.03 / width, (end - start) / 4)
         ax.plot(
@@ -119,6 +121,33 @@ def bracket_columns(ax: "Axes", names: Sequence[str], sizes: np.ndarray) -> bool
             **LITERAL,
         )
     return True
+
+
+def mark_rows(ax: "Axes", rows: np.ndarray, names: Sequence[str]) -> None:
+    """Names a few rows, given from the top, with a line from each name to its row."""
+    if not len(rows):
+        return
+    labels, (width, height) = row_labels(ax, names), size_of(ax)
+    heights = np.array([extent(label)[1] for label in labels])
+    sheet_of(ax).resize(width, max(height, heights.sum()))
+    centres = (rows + 0.5) / (max(ax.get_ylim()) + 0.5)
+    places = _spread(centres, heights / size_of(ax)[1])
+    line = {"arrowstyle": "-", "color": INK, "lw": 0.5, "relpos": (1, 0.5), "patchA": None}
+    for label, centre, place in zip(labels, centres, places, strict=True):
+        ax.annotate(
+            label,
+            (0, 1 - centre),
+            xycoords="axes fraction",
+            xytext=(-14, 1 - place),
+            textcoords=("offset points", "axes fraction"),
+            arrowprops=line | {"shrinkB": 0},
+            ha="right",
+            va="center",
+            size=font_size(),
+            linespacing=LINE_SPACING,
+            gid="label",
+            **LITERAL,
+        )
 
 
 def _spread(centres: np.ndarray, widths: np.ndarray) -> np.ndarray:

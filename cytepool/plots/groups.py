@@ -22,6 +22,7 @@ class Groups:
     names: list[str]
     codes: pd.Series
     known: pd.Series
+    values: pd.Series | None = None
 
     @property
     def samples(self) -> pd.Index:
@@ -76,8 +77,11 @@ def group_samples(choice: str | pd.Series | None, table: pd.DataFrame, samples: 
     else:
         numbers, levels = pd.factorize(known)
         names = [as_label(level) for level in levels]
+        if pd.api.types.is_float_dtype(known):
+            short = [as_label(float(f"{level:.6g}")) for level in levels]
+            names = short if len(set(short)) == len(short) and known.abs().max() < 1e6 else names
     lacking = samples[values.isna().to_numpy()]
     codes = pd.Series(np.r_[numbers, [len(names)] * len(lacking)], [*known.index, *lacking])
     codes = codes.astype(int).sort_values(kind="stable")
     names_shown = names + ["(missing)"] * bool(len(lacking))
-    return Groups(str(values.name), names_shown, codes, codes < len(names))
+    return Groups(str(values.name), names_shown, codes, codes < len(names), values)

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from cytepool._common.checks import check_choice, check_number, check_whole
+from cytepool._common.checks import check_choice, check_flag, check_number, check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import CellType, ExpressionLike
 from cytepool.data.gene_sets import GeneSets
 from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.plots.grid import draw_grid, grid_size
+from cytepool.plots.annotations import Annotations, read_annotations
+from cytepool.plots.choice import SMALL_COLLECTION, Choice, choose_rows
 from cytepool.plots.groups import Groups
+from cytepool.plots.sample_map import RowNames, SampleMap, names_all_rows
 from cytepool.plots.scored import check_scores, groups_of, scored_titles, unscored_samples
-from cytepool.plots.style import INK, add_caption, add_colour_bar, add_title, diverging, drawing
-from cytepool.results.overlap import group_overlapping
+from cytepool.plots.style import INK, add_caption, add_title, diverging, drawing
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.scores import PathwayScores
 
@@ -33,6 +34,11 @@ def plot_pathway_scores(
     max_sets: int = 25,
     center: bool | Literal["auto"] = "auto",
     limit: float | None = None,
+    annotate: Annotations = None,
+    cluster_rows: bool = False,
+    cluster_columns: bool = False,
+    row_names: RowNames = "auto",
+    merge_similar: bool = True,
     raw_names: bool = False,
     width: float | None = None,
     footnote: bool = True,
@@ -50,15 +56,22 @@ def plot_pathway_scores(
         The sets to show, in this order.
     max_sets
         Without `gene_sets`, this many are shown: those that differ most between the groups by a
-        one-way analysis of variance or, without replicated groups, those that vary most. A set is
-        skipped if it and a better one share more than half of the genes of each. Sets that are
-        chosen by the groups show a pattern even in noise, so the picture is no test.
+        one-way analysis of variance or, without replicated groups, those that vary most. Sets
+        that are chosen by the groups show a pattern even in noise, so the picture is no test.
     center
         Whether each row's mean is subtracted. "auto" does so, and says so, if the sets' means lie
         further from zero than the samples lie from those means, as with ssGSEA.
     limit
         The value at which the colours are darkest.
-    raw_names, width, footnote, ax
+    annotate
+        Sample variables to draw as coloured strips over the columns, each with a key: one or
+        several columns' names or Series, or a table indexed by sample.
+    cluster_rows, cluster_columns
+        Whether to order them by a dendrogram of the values shown (Euclidean distance, complete
+        linkage). Clustered samples show `group_by` as a strip.
+    row_names
+        True, False, or the few sets to name. "auto" names up to 100 rows, and of more, none.
+    merge_similar, raw_names, width, footnote, ax
         As for `plot_pathways`.
 
     Examples
@@ -72,29 +85,36 @@ def plot_pathway_scores(
     check_scores(scores)
     check_whole("max_sets", max_sets, minimum=1)
     check_choice("center", center, ["auto", True, False])
+    check_flag("merge_similar", merge_similar)
     if limit is not None:
         check_number("limit", limit, minimum=1e-300)
     name = scores.choose_cell_type(cell_type)
     frame = scores.to_frame(name)
     groups = groups_of(scores, group_by, frame.index)
+    strips = read_annotations(annotate, scores.samples, frame.index)
     frame = frame.loc[groups.samples]
+    titles = scored_titles(scores, raw_names)
     if gene_sets is None:
-        sets, rule = _choose_sets(frame, groups, scores.scored_sets[name], max_sets)
+        may_merge = merge_similar and footnote and len(titles) > SMALL_COLLECTION
+        genes = (
+            scores.scored_sets[name] if may_merge and names_all_rows(row_names, max_sets) else None
+        )
+        choice, rule = _choose_sets(frame, groups, genes, max_sets)
     else:
-        sets, rule = _named_sets(scores, name, gene_sets, frame.columns), ""
-    shown, label, centring = frame[sets], f"{scores.method} score", ""
+        choice, rule = Choice(list(_named_sets(scores, name, gene_sets, frame.columns)), {}), ""
+    shown, label, centring = frame[choice.rows], f"{scores.method} score", ""
     if center is True or (center == "auto" and _needs_centring(scores, frame)):
         shown, label = shown - shown.mean(), f"{label} minus its row's mean"
         centring = "Each row is centred on its mean."
 
-    titles = scored_titles(scores, raw_names)
-    values, rows = shown.to_numpy().T, [titles[name] for name in sets]
-    with drawing(ax, grid_size(len(rows), len(frame)), width=width, footnote=footnote) as ax:
-        image = draw_grid(ax, values, rows, groups, diverging(values, limit))
+    values, labels = shown.to_numpy(), choice.labels(choice.rows, titles)
+    heatmap = SampleMap(shown, labels, groups, strips, cluster_rows, cluster_columns, row_names)
+    with drawing(ax, heatmap.size, width=width, footnote=footnote) as ax:
         add_title(ax, name)
-        add_colour_bar(ax, image, label)
+        add_caption(ax, rule, choice.describe_merged(titles), centring)
+        heatmap.draw(ax, diverging(values, limit), label)
         gaps = "Grey: no score." if np.isnan(values).any() else ""
-        add_caption(ax, rule, centring, gaps, unscored_samples(scores, frame.index))
+        add_caption(ax, gaps, unscored_samples(scores, frame.index))
     return ax
 
 
@@ -106,6 +126,10 @@ def plot_set_genes(
     group_by: str | pd.Series | None = None,
     max_genes: int = 30,
     data: ExpressionLike | None = None,
+    annotate: Annotations = None,
+    cluster_rows: bool = False,
+    cluster_columns: bool = False,
+    row_names: RowNames = "auto",
     raw_names: bool = False,
     width: float | None = None,
     footnote: bool = True,
@@ -119,7 +143,7 @@ def plot_set_genes(
 
     Parameters
     ----------
-    group_by
+    group_by, annotate, cluster_rows, cluster_columns, row_names
         As for `plot_pathway_scores`.
     data
         The matrix that was scored. Scores of a cube do not need it.
@@ -141,19 +165,24 @@ def plot_set_genes(
     ranked, rule = _rank_genes(genes, groups.samples)
     chosen = ranked[:max_genes]
     shown = pd.concat([genes.scores, genes.values[chosen]], axis=1).loc[groups.samples]
-    values = _standardized(shown).to_numpy().T
+    shown = _standardized(shown)
     negative = genes.weights[chosen] < 0
     names = [f"{gene} (-)" if against else gene for gene, against in negative.items()]
-    rows = [f"{scores.method} score", *names]
-    with drawing(ax, grid_size(len(rows), len(shown)), width=width, footnote=footnote) as ax:
+    values, labels = shown.to_numpy(), [f"{scores.method} score", *names]
+    strips = read_annotations(annotate, scores.samples, genes.scores.dropna().index)
+    heatmap = SampleMap(
+        shown, labels, groups, strips, cluster_rows, cluster_columns, row_names, n_pinned=1
+    )
+    with drawing(ax, heatmap.size, width=width, footnote=footnote) as ax:
         add_title(ax, scored_titles(scores, raw_names)[genes.gene_set], genes.cell_type)
-        image = draw_grid(ax, values, rows, groups, diverging(values))
-        ax.axhline(0.5, color=INK, lw=1.5)
-        ax.get_yticklabels()[0].set_fontweight("bold")
-        add_colour_bar(ax, image, "Standard deviations from the row's mean")
+        order = "chosen by" if cluster_rows else "in order of"
+        add_caption(ax, f"{len(chosen):,} of {count(len(ranked), 'gene')}, {order} {rule}.")
+        heatmap.draw(ax, diverging(values), "Standard deviations from the row's mean")
+        ax.axhline(0.5, color=INK, lw=1.5 if heatmap.names_all else 0.4)
+        for label in ax.get_yticklabels()[:1]:
+            label.set_fontweight("bold")
         add_caption(
             ax,
-            f"{len(chosen):,} of {count(len(ranked), 'gene')}, in order of {rule}.",
             "(-): a negative weight in the set." if negative.any() else "",
             "Grey: no value." if np.isnan(values).any() else "",
             unscored_samples(scores, groups.samples),
@@ -174,11 +203,14 @@ def _named_sets(
 
 
 def _choose_sets(
-    frame: pd.DataFrame, groups: Groups, genes: GeneSets, max_sets: int
-) -> tuple[pd.Index, str]:
-    """The sets to show, gathered by the group in which each is highest, and the rule."""
+    frame: pd.DataFrame, groups: Groups, genes: GeneSets | None, max_sets: int
+) -> tuple[Choice, str]:
+    """The sets to show, gathered by the group in which each is highest, and the rule.
+
+    With `genes`, similar sets may merge.
+    """
     if frame.shape[1] <= max_sets:
-        return frame.columns, ""
+        return Choice(list(frame.columns), {}), ""
     by_group = frame[groups.known].groupby(groups.codes[groups.known])
     replicated = 1 < by_group.ngroups < groups.known.sum()
     if replicated:
@@ -189,14 +221,14 @@ def _choose_sets(
     else:
         rank, rule = -frame.iloc[0].abs(), "lie furthest from zero"
     ranked = rank.sort_values(kind="stable").index
-    sets = _without_repeats(ranked, genes, max_sets)
-    rule = f"{len(sets):,} of {count(len(ranked), 'gene set')}: those that {rule}"
-    if len(sets) < max_sets or not sets.equals(ranked[:max_sets]):
-        rule += ", skipping any that shares most of its genes with one shown"
+    candidates = pd.DataFrame({"gene_set": ranked, "contrast": "", "column": 0})
+    choice = choose_rows(candidates, max_sets, None if genes is None else {None: genes})
+    sets = pd.Index(choice.rows, dtype=object)
+    rule = f"{len(sets):,} of {count(len(ranked), 'gene set')}: those that {rule}."
     if replicated:
         peaks = by_group.mean()[sets].fillna(-np.inf).to_numpy().argmax(axis=0)
         sets = sets[np.argsort(pd.factorize(peaks)[0], kind="stable")]
-    return sets, f"{rule}."
+    return Choice(list(sets), choice.merged), rule
 
 
 def _anova_p_values(frame: pd.DataFrame, by_group: Any) -> pd.Series:
@@ -207,17 +239,6 @@ def _anova_p_values(frame: pd.DataFrame, by_group: Any) -> pd.Series:
     df_between = (sizes > 0).sum() - 1
     df_within = sizes.sum() - df_between - 1
     return special.fdtrc(df_between, df_within, between / df_between / (within / df_within))
-
-
-def _without_repeats(ranked: pd.Index, genes: GeneSets, wanted: int) -> pd.Index:
-    # Whether a set is a repeat depends only on those before it, so the head of the list will do.
-    head = 4 * wanted
-    while True:
-        candidates = pd.DataFrame({"contrast": "", "gene_set": ranked[:head]})
-        distinct = group_overlapping(candidates, {None: genes}, min_overlap=0.5)["gene_set"]
-        if len(distinct) >= wanted or head >= len(ranked):
-            return pd.Index(distinct[:wanted], dtype=object)
-        head *= 4
 
 
 def _needs_centring(scores: PathwayScores, frame: pd.DataFrame) -> bool:

@@ -113,7 +113,7 @@ def plot_pathways(
     along_axis = len(columns) == 1 and tests["signed"].isna().nunique() == 1
     size = across, max(0.23 * len(names) + 0.1, min(0.4 * len(names), 2))
     with drawing(ax, size, width=width, footnote=footnote) as ax:
-        label_rows(ax, choice.labels(list(names), titles))
+        label_rows(ax, choice.labels(list(names), titles), even=False)
         ax.set_axisbelow(True)
         ax.grid(axis="y" if along_axis else "both", color="#ececec", lw=0.6)
         ax.tick_params(axis="y", length=0)

@@ -1,7 +1,9 @@
 """Names a few points of a scatter plot, clear of each other and of all the points."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 PAD = 0.02  # inches around a label
 RADIUS = 0.04  # inches around the middle of a point
 STEP = 0.03  # inches between the places that are tried
-TRIED = 400  # the nearest free places, among which the lines decide
+TRIED = 200  # this many of the nearest free places, and as many of the others
 
 
 def label_points(
@@ -25,49 +27,61 @@ def label_points(
 
     Each label in turn takes a free place near its point. The footnote names any that finds none.
     """
+    from cytepool.plots.figure import OnResize
+
+    labels = wrap_all(names, min(scaled(1.7), 0.45 * size_of(ax)[0]), "small", 4)
+    halves = [np.array(extent(label, "small")) / 2 + PAD for label in labels]
+    places = _places(ax, points, list(zip(chosen, halves, strict=True)))
+    look: dict[str, Any] = {"ha": "center", "va": "center", "size": font_size("small"), **LITERAL}
+    drawn, unplaced = [], []
+    for row, name, label, half, place in zip(chosen, names, labels, halves, places, strict=True):
+        if place is None:
+            unplaced.append(name)
+            continue
+        text = ax.annotate(label, points[row], place[0], textcoords="axes fraction", **look)
+        text.set(color=INK, gid="label", in_layout=False)
+        (line,) = ax.plot(*place[1], color=MUTED, lw=0.5, zorder=0.5, transform=ax.transAxes)
+        drawn.append((row, half, text, line))
+    ax.add_artist(OnResize(ax, partial(_place_again, ax, points, drawn)))
+    if unplaced:
+        add_caption(ax, f"No room to label: {'; '.join(unplaced)}.")
+
+
+def _place_again(ax: "Axes", points: np.ndarray, drawn: list[Any]) -> None:
+    places = _places(ax, points, [(row, half) for row, half, *_ in drawn])
+    for (*_, text, line), place in zip(drawn, places, strict=True):
+        if place is not None:
+            text.set_position(place[0])
+            line.set_data(*place[1])
+
+
+def _places(
+    ax: "Axes", points: np.ndarray, labels: list[tuple[int, np.ndarray]]
+) -> Iterator[tuple[Any, np.ndarray] | None]:
+    """For each point's row and half size of label: the label's middle and line, in the axes."""
     size = np.array(size_of(ax))
     inches = ax.transLimits.transform(points) * size
     shape = np.ceil(size / STEP).astype(int)
     taken, labelled = np.zeros(shape, dtype=bool), np.zeros(shape, dtype=bool)
-    reach = int(np.ceil(RADIUS / STEP))
-    for offset in np.ndindex(2 * reach + 1, 2 * reach + 1):
-        taken[_cells(inches + (np.array(offset) - reach) * STEP * 0.7, shape)] = True
-    labels = wrap_all(names, min(scaled(1.7), 0.45 * size[0]), "small", 4)
-    unplaced = []
-    for row, name, label in zip(chosen, names, labels, strict=True):
-        point, half = inches[row], np.array(extent(label, "small")) / 2 + PAD
-        span = np.ceil(2 * half / STEP).astype(int)
+    for offset in product(np.linspace(-RADIUS, RADIUS, 4), repeat=2):
+        taken[_cells(inches + offset, shape)] = True
+    for row, half in labels:
+        point, span = inches[row], np.ceil(2 * half / STEP).astype(int)
         corners = _free_corners(taken, span)
-        if not len(corners):
-            unplaced.append(name)
-            continue
         centres = (corners + span / 2) * STEP
         nearest = np.clip(point, centres - half, centres + half)
-        cost = np.hypot(*(nearest - point).T) + 0.1 * np.hypot(*(centres - point).T)
-        near = np.argsort(cost)[:TRIED]
-        lines = np.linspace(point, nearest[near], 60, axis=1)
-        pick = (cost[near] + 2 * labelled[_cells(lines, shape)].any(axis=1)).argmin()
-        best = near[pick]
+        order = np.argsort(np.hypot(*(nearest - point).T) + 0.1 * np.hypot(*(centres - point).T))
+        near = np.r_[order[:TRIED], order[TRIED :: 1 + len(order) // TRIED]]
+        lines = np.linspace(point, nearest[near], 100, axis=1)
+        # No line may strike through another label.
+        clear = np.flatnonzero(~labelled[_cells(lines, shape)].any(axis=1))
+        if not len(clear):
+            yield None
+            continue
+        line, best = lines[clear[0]], near[clear[0]]
         area = tuple(map(slice, corners[best], corners[best] + span))
-        taken[area] = labelled[area] = taken[_cells(lines[pick], shape)] = True
-        side = (nearest[best] - centres[best]) / (2 * half) + 0.5
-        line = {"arrowstyle": "-", "color": MUTED, "lw": 0.5, "relpos": side}
-        ax.annotate(
-            label,
-            points[row],
-            xytext=centres[best] / size,
-            textcoords="axes fraction",
-            ha="center",
-            va="center",
-            size=font_size("small"),
-            color=INK,
-            arrowprops=line | {"shrinkA": 1, "patchA": None},
-            gid="label",
-            in_layout=False,
-            **LITERAL,
-        )
-    if unplaced:
-        add_caption(ax, f"No room to label: {'; '.join(unplaced)}.")
+        taken[area] = labelled[area] = taken[_cells(line, shape)] = True
+        yield centres[best] / size, (line[[0, -1]] / size).T
 
 
 def _cells(inches: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

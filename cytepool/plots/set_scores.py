@@ -1,15 +1,20 @@
 """One set's scores, sample by sample."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
+from cytepool._common.checks import check_choice
 from cytepool._common.labels import count
+from cytepool.plots.findings import caveat_of, describe_tests
 from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_variable
 from cytepool.plots.scored import check_scores, scored_titles, unscored_samples
 from cytepool.plots.style import DOWN, FAINT, INK, add_caption, add_title, drawing, name_axes
-from cytepool.plots.text import label_columns
+from cytepool.plots.text import label_columns, scaled
+from cytepool.plots.trends import as_numbers, draw_trends
+from cytepool.results.result import Result
 from cytepool.scoring.scores import PathwayScores
 
 if TYPE_CHECKING:
@@ -25,21 +30,36 @@ def plot_set_scores(
     group_by: str | pd.Series | None = None,
     pair_by: str | pd.Series | None = None,
     cell_type: str | None = None,
+    x: str | pd.Series | None = None,
+    fit: Literal["auto", "means", "line"] | None = "auto",
+    result: Result | None = None,
+    contrast: str | Iterable[str] | None = None,
     raw_names: bool = False,
     width: float | None = None,
     footnote: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """One set's scores by group: a dot for each sample, and a bar at each group's mean.
+    """One set's scores, a dot for each sample: by group, over time, or against a measurement.
 
     Parameters
     ----------
     group_by
-        A sample column, or a Series indexed by sample; by default the cube's condition. A number
-        with more than 8 values becomes a continuous axis.
+        A sample column, or a Series indexed by sample; by default the cube's condition. A bar
+        marks each group's mean. A number with more than 8 values is taken for `x`.
     pair_by
         Likewise, such as the donor. A line joins the samples of each value, through their mean
         where a group has several.
+    x
+        A number, such as the time or an age, for a true axis. `group_by` then colours the samples,
+        and has no default.
+    fit
+        What follows each group along `x`: its "means" at each value, a least-squares "line" with
+        its 95% confidence band, or None. "auto" takes the means if `x` has up to 24 values, and
+        most of them are replicated within a group.
+    result
+        A test of this set, whose adjusted p-value is written under the title.
+    contrast
+        One or several of the contrasts of `result`; by default all.
     raw_names, width, footnote, ax
         As for `plot_pathways`.
 
@@ -49,25 +69,31 @@ def plot_set_scores(
     >>> study = cp.simulate_study(seed=0)
     >>> scores = cp.gsva(study.cube, study.gene_sets)
     >>> ax = plot_set_scores(scores, "Cell cycle", pair_by="donor", cell_type="T cells")
+    >>> ax = plot_set_scores(scores, "Cell cycle", x="age", group_by="sex", cell_type="T cells")
     """
     check_scores(scores)
-    name = scores.choose_cell_type(cell_type)
-    frame, table = scores.to_frame(name), scores.samples
+    check_choice("fit", fit, ["auto", "means", "line", None])
+    if result is None and contrast is not None:
+        raise ValueError("contrast chooses among the tests of a result, so give result too.")
+    name, table = scores.choose_cell_type(cell_type), scores.samples
     gene_set = scores.choose_set(gene_set, name)
-    points = frame[gene_set].dropna().to_frame("score")
-    samples, notes = points.index, [unscored_samples(scores, points.index)]
-    group_by = scores.condition if group_by is None else group_by
-    values = None if group_by is None else sample_variable("group_by", group_by, table, samples)
-    pairs = None if pair_by is None else sample_variable("pair_by", pair_by, table, samples)
+    tests = [] if result is None else describe_tests(result, gene_set, name, contrast)
+    points = scores.to_frame(name)[gene_set].dropna().to_frame("score")
+    notes = [unscored_samples(scores, points.index)]
+    if group_by is None and x is None:
+        group_by = scores.condition
+    values, pairs, along = (
+        None if choice is None else sample_variable(argument, choice, table, points.index)
+        for argument, choice in (("group_by", group_by), ("pair_by", pair_by), ("x", x))
+    )
     points["pair"] = -1 if pairs is None else pd.factorize(pairs)[0]
+    if along is None and values is not None and is_measurement(values):
+        along, values = values, None
 
-    groups, across = None, 4.0
-    if values is not None and is_measurement(values):
-        points["place"] = points["x"] = values.astype(float)
-        if lacking := int(values.isna().sum()):
-            notes.append(f"Not shown: {count(lacking, 'sample')} without {values.name}.")
-    else:
-        groups = group_samples(values, table, samples)
+    if along is None:
+        if fit not in ("auto", None):
+            raise ValueError(f"fit={fit!r} follows the scores along a number, so give x too.")
+        groups = group_samples(values, table, points.index)
         if len(groups.names) > MAX_GROUPS:
             raise ValueError(
                 f"group_by has {len(groups.names):,} values, and a plot can name {MAX_GROUPS}."
@@ -75,22 +101,29 @@ def plot_set_scores(
         points["place"] = groups.codes
         points["x"] = points["place"] + _offsets(points)
         across = max(min(0.9 * len(groups.names), 8), 0.32 * len(groups.names), 2.6)
-        notes.insert(0, "Bars: means.")
+        placed, x_name = points[groups.known.reindex(points.index)], groups.variable or ""
+    else:
+        points["place"] = points["x"] = as_numbers(along)
+        if lacking := int(points["x"].isna().sum()):
+            notes.append(f"Not shown: {count(lacking, 'sample')} without {along.name}.")
+        placed = points = points.dropna(subset="x")
+        groups, across, x_name = group_samples(values, table, points.index), 4, str(along.name)
 
     with drawing(ax, (across, 3), width=width, footnote=footnote) as ax:
         if pairs is not None:
-            placed = points if groups is None else points[groups.known.reindex(samples)]
-            joined = _join_pairs(ax, placed)
-            some = f"Lines join samples of one {pairs.name}."
-            notes.insert(0, some if joined else f"No {pairs.name} is in two groups.")
-        area = float(np.clip(2000 / len(points), 6, 28))
-        ax.scatter(
-            points["x"], points["score"], area, DOWN, lw=0, alpha=0.8, zorder=3, gid="scores"
-        )
-        if groups is not None:
-            _mark_groups(ax, points, groups)
-        name_axes(ax, x="" if values is None else str(values.name), y=f"{scores.method} score")
-        add_title(ax, scored_titles(scores, raw_names)[gene_set], name)
+            some = f"Grey lines join samples of one {pairs.name}."
+            where = "is in two groups" if along is None else f"has two values of {x_name}"
+            add_caption(ax, some if _join_pairs(ax, placed) else f"No {pairs.name} {where}.")
+        area = scaled(float(np.clip(2000 / len(points), 6, 28)))
+        if along is None:
+            _draw_groups(ax, points, groups, area)
+        else:
+            draw_trends(ax, points, groups, fit, area)
+        name_axes(ax, x=x_name, y=f"{scores.method} score")
+        add_title(ax, scored_titles(scores, raw_names)[gene_set], name, subtitle="\n".join(tests))
+        if result is not None:
+            model = ", ".join(filter(None, [result.method, result.settings["formula"]]))
+            add_caption(ax, f"Test: {model}.", caveat_of(result))
         add_caption(ax, *notes)
     return ax
 
@@ -113,7 +146,9 @@ def _join_pairs(ax: "Axes", points: pd.DataFrame) -> bool:
     return bool(lines)
 
 
-def _mark_groups(ax: "Axes", points: pd.DataFrame, groups: Groups) -> None:
+def _draw_groups(ax: "Axes", points: pd.DataFrame, groups: Groups, area: float) -> None:
+    ax.scatter(points["x"], points["score"], area, DOWN, lw=0, alpha=0.8, zorder=3, gid="scores")
+    add_caption(ax, "Bars: means.")
     means = points.groupby("place")["score"].mean()
     ax.hlines(means, means.index - 0.32, means.index + 0.32, INK, lw=1.8, zorder=4, gid="means")
     sizes = [f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{size:,}" for size in groups.sizes]

@@ -67,17 +67,19 @@ def drawing(
         keys_below = width < scaled(6.4)
         estimate = max(width - scaled(0.75 if keys_below else 2.5), 0.5)
         across, up = estimate, up * min(1, estimate / across) ** 0.6
-    figure = plt.figure(figsize=(across, up), dpi=150, layout="none", FigureClass=PlotFigure)
-    ax = figure.add_subplot()
-    ax.set_position((0, 0, 1, 1))
-    sheet = Sheet(ax, is_own=True, width=width, keys_below=keys_below)
-    try:
-        with opened(sheet), plt.rc_context(FOR_PRINT):
-            yield _styled(ax)
-            Arrangement(sheet).finish(footnote)
-    except BaseException:
-        plt.close(figure)
-        raise
+    # The last family has the signs that others lack, such as the subscript of log₂.
+    families = list(dict.fromkeys([*plt.rcParams["font.family"], "DejaVu Sans"]))
+    with plt.rc_context(FOR_PRINT | {"font.family": families}):
+        figure = plt.figure(figsize=(across, up), dpi=150, layout="none", FigureClass=PlotFigure)
+        try:
+            ax = figure.add_subplot()
+            ax.set_position((0, 0, 1, 1))
+            with opened(sheet := Sheet(ax, is_own=True, width=width, keys_below=keys_below)):
+                yield _styled(ax)
+                Arrangement(sheet).finish(footnote)
+        except BaseException:
+            plt.close(figure)
+            raise
 
 
 def _styled(ax: "Axes") -> "Axes":
@@ -148,7 +150,7 @@ def add_legend(ax: "Axes", entries: Mapping[str, Any], *, title: str = "") -> No
     from matplotlib.transforms import Affine2D
 
     sheet, shift, em = sheet_of(ax), Affine2D(), font_size("key") / 72
-    room = sheet.width - 0.15 if sheet.width and sheet.keys_below else scaled(2)
+    room = sheet.width - 0.15 if sheet.width and sheet.keys_below else scaled(2.2)
     labels = wrap_all(entries, room - 2 * em, "key", 3)
     n_columns = _columns_within(labels, room) if sheet.keys_below else -(-len(labels) // 20)
     # matplotlib skips a label that starts with an underscore, so the labels go in afterwards.
@@ -195,7 +197,9 @@ def _columns_within(labels: list[str], room: float) -> int:
     widths = np.array([extent(label, "key")[0] + 2.6 * em for label in labels])
     for n_columns in range(len(labels), 1, -1):
         if sum(column.max() for column in np.array_split(widths, n_columns)) - em <= room:
-            return n_columns
+            n_lines = -(-len(labels) // n_columns)
+            if n_columns == -(-len(labels) // n_lines):  # no line is left nearly empty
+                return n_columns
     return 1
 
 

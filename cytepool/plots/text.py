@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,25 +93,37 @@ def titles_of(gene_sets: Iterable[str], raw_names: bool) -> dict[str, str]:
     return dict(zip(names, names if raw_names else set_titles(names), strict=True))
 
 
-def label_rows(ax: "Axes", names: Sequence[str]) -> None:
+def row_labels(ax: "Axes", names: Sequence[str]) -> list[str]:
+    """Names wrapped for the left of the axes, leaving these their share of a fixed width."""
+    sheet = sheet_of(ax)
+    if sheet.width is None:
+        return wrap_all(names, scaled(4), "row", 2)
+    share = 0.55 if sheet.keys_below else 0.42
+    return wrap_all(names, min(share * sheet.width, scaled(4)), "row", 5)
+
+
+def label_rows(ax: "Axes", names: Sequence[str], *, even: bool = True) -> None:
     """Names the rows 0, 1, ... from the top. Call it first: our own axes make room for the names.
 
-    On the caller's axes, the type shrinks if they are too low.
+    On the caller's axes, the type shrinks if they are too low. Unless `even`, as an image needs,
+    a row is only as high as its own name.
     """
-    sheet, (width, height) = sheet_of(ax), size_of(ax)
-    if sheet.width is None:
-        labels = wrap_all(names, scaled(4), "row", 2)
+    sheet, (width, height), labels = sheet_of(ax), size_of(ax), row_labels(ax, names)
+    if sheet.width is not None:
+        width = max(width + scaled(0.55) - max(extent(label)[0] for label in labels), 0.1)
+    heights = np.array([extent(label)[1] for label in labels]) + scaled(0.03)
+    if even or not sheet.is_own or np.ptp(heights) == 0:
+        # A label of several lines borrows room from shorter neighbours.
+        pairs = (heights[1:] + heights[:-1]) / 2
+        needed = len(labels) * np.max(pairs, initial=heights.min())
     else:
-        labels = wrap_all(
-            names, min((0.55 if sheet.keys_below else 0.42) * sheet.width, scaled(4)), "row", 4
-        )
-        taken = max(extent(label)[0] for label in labels)
-        width = max(width + scaled(0.55) - taken, 0.1)
-    lines = np.array([1 + label.count("\n") for label in labels])
-    # A label of several lines borrows room from shorter neighbours.
-    pitch = np.max((lines[1:] + lines[:-1]) / 2, initial=1) * line_height() + scaled(0.03)
-    sheet.resize(width, max(height, pitch * len(labels)))
-    size = font_size() * min(1, size_of(ax)[1] / len(labels) / pitch)
+        heights = np.maximum(heights, height / len(labels))
+        ends, edges = np.r_[0, heights.cumsum()], np.arange(len(labels) + 1) - 0.5
+        stretch = partial(np.interp, xp=edges, fp=ends), partial(np.interp, xp=ends, fp=edges)
+        ax.set_yscale("function", functions=stretch)
+        needed = ends[-1]
+    sheet.resize(width, max(height, needed))
+    size = font_size() * min(1, round(size_of(ax)[1] / needed, 3))
     ax.set_yticks(range(len(labels)), labels, size=size, linespacing=LINE_SPACING, **LITERAL)
     ax.set_ylim(len(labels) - 0.5, -0.5)
 

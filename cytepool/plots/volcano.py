@@ -100,7 +100,7 @@ def plot_volcano(
             ax.scatter(x, y, s=area, c=colour, lw=0, alpha=0.8, rasterized=many, gid=kind)
         ax.set_xlim(-1.2 * reach, 1.2 * reach)
         ax.set_ylim(0, 1.15 * max(heights.max(), 2))
-        name_axes(ax, x=findings.measure, y="\N{MINUS SIGN}log10 p")
+        name_axes(ax, x=findings.measure, y="\N{MINUS SIGN}log₁₀ p")
         add_title(ax, findings.titles[contrast], name, subtitle=findings.up_means(contrast))
         legend = {f"{kind} ({rows.sum():,})": swatch("o", c) for kind, (rows, c) in kinds.items()}
         add_legend(ax, legend, title=f"At {findings.p_name} ≤ {max_adjusted_p:g}")

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgba
 from scipy import stats
+from scipy.cluster import hierarchy
 
 import cytepool as cp
 
@@ -54,9 +56,12 @@ def test_the_sets_shown_differ_most_between_the_groups(scores, drawn):
 def test_a_repeated_set_is_shown_once(study, drawn):
     sets = dict(study.gene_sets) | {"Copy": study.gene_sets["Antiviral response"]}
     scores = cp.gsva(study.cube, sets, cell_type="Monocytes")
-    rows = drawn(cp.plot_pathway_scores(scores, max_sets=5)).rows
-    assert len(rows) == 5
-    assert len({"Copy", "Antiviral response"} & set(rows)) == 1
+    plot = drawn(cp.plot_pathway_scores(scores, max_sets=5))
+    assert len(plot.rows) == 5
+    assert "Antiviral response (+1)" in plot.rows
+    assert "Antiviral response also stands for Copy." in plot.caption
+    rows = drawn(cp.plot_pathway_scores(scores, max_sets=5, footnote=False)).rows
+    assert {"Copy", "Antiviral response"} <= set(rows)
 
 
 def test_scores_far_from_zero_are_centred_and_the_plot_says_so(study, drawn):
@@ -90,6 +95,9 @@ def test_one_sample(large, drawn):
         ({"group_by": pd.Series({"D01_ctrl": "a"})}, "15 samples of the plot not found"),
         ({"gene_sets": ["Cell cycel"]}, "Did you mean 'Cell cycle'"),
         ({"gene_sets": []}, "gene_sets is empty"),
+        ({"annotate": ["sex", "aeg"]}, "Did you mean 'age'"),
+        ({"cluster_rows": "yes"}, "cluster_rows must be True or False"),
+        ({"row_names": ["Nothing"]}, "no row of this heatmap 'Nothing'"),
         ({"max_sets": 0}, "max_sets"),
     ],
 )
@@ -100,7 +108,7 @@ def test_bad_choices_are_explained(scores, options, message):
 
 def test_too_many_rows_are_refused(large):
     with pytest.raises(ValueError, match="can name 500 rows"):
-        cp.plot_pathway_scores(large[2], max_sets=2000)
+        cp.plot_pathway_scores(large[2], max_sets=2000, row_names=True)
 
 
 def test_a_sets_genes_are_standardized_under_its_score(study, scores, drawn):
@@ -127,3 +135,64 @@ def test_a_missing_score_is_grey_and_the_plot_says_so(large, drawn):
     assert plot.cells().isna().to_numpy().sum() == 1
     np.testing.assert_array_equal(plot.cells().T, scores.to_frame())
     assert "Grey: no score" in plot.caption
+
+
+def test_clustering_follows_scipy_and_the_strips_follow_the_samples(scores, drawn):
+    options = {"cell_type": "Monocytes", "max_sets": 10, "annotate": ["sex", "age"]}
+    plain = drawn(cp.plot_pathway_scores(scores, **options)).cells()
+    ax = cp.plot_pathway_scores(scores, **options, cluster_rows=True, cluster_columns=True)
+    plot = drawn(ax)
+    for gid, values, shown in [
+        ("row tree", plain, plot.rows),
+        ("column tree", plain.T, plot.columns),
+    ]:
+        links = hierarchy.linkage(values, "complete")
+        assert shown == list(values.index[hierarchy.leaves_list(links)])
+        joins = np.array(plot.all(gid)[0].collections[0].get_segments())
+        heights = joins[:, 1, int(gid == "column tree")]
+        np.testing.assert_allclose(heights, links[:, 2] / links[-1, 2])
+    pd.testing.assert_frame_equal(plot.cells(), plain.loc[plot.rows, plot.columns])
+
+    strips, table = drawn(plot.all("annotations")[0]), scores.samples.loc[plot.columns]
+    assert strips.rows == ["condition", "sex", "age"]
+    condition, _, age = strips.ax.images[0].get_array()
+    key = ax.get_legend()
+    fills = {
+        text.get_text(): to_rgba(mark.get_mfc())
+        for text, mark in zip(key.get_texts(), key.legend_handles, strict=True)
+    }
+    np.testing.assert_allclose(condition, [fills[level] for level in table["condition"]])
+    assert stats.spearmanr(age.sum(axis=1), table["age"]).statistic < -0.99
+    plot.check_layout()
+
+
+def test_hundreds_of_rows_fit_a_page_and_a_few_can_be_named(large, drawn):
+    _, table, scores = large
+    sets = scores.to_frame().columns[:400]
+    ages = table["age"].mask(table["age"] > 70)
+    ax = cp.plot_pathway_scores(
+        scores,
+        gene_sets=sets,
+        center=False,
+        cluster_rows=True,
+        row_names=sets[[0, 3]],
+        annotate=table.assign(age=ages),
+        width=3.5,
+    )
+    plot = drawn(ax)
+    assert ax.images[0].get_array().shape == (400, 300)
+    assert ax.figure.get_figheight() < 9
+    assert sorted(plot.texts("label")) == list(sets[[0, 3]])
+    for label in plot.all("label"):
+        row = ax.images[0].get_array()[int((1 - label.xy[1]) * 400)]
+        np.testing.assert_array_equal(row, scores.to_frame()[label.get_text()])
+    plot.check_layout()
+
+
+def test_the_score_stays_above_clustered_genes(scores, drawn):
+    options = {"cell_type": "T cells", "max_genes": 8}
+    plain = drawn(cp.plot_set_genes(scores, "Cell cycle", **options)).cells()
+    cells = drawn(cp.plot_set_genes(scores, "Cell cycle", **options, cluster_rows=True)).cells()
+    assert cells.index[0] == "GSVA score"
+    assert list(cells.index) != list(plain.index)
+    pd.testing.assert_frame_equal(cells, plain.loc[cells.index])

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,3 +175,61 @@ def test_only_a_tested_direction_is_drawn(method, study):
     else:
         left, right = cp.plot_volcano(result).get_xlim()
         assert left < 0 < right
+
+
+def with_copies(study, n_others):
+    """A result whose best set is there twice, among sets that are named in MSigDB's way."""
+    best = study.gene_sets["Antiviral response"]
+    sets = {"HALLMARK_FIRST_COPY": best, "HALLMARK_OTHER_COPY": best}
+    others = [genes for name, genes in study.gene_sets.items() if name != "Antiviral response"]
+    sets |= {f"HALLMARK_GROUP_{n}": genes for n, genes in enumerate(others[:n_others])}
+    scores = cp.gsva(study.cube, sets, cell_type="Monocytes")
+    return cp.limma(scores, cp.Design(scores, "~ donor + condition"))
+
+
+def test_a_small_collection_merges_nothing_and_names_every_finding(study, drawn):
+    plot = drawn(cp.plot_pathways(with_copies(study, 48), max_sets=4, max_adjusted_p=1))
+    assert {"First copy", "Other copy"} <= set(plot.rows)
+    left = plot.caption.split("46 further significant gene sets: ")[1].rstrip(".").split("; ")
+    assert len(set(left + plot.rows)) == 50
+
+
+def test_a_large_collection_names_what_it_merges_and_counts_the_rest(study, drawn):
+    result, options = with_copies(study, 99), {"max_sets": 4, "max_adjusted_p": 1}
+    plot = drawn(cp.plot_pathways(result, **options))
+    assert "First copy (+1)" in plot.rows
+    assert "First copy also stands for Other copy." in plot.caption
+    assert "96 further significant gene sets" in plot.caption
+    unmerged = drawn(cp.plot_pathways(result, **options, merge_similar=False, raw_names=True))
+    assert {"HALLMARK_FIRST_COPY", "HALLMARK_OTHER_COPY"} <= set(unmerged.rows)
+    bare = drawn(cp.plot_pathways(result, **options, footnote=False))
+    assert {"First copy", "Other copy"} <= set(bare.rows)
+    assert "4 of 101 significant gene sets" in bare.texts("subtitle")[0]
+
+
+def test_kang_shows_both_interferon_sets(kang, shared, drawn):
+    sets = cp.read_gene_sets(shared / "data" / "gene_sets" / "h.all.v7.0.symbols.gmt")
+    scores = cp.gsva(kang, sets)
+    result = cp.limma(scores, cp.Design(kang, "~ donor + condition"))
+    both = {"Interferon alpha response", "Interferon gamma response"}
+    assert both <= set(drawn(cp.plot_pathways(result)).rows)
+    assert both <= set(drawn(cp.plot_pathway_scores(scores, cell_type="CD14+ Monocytes")).rows)
+
+
+def test_genes_keep_their_names(large, drawn):
+    values = large[0].iloc[:, :3].set_axis(["MY_GENE", "KEGG_A", "b_c"], axis=1)
+    result = cp.limma(values, cp.Design(large[1], "~ arm"))
+    assert set(drawn(cp.plot_pathways(result)).rows) == set(values)
+
+
+@pytest.mark.parametrize("is_panel", [False, True])
+def test_labels_cover_no_points(voom, drawn, is_panel):
+    place = {"ax": plt.subplots(layout="constrained")[1]} if is_panel else {"width": 3.5}
+    plot = drawn(cp.plot_volcano(voom, cell_type="Monocytes", labels=15, **place))
+    plot.check_layout()
+    points = np.concatenate([plot.points(kind) for kind in ("Up", "Down", "Not significant")])
+    boxes = [plt.Text.get_window_extent(label) for label in plot.all("label")]
+    assert len(boxes) > 10
+    assert not any(
+        box.padded(6).count_contains(plot.ax.transData.transform(points)) for box in boxes
+    )

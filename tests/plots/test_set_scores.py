@@ -1,4 +1,6 @@
 import numpy as np
+import pytest
+from scipy import stats
 
 import cytepool as cp
 
@@ -35,3 +37,62 @@ def test_a_measurement_is_a_continuous_axis(large, drawn):
     expected = scores.to_frame().iloc[:, 0]
     plot = drawn(cp.plot_set_scores(scores, expected.name, group_by=table["age"][::-1]))
     np.testing.assert_array_equal(plot.points("scores").T, [table["age"], expected])
+
+
+def test_a_time_course_joins_each_groups_means_on_a_true_axis(scores, drawn):
+    table = scores.to_frame("T cells").join(scores.samples)
+    table["hour"] = np.repeat([0, 1, 6, 48], 4)
+    options = {"x": table["hour"], "group_by": "condition", "cell_type": "T cells"}
+    plot = drawn(cp.plot_set_scores(scores, "Cell cycle", **options))
+    means = table.pivot_table("Cell cycle", "hour", "condition", observed=True)
+    for line, group in zip(plot.all("means"), means, strict=True):
+        np.testing.assert_allclose(line.get_xydata(), means[group].reset_index())
+    key = [text.get_text() for text in plot.ax.get_legend().get_texts()]
+    assert key == ["ctrl (n = 8)", "stim (n = 8)"]
+
+
+def test_a_clinical_variable_has_its_line_and_band(large, drawn):
+    _, table, scores = large
+    values = scores.to_frame().iloc[:, 0]
+    plot = drawn(cp.plot_set_scores(scores, values.name, x=table["age"]))
+    line = stats.linregress(table["age"], values)
+    x, y = plot.all("fit")[0].get_data()
+    np.testing.assert_allclose(y, line.intercept + line.slope * x)
+    # The intercept's error, with zero at the band's left end.
+    error = stats.linregress(table["age"] - x[0], values).intercept_stderr
+    edge = plot.all("band")[0].get_paths()[0].vertices
+    assert np.ptp(edge[edge[:, 0] == x[0], 1]) == pytest.approx(2 * stats.t.ppf(0.975, 298) * error)
+
+
+def test_repeated_measures_have_no_band(scores, drawn):
+    options = {"x": "age", "fit": "line", "pair_by": "donor", "cell_type": "T cells"}
+    plot = drawn(cp.plot_set_scores(scores, "Cell cycle", **options))
+    assert (len(plot.all("fit")), len(plot.all("band"))) == (1, 0)
+
+
+def test_the_p_value_is_the_results_and_needs_no_footnote(scores, several, drawn):
+    options = {"result": several, "contrast": ["age", "stim"], "footnote": False}
+    plot = drawn(cp.plot_set_scores(scores, "Cell cycle", cell_type="T cells", **options))
+    table = several.table().query("cell_type == 'T cells' and gene_set == 'Cell cycle'")
+    p = table.set_index("contrast")["adjusted_p_value"]
+    expected = f"age: adjusted p = {p['age']:.2g} stim: adjusted p = {p['stim']:.2g}"
+    assert plot.texts("subtitle")[0].split() == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"x": "condition"}, "x must hold numbers, and condition holds 'ctrl'"),
+        ({"fit": "line"}, "give x too"),
+        ({"x": "age", "fit": "loess"}, "is not one of"),
+        ({"contrast": "stim"}, "give result too"),
+    ],
+)
+def test_bad_choices_are_explained(scores, options, message):
+    with pytest.raises(ValueError, match=message):
+        cp.plot_set_scores(scores, "Cell cycle", cell_type="T cells", **options)
+
+
+def test_a_test_of_genes_has_no_p_value_for_a_set(scores, voom):
+    with pytest.raises(ValueError, match="this one tested genes"):
+        cp.plot_set_scores(scores, "Cell cycle", cell_type="T cells", result=voom)

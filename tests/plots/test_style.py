@@ -1,6 +1,7 @@
 """The promises that all plots keep."""
 
 import io
+import pickle
 import runpy
 import subprocess
 import sys
@@ -41,6 +42,43 @@ def test_a_new_figure_fits_and_leaves_the_settings_alone(draw, drawn):
     assert len(plt.get_fignums()) == 1
 
 
+@pytest.mark.parametrize("points", [6, 12])
+def test_a_journals_column_follows_the_fonts(draw, drawn, points):
+    settings = {"font.size": points, "font.family": "serif", "axes.titlesize": points + 1}
+    with plt.rc_context(settings):
+        ax = draw(width=3.5, footnote=False)
+    plot = drawn(ax)
+    plot.check_layout()
+    assert ax.figure.get_figwidth() == 3.5
+    assert not plot.all("caption")
+    assert {(label.get_size(), label.get_fontname()) for label in ax.get_yticklabels()} == {
+        (points, "DejaVu Serif")
+    }
+    assert ax.title.get_size() == points + 1
+
+
+def test_files_hold_real_text(result):
+    before = plt.rcParams.copy()
+    figure = pickle.loads(pickle.dumps(cp.plot_pathways(result).figure))
+    pdf, svg = io.BytesIO(), io.StringIO()
+    figure.savefig(pdf, format="pdf")
+    figure.savefig(svg, format="svg")
+    assert b"/CIDFontType2" in pdf.getvalue()
+    assert b"/Type3" not in pdf.getvalue()
+    assert ">stim vs ctrl</text>" in svg.getvalue()
+    assert plt.rcParams == before
+
+
+def test_a_width_that_cannot_work_is_explained(result):
+    with pytest.raises(ValueError, match="ax or width, but not both"):
+        cp.plot_pathways(result, width=3.5, ax=plt.subplots()[1])
+    with pytest.raises(ValueError, match="in inches"):
+        cp.plot_pathways(result, width=89)
+    with plt.rc_context({"font.size": 20}), pytest.raises(ValueError, match="leaves no room"):
+        cp.plot_pathways(result, width=2)
+    assert len(plt.get_fignums()) == 1
+
+
 def test_the_callers_axes_are_used_as_they_are(draw):
     figure, (ax, other) = plt.subplots(1, 2, figsize=(9, 4))
     place = ax.get_position().bounds
@@ -75,8 +113,7 @@ def test_awkward_names_stay_text_in_a_large_study(large, drawn):
     ]:
         drawn(ax).check_layout()
         picture = io.StringIO()
-        with plt.rc_context({"svg.fonttype": "none"}):
-            ax.figure.savefig(picture, format="svg")
+        ax.figure.savefig(picture, format="svg")
         assert r">_$\set" in picture.getvalue()
 
 
