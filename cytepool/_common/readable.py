@@ -19,15 +19,15 @@ COLLECTIONS = {
 SHORT_WORDS = _words(
     """
     acid acyl age aged air an and anti apex arm arms as at axis axon band base beta bile body bond
-    bone born box bud by cap cell coat cold copy cord core cut cyst day days dead de diet dose down drug
-    dual duct due ear edge egg end ends exit eye face fast fat fate feet fine flow flu flux foam
-    foot for fork form free from gain gap gas gene germ gut hair half hand head heat heme high
-    hip host hour in into ion ions iron its jaw lack late left lens life like limb line link
-    lip lobe long loop loss low lung male mass mast mid mild milk mode mono neck new node non nose
-    not novo null of old on one only onto open or oral out over pain pair part peak poor pore
-    post pre pro pulp rate ray red ring risk rod role root salt self sex side sign site size skin
-    slow soft stem step tail term the thin to toll tone tree tube two type unit up upon urea use
-    via vivo vs wall wave weak week wide wild with year zinc zone
+    bone born box bud by cap cell coat cold copy cord core cut cyst day days dead de diet dose down
+    drug dual duct due ear edge egg end ends exit eye face fast fat fate feet fine flow flu flux
+    foam foot for fork form free from gain gap gas gene germ gut hair half hand head heat heme high
+    hip host hour in into ion ions iron its jaw lack late left lens life like limb line link lip
+    lobe long loop loss low lung male mass mast mid mild milk mode mono neck new node non nose not
+    novo null of old on one only onto open or oral out over pain pair part peak poor pore post pre
+    pro pulp rate ray red ring risk rod role root salt self sex side sign site size skin slow soft
+    stem step tail term the thin to toll tone tree tube two type unit up upon urea use via vivo vs
+    wall wave weak week wide wild with year zinc zone
     """
 )
 # A longer word is taken for English, unless it has a digit, has no vowel, or is one of these.

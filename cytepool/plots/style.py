@@ -13,7 +13,7 @@ import numpy as np
 from cytepool._common.checks import check_flag, check_number
 from cytepool.data.cube import BULK
 from cytepool.plots.sheet import Sheet, inches_from, opened, sheet_of
-from cytepool.plots.text import LITERAL, extent, font_size, scaled, wrap, wrap_all
+from cytepool.plots.text import LITERAL, extent, font_families, font_size, scaled, wrap, wrap_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,9 +67,7 @@ def drawing(
         keys_below = width < scaled(6.4)
         estimate = max(width - scaled(0.75 if keys_below else 2.5), 0.5)
         across, up = estimate, up * min(1, estimate / across) ** 0.6
-    # The last family has the signs that others lack, such as the subscript of log₂.
-    families = list(dict.fromkeys([*plt.rcParams["font.family"], "DejaVu Sans"]))
-    with plt.rc_context(FOR_PRINT | {"font.family": families}):
+    with plt.rc_context(FOR_PRINT | {"font.family": font_families()}):
         figure = plt.figure(figsize=(across, up), dpi=150, layout="none", FigureClass=PlotFigure)
         try:
             ax = figure.add_subplot()

@@ -38,6 +38,14 @@ def font_size(role: str = "row") -> float:
     return float(size)
 
 
+def font_families() -> list[str]:
+    """matplotlib's setting, with DejaVu for signs that other fonts lack, such as that of log₂."""
+    from matplotlib import rcParams
+
+    has_signs = "DejaVu" in _font("row")[0]
+    return [*rcParams["font.family"], *([] if has_signs else ["DejaVu Sans"])]
+
+
 def line_height(role: str = "row") -> float:
     return 1.25 * font_size(role) / 72
 
@@ -159,18 +167,22 @@ def _font(role: str) -> tuple[str, float]:
     from matplotlib import font_manager, rcParams
 
     weight = rcParams["axes.titleweight" if role == "title" else "font.weight"]
-    return font_manager.findfont(font_manager.FontProperties(weight=weight)), font_size(role)
+    return str(font_manager.findfont(font_manager.FontProperties(weight=weight))), font_size(role)
 
 
-@lru_cache(maxsize=20_000)
 def _width(line: str, font: tuple[str, float]) -> float:
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
+    # Laying the line out would be exact, but a footnote would then take a tenth of a second.
+    file, size = font
+    return 1.02 * size / 72 * sum(_advance(letter, file) for letter in line)
 
-    properties = FontProperties(fname=font[0], size=font[1])
-    # The full stops make the spaces at the ends count.
-    padded, stops = (
-        text_to_path.get_text_width_height_descent(text, properties, False)[0]
-        for text in (f".{line}.", "..")
-    )
-    return 1.02 * float(padded - stops) / 72
+
+@lru_cache(maxsize=10_000)
+def _advance(letter: str, file: str) -> float:
+    """A letter's width, as a share of the type's size."""
+    from matplotlib.font_manager import get_font
+
+    font = get_font(file)
+    if not font.get_char_index(ord(letter)):
+        return 1
+    font.set_size(100, 72)
+    return float(font.load_char(ord(letter)).linearHoriAdvance) / 65536 / 100  # 16.16 fixed point
