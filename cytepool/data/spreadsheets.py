@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from xopen import xopen
 
@@ -80,6 +81,9 @@ def _write_text(
 def _as_arrow(column: pd.Series | Labels) -> Any:
     import pyarrow as pa
 
+    if not isinstance(column, Labels) and column.dtype.kind == "b":
+        # R would read pyarrow's own "true" as text.
+        column = Labels(column.astype("Int8").to_numpy(np.int8, na_value=-1), ["FALSE", "TRUE"])
     if not isinstance(column, Labels):
         return pa.array(column, from_pandas=True)
     texts = pa.array(map(_as_text, column.cells), pa.string())

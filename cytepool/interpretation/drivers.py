@@ -125,13 +125,17 @@ def _choose_contrasts(design: Design, wanted: str | None, is_one: bool) -> list[
 def _choose_sets(
     scores: PathwayScores, wanted: list[str], cell_types: list[CellType]
 ) -> dict[CellType, pd.Index]:
-    """By cell type, those of the sets that have scores there. Each must have some somewhere."""
+    """By cell type, those of the sets that have scores there. An unknown name is an error."""
     names = as_labels(wanted, "gene_set").unique()
     scored = pd.DataFrame(
         [scores.scored_sets[name].names.get_indexer(names) >= 0 for name in cell_types], None, names
     )
-    for nowhere in names[~scored.any()]:
-        scores.choose_set(nowhere, cell_types[0])  # raises, with the reason
+    nowhere = names[~scored.any()]
+    if 0 < len(nowhere) < len(names):
+        lost = scores.dropped.query("kind == 'gene_set'")["name"]
+        nowhere = nowhere.difference(lost.unique(), sort=False)
+    if len(nowhere):
+        scores.choose_set(nowhere[0], cell_types[0])  # raises, with the reason
     if len(partly := names[~scored.all()]):
         warnings.warn(
             f"Not every cell type has scores, and so drivers, for {count(len(partly), 'set')}: "

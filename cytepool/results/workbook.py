@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import pandas as pd
 
@@ -81,13 +81,11 @@ def write_workbook(
 
 
 def _settings(result: Exported) -> pd.DataFrame:
-    rows: list[tuple[str, Any]] = [("CytePool", version("cytepool")), ("method", result.method)]
-    rows += [(name, _in_a_cell(value)) for name, value in result.settings.items()]
+    rows = [("CytePool", version("cytepool")), ("method", result.method)]
+    rows += [
+        (name, "not set" if own is None else str(own)) for name, own in result.settings.items()
+    ]
     rows += [(f"contrast {name}", words) for name, words in result.contrasts.items()]
     for line in result.summary_lines():
         rows.append(("summary", line.strip().replace("see .dropped", "see Left out")))
     return pd.DataFrame(rows, columns=list(SETTING_MEANINGS))
-
-
-def _in_a_cell(value: object) -> object:
-    return value if isinstance(value, int | float) else str(value)

@@ -36,6 +36,8 @@ def test_the_first_name_has_no_byte_order_mark_and_labelled_rows_are_kept(tmp_pa
     write_table(table, str(path))
     rows = list(csv.reader(path.read_text("utf-8").splitlines()))
     assert rows == [["sample", "genes"], ["'=a", "A; B"], ["b", "'-C"]]
+    write_table(pd.DataFrame({"flag": pd.array([True, None, False]), "n": 1}), path)
+    assert path.read_text().split()[1:] == ['"TRUE",1', ",1", '"FALSE",1']  # as R spells them
     write_table(table.set_axis([7, 8]), path)
     assert list(pd.read_csv(path)) == ["genes"]
 

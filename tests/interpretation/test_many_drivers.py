@@ -34,12 +34,14 @@ def test_sets_without_scores_are_named(study, tested):
     scores, design, _ = tested
     kept = [set(scores.genes[name].all_genes) for name in scores.cell_types]
     sets = {"rare": [min(set.union(*kept) - set.intersection(*kept))]}
-    scores = cp.gsva(study.cube, sets | study.gene_sets)
-    with pytest.warns(UserWarning, match="for 1 set: 'rare'"):
-        drivers = cp.driver_genes(scores, ["rare", "Cell cycle"], design)
+    scores = cp.gsva(study.cube, sets | {"absent": ["none"]} | study.gene_sets)
+    with pytest.warns(UserWarning, match="for 2 sets: 'rare'"):
+        drivers = cp.driver_genes(scores, ["rare", "absent", "Cell cycle"], design)
     assert set(drivers["gene_set"]) == {"rare", "Cell cycle"}
     with pytest.raises(ValueError, match="Did you mean 'Cell cycle'"):
         cp.driver_genes(scores, ["Cell cycle", "cell cycle"], design)
+    with pytest.raises(ValueError, match="0 genes matched"):
+        cp.driver_genes(scores, ["absent"], design)
     with pytest.raises(ValueError, match="is empty"):
         cp.driver_genes(scores, [], design)
 
