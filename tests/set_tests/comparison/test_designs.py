@@ -61,7 +61,9 @@ def test_a_contrast_between_blocks_moves_whole_blocks(paired, run, make):
     table, result = run(paired, "q2", "~ group + sex", block="donor")
     donors = make(sex=list("fffmmm"))
     donors.data[:] = (paired.data[:6].to_numpy() + paired.data[6:].to_numpy()) / 2
-    pd.testing.assert_frame_equal(table, run(donors, "q2", "~ sex")[0])
+    # The groups count samples, of which each donor has two.
+    by_donor = run(donors, "q2", "~ sex")[0].eval("n_plus = 2 * n_plus\nn_minus = 2 * n_minus")
+    pd.testing.assert_frame_equal(table, by_donor)
     assert "the blocks were compared. Each set was judged against all 20 permutations" in repr(
         result
     )
