@@ -149,7 +149,7 @@ def plot_prior(
             df = f"{prior['df']:.3g}" if np.isfinite(prior["df"]) else "infinite"
             legend[f"Prior, {df} df"] = _curve(ax, variances, "x", "prior_variance")
         ax.set_yscale("log")
-        _plain_numbers(ax.yaxis)
+        _plain_numbers(ax.yaxis, most=int(np.clip(size_of(ax)[1] / line_height() / 2, 3, 8)))
         if covariate not in ("mean", "none") and 0 < 10 * shown["x"].min() < shown["x"].max():
             ax.set_xscale("log")
             _plain_numbers(ax.xaxis, most=5)
@@ -231,8 +231,11 @@ def _curve(ax: "Axes", frame: pd.DataFrame, x: str, y: str) -> Any:
     return ax.plot(frame[x].to_numpy(), frame[y].to_numpy(), color=UP, lw=1.8, gid="curve")[0]
 
 
-def _plain_numbers(axis: Any, most: int = 8) -> None:
-    """Labels a log axis 10, 20, 50, 100; evenly if it is short, by powers of ten if long."""
+def _plain_numbers(axis: Any, most: int) -> None:
+    """Labels a log axis 10, 20, 50, 100; evenly if it is short, by powers of ten if long.
+
+    `most` is about how many numbers have room.
+    """
     from matplotlib import ticker
 
     low, high = axis.get_view_interval()

@@ -125,8 +125,8 @@ def add_colour_bar(ax: "Axes", coloured: Any, label: str, **options: Any) -> "Co
     ends = int((values < norm.vmin).any()) + 2 * int((values > norm.vmax).any())
     shift, length = transforms.Affine2D(), scaled(1.25)
     place = ax.inset_axes((0, 0, length, scaled(0.11)), transform=shift + inches_from(ax, 1, 1))
-    plain = {
-        "ticks": ticker.MaxNLocator(4, steps=[1, 2, 5, 10]),
+    plain: dict[str, Any] = {
+        "ticks": _bar_ticks(norm.vmin, norm.vmax, length),
         "format": ticker.FuncFormatter(_number),
     }
     options = plain | options
@@ -201,5 +201,16 @@ def _columns_within(labels: list[str], room: float) -> int:
     return 1
 
 
-def _number(value: float, _position: object) -> str:
+def _bar_ticks(low: float, high: float, length: float) -> np.ndarray:
+    """Round numbers that have room along a bar, with zero among them if it is on the bar."""
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+    step, ticks = ticks[1] - ticks[0], ticks[(ticks >= low) & (ticks <= high)]
+    needed = max(extent(_number(tick), "key")[0] for tick in ticks) + scaled(0.04)
+    stride = int(np.ceil(needed * (high - low) / (step * length))) or 1
+    return ticks[np.abs(ticks).argmin() % stride :: stride]
+
+
+def _number(value: float, _position: object = None) -> str:
     return f"{round(value, 12) + 0:,g}".replace("-", "\N{MINUS SIGN}", int(value < 0))

@@ -83,7 +83,7 @@ def wrap(text: str, width: float, role: str = "row", max_lines: int | None = Non
         lines = [*head[:-1], head[-1].rstrip() + " …" * (max_lines == 1), lines[-1]]
         lines = [" ".join(lines)] if max_lines == 1 else [*lines[:-1], f"… {lines[-1]}"]
     elif max_lines == 1:
-        return text.replace("\n", " ")
+        return text.replace("\n", ", ")
     return "\n".join(line.rstrip() for line in lines)
 
 

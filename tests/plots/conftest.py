@@ -41,7 +41,11 @@ class Drawn:
             content = ax.get_tightbbox()
             assert figure.bbox.contains(*content.p0)
             assert figure.bbox.contains(*content.p1)
-        upright = [label for label in ax.get_xticklabels() if label.get_rotation() != 45]
+        left, right = ax.get_xlim()
+        drawn = [
+            label for label in ax.get_xticklabels() if left <= label.get_position()[0] <= right
+        ]
+        upright = [label for label in drawn if label.get_rotation() != 45]
         for texts in (ax.get_yticklabels(), upright, self.all("group"), self.all("label")):
             # An annotation's own extent would include its leader line.
             boxes = [plt.Text.get_window_extent(text) for text in texts]
