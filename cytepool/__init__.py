@@ -3,6 +3,9 @@
 from importlib.metadata import version
 
 from cytepool.across.composition import CompositionResult, composition_test
+from cytepool.across.markers import marker_pathways
+from cytepool.across.responses import compare_responses
+from cytepool.across.results import MarkerResult, ResponseResult
 from cytepool.cells.cell_scores import CellScores
 from cytepool.cells.scoring import score_cells
 from cytepool.data.cell_stream import CellStream
@@ -43,6 +46,9 @@ from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
 from cytepool.published.msigdb import get_gene_map, get_gene_sets
+from cytepool.quality.batches import remove_batch_effect
+from cytepool.quality.qc import sample_qc
+from cytepool.quality.variance import variance_explained
 from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
 from cytepool.reading.gene_maps import read_gene_map
 from cytepool.results.result import Result
@@ -94,6 +100,7 @@ __all__ = [
     "LimmaVoom",
     "LinearFit",
     "ListTestResult",
+    "MarkerResult",
     "MatchedSets",
     "ModeratedStatistics",
     "ModuleScore",
@@ -102,6 +109,7 @@ __all__ = [
     "PathwayScores",
     "Prior",
     "RankedCells",
+    "ResponseResult",
     "Result",
     "RobustPrior",
     "Scorer",
@@ -114,6 +122,7 @@ __all__ = [
     "VoomWeights",
     "combine_genes",
     "combined_z_scores",
+    "compare_responses",
     "composition_test",
     "contrasts_fit",
     "driver_genes",
@@ -126,6 +135,7 @@ __all__ = [
     "limma",
     "limma_voom",
     "load",
+    "marker_pathways",
     "mlm",
     "moderated_statistics",
     "over_representation",
@@ -148,12 +158,15 @@ __all__ = [
     "read_gene_sets",
     "read_ranking",
     "read_samples",
+    "remove_batch_effect",
     "rename_genes",
+    "sample_qc",
     "score_cells",
     "simulate_study",
     "singscore",
     "ssgsea",
     "ulm",
+    "variance_explained",
     "walk_extremes",
     "walk_path",
     "write_table",

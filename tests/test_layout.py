@@ -28,6 +28,7 @@ LAYERS = [
         "set_tests.__init__",
         "lists",
         "across",
+        "quality",
         "interpretation",
         "simulation",
         "plots",

@@ -1,5 +1,6 @@
 """Does a cell type's share of the cells change?"""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -18,7 +19,7 @@ from cytepool.depth.thinning import common_depth
 from cytepool.depth.weights import precision_weights
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
-from cytepool.differential.limma import limma
+from cytepool.differential.limma import Limma
 from cytepool.linear_models.fit import fit_linear_model
 from cytepool.results.result import Result
 from cytepool.storage.classes import saved
@@ -68,6 +69,7 @@ def composition_test(
     transform: Literal["logit", "asin"] = "logit",
     robust: bool = True,
     as_in_r: bool = False,
+    executor: Executor | None = None,
 ) -> CompositionResult:
     """Tests whether each cell type's share of a sample's cells differs between samples.
 
@@ -115,7 +117,8 @@ def composition_test(
     if not as_in_r and totals.max() >= MODERATE_RATIO * totals.min():
         fit = fit_linear_model(frame, design, values_are="log")
         weights = precision_weights(fit, pd.DataFrame({"cells": totals}, counts.index))
-    tested = limma(frame, design, weights=weights, robust=robust, as_in_r=as_in_r, values_are="log")
+    test = Limma(robust=robust, weights=weights, as_in_r=as_in_r, values_are="log")
+    tested = test.test(frame, design, executor=executor)
 
     shares = counts.div(totals, axis=0)
     table = tested.tests.rename(columns={"gene": "cell_type"})

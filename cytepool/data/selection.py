@@ -51,7 +51,11 @@ class Selection:
         """Chooses samples, then genes, then normalizes. A plain matrix passes unchanged."""
         if isinstance(part, Expression):
             return part
-        depths, part = part.depths, self.choose_samples(part, log)
+        return replace(self.normalized_anew(self.choose(part, log)), depths=part.depths)
+
+    def choose(self, part: Pseudobulks, log: DropLog) -> Pseudobulks:
+        """The counts of the samples that have enough cells, and of the genes that pass."""
+        part = self.choose_samples(part, log)
         if self.expression_filter is not None:
             keep = self.expression_filter.keeps(part.counts, part.samples, part.condition)
             log.add("gene", part.genes[~keep], "too few counts for the expression filter")
@@ -61,7 +65,7 @@ class Selection:
                     Argument("min_count", words="min_count"),
                 )
             part = without_empty_samples(part.take(genes=keep), log, "no counts in the kept genes")
-        return replace(self.normalized_anew(part), depths=depths)
+        return part
 
     def normalized_anew(self, part: Pseudobulks) -> Expression:
         """All of `part`, on a scale that is learned from it alone."""

@@ -10,7 +10,7 @@ from cytepool.data.dropped import DropLog
 from cytepool.data.kinds import ENOUGH_CELLS
 from cytepool.design.design import Design
 
-_names_subjects = re.compile(
+names_subjects = re.compile(
     r"(sample|donor|patient|subject|individual|mouse|animal)([ ._]?id)?|orig\.ident", re.IGNORECASE
 ).fullmatch
 FEWEST_SUBJECTS = 4
@@ -22,7 +22,7 @@ def refuse_false_replicates(design: Design, samples: pd.Index) -> None:
         return
     table = design.samples
     model = design.model(samples[samples.isin(table.index)])
-    for name in filter(_names_subjects, table.columns.difference(design.columns)):
+    for name in filter(names_subjects, table.columns.difference(design.columns)):
         subjects = table[name].iloc[model.rows].to_numpy()
         n_subjects = pd.Series(subjects).nunique()
         if not FEWEST_SUBJECTS <= n_subjects <= len(subjects) / ENOUGH_CELLS:

@@ -1,0 +1,126 @@
+"""The levels of gene sets in two cell types, on one scale of log fold changes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cytepool._common.arrays import Flags, Floats, Integers
+from cytepool._common.labels import count
+from cytepool.across.counts import GENE_VARIANCE, ChosenCounts
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.design.design import Design
+
+# Fewer genes cannot tell a change in a set from a change in the library's size.
+MIN_SHARED_GENES = 20
+# Below this many reads a sample, the logarithm levels off, and so hides part of a change.
+MIN_READS = 5.0
+# In robust standard deviations: a gene that responds more is no yardstick of a library's size.
+STABLE_WITHIN = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class PairLevels:
+    """`levels` is 2 x samples x sets, in log2. A set of weight zero was not measured."""
+
+    samples: Integers
+    genes: Flags
+    levels: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class PairMeasurer:
+    """Measures the sets in a pair of cell types, on the samples and genes that both have."""
+
+    members: sparse.csc_array  # sets x genes
+    samples: pd.Index
+    design: Design
+    min_size: int
+
+    def __call__(self, pair: tuple[ChosenCounts, ChosenCounts]) -> PairLevels | CannotAnalyse:
+        try:
+            return self.measure(*pair)
+        except CannotAnalyse as reason:
+            return reason
+
+    def measure(self, first: ChosenCounts, second: ChosenCounts) -> PairLevels:
+        samples, genes, counts = _shared_counts(first, second)
+        contrasts = self._contrasts(samples)
+        # A gene has one weight in both types: the precision of its difference between them.
+        weights = 1 / ((1 / counts.mean(axis=2)).sum(axis=0) + GENE_VARIANCE)
+        sizes = _library_sizes(counts, weights, contrasts)
+        rates = _mean_rates(counts, sizes)
+        gains = weights / rates
+
+        members = self.members[:, genes]
+        set_weights, n_genes = members @ weights, members @ np.ones(len(weights))
+        measured = n_genes >= self.min_size
+        totals = np.where(measured, set_weights, 1)
+        sides = np.hstack([contrasts.clip(min=0), -contrasts.clip(max=0)])
+        sides = sides[:, sides.any(axis=0)]
+        levels = np.empty((2, len(samples), len(totals)))
+        for level, own, gain, size in zip(levels, counts, gains, sizes, strict=True):
+            own *= gain[:, None]
+            sums = (members @ own).T
+            # Half a read takes the bias from the logarithm of a sum of few.
+            one_read = np.where(measured, members @ (gain * weights) / totals, 1)
+            reads = (sides / sides.sum(axis=0)).T @ sums / one_read
+            measured &= reads.min(axis=0) >= MIN_READS
+            np.add(sums, one_read / 2, out=level)
+            level /= size[:, None]
+            level /= totals
+            np.log2(level, out=level)
+        return PairLevels(samples, genes, levels, set_weights * measured)
+
+    def _contrasts(self, samples: Integers) -> Floats:
+        """Samples x comparisons: the weights by which the contrasts add up the samples."""
+        model = self.design.model(self.samples[samples])
+        testable = model.testable(self.design.contrasts, DropLog())
+        if not model.df_residual:
+            raise CannotAnalyse("the samples that have both leave the design no replicates")
+        return model.basis @ model.in_basis(np.vstack([own.rows for own in testable])).T
+
+
+def _shared_counts(first: ChosenCounts, second: ChosenCounts) -> tuple[Integers, Flags, Floats]:
+    """The samples and genes that have counts in both types, and those as 2 x genes x samples."""
+    samples, genes = np.flatnonzero(first.samples & second.samples), first.genes & second.genes
+    if not len(samples):
+        raise CannotAnalyse("no sample has enough cells of both")
+    counts = np.empty((2, genes.sum(), len(samples)))
+    for shared, own in zip(counts, (first, second), strict=True):
+        for column, sample in enumerate(samples):
+            shared[:, column] = own.counts[sample][genes]
+    has_reads, is_seen = counts.any(axis=1).all(axis=0), counts.any(axis=2).all(axis=0)
+    if not (has_reads.all() and is_seen.all()):
+        genes[genes], samples = is_seen, samples[has_reads]
+        counts = counts[:, is_seen][:, :, has_reads]
+    if genes.sum() < MIN_SHARED_GENES:
+        raise CannotAnalyse(
+            f"too few genes have enough counts in both: {count(genes.sum(), 'gene')}, where "
+            f"{MIN_SHARED_GENES} are needed"
+        )
+    return samples, genes, counts
+
+
+def _mean_rates(counts: Floats, sizes: Floats) -> Floats:
+    # Each sample counts alike, or a type that grows in one group would mix its genes differently.
+    return (counts @ (1 / sizes)[:, :, None])[:, :, 0] / sizes.shape[1]
+
+
+def _library_sizes(counts: Floats, weights: Floats, contrasts: Floats) -> Floats:
+    """2 x samples: the weighted mean of the stable genes' counts, each over its own mean."""
+
+    def sizes_by(gene_weights: Floats, earlier: Floats) -> Floats:
+        gains = gene_weights / gene_weights.sum() / _mean_rates(counts, earlier)
+        sizes = (gains[:, None, :] @ counts)[:, 0]
+        return np.where(sizes > 0, sizes, earlier)
+
+    sizes = sizes_by(weights, np.ones(counts.shape[1]) @ counts)
+    responses = counts @ (contrasts / sizes[:, :, None]) / _mean_rates(counts, sizes)[:, :, None]
+    responses = np.hstack([*responses, responses[0] - responses[1]]).T
+    distances = np.abs(responses - np.median(responses, axis=1, keepdims=True)) * np.sqrt(weights)
+    spreads = 1.4826 * np.median(distances, axis=1, keepdims=True)
+    furthest = (distances / np.maximum(spreads, 1e-12)).max(axis=0)
+    return sizes_by(weights * (furthest <= max(STABLE_WITHIN, np.median(furthest))), sizes)

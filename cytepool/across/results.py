@@ -1,0 +1,79 @@
+"""What the comparisons of cell types return."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pandas as pd
+
+from cytepool.results.result import SIGNIFICANT, Result
+from cytepool.storage.classes import saved
+
+
+@saved("ResponseResult", "responses", "shared")
+@dataclass(frozen=True, eq=False, repr=False)
+class ResponseResult(Result):
+    """One test for each cell type, contrast and set; `compare_responses` returns one.
+
+    `table` has the columns of `LimmaResult.table`. Its `effect` is the cell type's `response` minus
+    `others_response`, which are log2 fold changes over the same genes.
+
+    Attributes
+    ----------
+    responses : pandas.DataFrame
+        By cell type, contrast and set: the response, as `effect`, with its interval.
+    shared : pandas.DataFrame
+        By contrast and set: a test of the mean response of its `n_cell_types` cell types.
+    """
+
+    responses: pd.DataFrame
+    shared: pd.DataFrame
+
+    def relative_to(self, others: str) -> Self:
+        # The result with directions that speak of the difference, and not of the response.
+        directions = {
+            name: higher and f"{higher}, relative to the same change in {others}"
+            for name, higher in self.directions.items()
+        }
+        tests = self.table()
+        if "positive_means" in tests:
+            meanings = {name: f"higher {own}" if own else "" for name, own in directions.items()}
+            tests["positive_means"] = tests["contrast"].map(meanings)
+        return replace(self, tests=tests, directions=directions)
+
+    def note_lines(self) -> list[str]:
+        against = self.settings["against"]
+        n_shared = (self.shared["adjusted_p_value"] <= SIGNIFICANT).sum()
+        lines = [
+            "The null hypothesis is that a set's log fold change in a cell type is the same as in "
+            f"{against or 'the others'}. A negative effect may be a weaker rise; the columns "
+            "response and others_response show which.",
+            f"The mean response of the cell types is significant in {n_shared:,} of "
+            f"{len(self.shared):,} tests (see .shared).",
+        ]
+        if against is None and len(self.cell_types) > 2:
+            lines.append(
+                "A strong response in one cell type makes each of the others differ from the "
+                "rest. To compare with one cell type, name it as against."
+            )
+        return lines
+
+
+@saved("MarkerResult")
+@dataclass(frozen=True, eq=False, repr=False)
+class MarkerResult(Result):
+    """One test for each cell type and set; `marker_pathways` returns one.
+
+    `table` has the columns of `LimmaResult.table`. Its `effect` is the log2 ratio of the set's
+    expression to the mean of the other cell types. `rival` is the other type that comes closest,
+    or goes furthest beyond it, and `lead` is the log2 ratio to that one.
+    """
+
+    def note_lines(self) -> list[str]:
+        block = self.settings["block"]
+        unit = "sample" if block is None else f"{block}, whose samples were averaged,"
+        sides = "the same as" if self.settings["direction"] == "both" else "no higher than"
+        return [
+            f"The null hypothesis is that a set's expression in a cell type is {sides} the mean "
+            f"of the sample's other cell types. Each {unit} is one replicate.",
+            "Cell types differ in most sets, so judge a marker by its effect and its lead.",
+        ]

@@ -1,0 +1,86 @@
+"""Scores without a batch's effect, for plots."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from cytepool._common.arrays import Floats, read_only
+from cytepool._common.labels import listing
+from cytepool.data.matrices import BATCH_REMOVED
+from cytepool.quality.variables import by_missing_values, centred_basis, columns_of, names_of
+from cytepool.scoring.scores import PathwayScores
+
+# Less of the kept variables than this may not be left, once the batches are allowed for.
+SEPARABLE = 1e-6
+
+
+def remove_batch_effect(
+    scores: PathwayScores, batch: str | Iterable[str], *, keep: str | Iterable[str] | None = None
+) -> PathwayScores:
+    """The scores less the fitted effect of a batch, donor or covariate, to plot them.
+
+    Tests refuse the result, since its samples look more alike than they are. To test, put the
+    batch in the formula. In R: ``limma::removeBatchEffect``.
+
+    Parameters
+    ----------
+    batch
+        The sample columns to remove. Numbers are slopes, as in a formula.
+    keep
+        The columns whose effects are fitted beside them, and stay. By default the cube's condition.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> study = cp.simulate_study(seed=0)
+    >>> shown = remove_batch_effect(cp.gsva(study.cube, study.gene_sets), "donor")
+    >>> ax = cp.plot_set_scores(shown, "Antiviral response", cell_type="Monocytes")
+    """
+    if not isinstance(scores, PathwayScores):
+        raise TypeError(f"scores must be a PathwayScores; got {type(scores).__name__}.")
+    samples = scores.samples
+    removed = names_of(batch, samples, "batch")
+    if keep is None and scores.condition is None:
+        raise ValueError(
+            "These scores have no condition. Name the columns whose effects must stay as keep=, "
+            "or give keep=[]; otherwise a group that goes with a batch would be removed with it."
+        )
+    kept = names_of(str(scores.condition) if keep is None else keep, samples, "keep")
+    if not removed:
+        raise ValueError("batch is empty. Name at least one sample column.")
+    nuisance, wanted = (
+        np.hstack([np.ones((len(samples), 1)), *(columns_of(name, samples) for name in names)])
+        for names in (removed, kept)
+    )
+    if not _is_separable(nuisance, wanted):
+        raise ValueError(
+            f"{listing(removed)} cannot be told apart from {listing(kept)}, so removing the one "
+            "would remove the other."
+        )
+    values = scores.scores.to_numpy().reshape(len(samples), -1).copy()
+    for rows, features in by_missing_values(values):
+        if rows.any():
+            own = values[:, features]
+            own[rows] -= _effect(own[rows], nuisance[rows], wanted[rows])
+            values[:, features] = own
+    cleaned = scores.scores.copy(data=read_only(values.reshape(scores.scores.shape)))
+    earlier = [cleaned.attrs[BATCH_REMOVED]] if BATCH_REMOVED in cleaned.attrs else []
+    cleaned.attrs = cleaned.attrs | {BATCH_REMOVED: " and ".join(earlier + removed)}
+    return replace(scores, scores=cleaned)
+
+
+def _is_separable(nuisance: Floats, wanted: Floats) -> bool:
+    overlaps = np.linalg.svd(
+        centred_basis([nuisance]).T @ centred_basis([wanted]), compute_uv=False
+    )
+    return bool(overlaps.max(initial=0) < 1 - SEPARABLE)
+
+
+def _effect(values: Floats, nuisance: Floats, wanted: Floats) -> Floats:
+    """Where a feature's samples cannot tell the two apart, the wanted columns keep it."""
+    removed, kept = centred_basis([nuisance]), centred_basis([wanted])
+    apart = removed - kept @ (kept.T @ removed)
+    sizes, axes = np.linalg.eigh(apart.T @ apart)
+    inverse = axes / np.where(sizes > SEPARABLE, sizes, np.inf) @ axes.T
+    return removed @ (inverse @ (apart.T @ values))

@@ -1,0 +1,173 @@
+"""Which samples deserve a second look?"""
+
+from concurrent.futures import Executor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.arrays import Floats
+from cytepool._common.labels import count, locate
+from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
+from cytepool.data.cube import Cube
+from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.expression import Expression
+from cytepool.data.normalization import PRIOR_COUNT
+from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.selection import Selection, Unselected
+from cytepool.quality.labels import doubtful_labels
+from cytepool.quality.values import most_variable, with_sheet
+from cytepool.scoring.scores import PathwayScores
+
+MIN_SAMPLES = 4
+N_VARIABLE_GENES = 500
+# An outlier lies this many times as far from its nearest sample as is usual, and is unusual in
+# that by this many robust standard deviations.
+OUTLYING_RATIO, OUTLYING_SPREADS = 1.8, 3.5
+# Below this share of the median, a library's counts, or counts a cell, are a failure.
+SHALLOW = 0.1
+NOT_CHECKED = "Not checked: "
+
+
+def sample_qc(
+    cube: ExpressionLike,
+    *,
+    samples: pd.DataFrame | None = None,
+    condition: str | None = None,
+    min_cells: int = 10,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Flags outliers, failed libraries and likely swapped labels. It drops nothing.
+
+    An outlier is far from every other sample of its cell type, beyond what its depth explains. A
+    label is in doubt if the samples of a sample column fall clearly into their groups, and this one
+    falls into another. A swap between groups that differ little cannot be seen.
+
+    Parameters
+    ----------
+    cube
+        A `Cube`, or a samples x genes frame of normalized values.
+    samples, condition
+        The sample table and its column of groups, for a frame.
+    min_cells
+        A pseudobulk of fewer cells is listed, but not checked.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By `sample` and `cell_type`: `n_cells`, total `counts` and `detected_genes`; the `nearest`
+        sample and the `distance` to it, as a multiple of the usual one; whether it was `checked`
+        and `flagged`; and the `reason` for a flag, or for no check.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> cube = cp.simulate_study(seed=0).cube
+    >>> int(sample_qc(cube)["flagged"].sum())
+    0
+    """
+    if isinstance(cube, PathwayScores):
+        raise TypeError("sample_qc looks at genes, so give it the Cube or matrix that was scored.")
+    study = split_study(cube, None)
+    if (judgement := judgement_of(study)) is not None:
+        judgement.require([], "sample_qc")
+    table = with_sheet(study.samples, samples)
+    if condition is None and isinstance(cube, Cube):
+        condition = cube.condition
+    elif condition is not None:
+        locate(condition, table.columns, "sample column")
+    work = partial(_check, Selection("log_cpm", min_cells), table, condition)
+    found = study.analyse(work, verb="checked", executor=executor).stack(lambda frame: frame)
+    if not found["checked"].any():
+        reason = found["reason"].iloc[found["n_cells"].fillna(0).argmax()]
+        raise ValueError(f"No sample could be checked: {reason.removeprefix(NOT_CHECKED)}")
+    return found[["sample", *found.columns.drop("sample")]]
+
+
+def _check(
+    selection: Selection, table: pd.DataFrame, condition: str | None, part: Unselected, log: DropLog
+) -> pd.DataFrame:
+    found = _measures(part).assign(nearest="", distance=np.nan, checked=False, flagged=False)
+    reasons = pd.Series([[] for _ in found.index], found.index, object)
+    try:
+        chosen = selection.select(part, log)
+        if len(chosen.samples) < MIN_SAMPLES:
+            raise CannotAnalyse(
+                f"there are too few replicates, with {count(len(chosen.samples), 'sample')} where "
+                f"{MIN_SAMPLES} are needed"
+            )
+    except CannotAnalyse as reason:
+        obstacle = str(reason)
+    else:
+        obstacle, names, labels = "", chosen.samples, table.loc[chosen.samples]
+        nearest, distances = _distances(chosen)
+        found.loc[names, "nearest"], found.loc[names, "distance"] = names[nearest], distances
+        found.loc[names, "checked"] = True
+        outlying = _is_outlying(distances, None if condition is None else labels[condition])
+        for name, distance in zip(names[outlying], distances[outlying], strict=True):
+            reasons[name].append(
+                f"It is {distance:.1f} times as far from its nearest sample as is usual."
+            )
+        variable = most_variable(chosen.values[~outlying], N_VARIABLE_GENES)
+        for doubt in doubtful_labels(variable, labels[~outlying], condition):
+            reasons[names[~outlying][doubt.row]].append(doubt.sentence)
+    for name, sentence in _failed_libraries(found, selection.min_cells).items():
+        reasons[name].append(sentence)
+    found["flagged"] = reasons.map(bool)
+    lost = log.frame().query("kind == 'sample'").set_index("name")["reason"]
+    for name in found.index[~found["checked"] & ~found["flagged"]]:
+        reasons[name].append(f"{NOT_CHECKED}{lost.get(name, obstacle)}.")
+    return found.assign(reason=reasons.map(" ".join)).rename_axis("sample").reset_index()
+
+
+def _measures(part: Unselected) -> pd.DataFrame:
+    if isinstance(part, Pseudobulks):
+        depths, detected = part.depths, np.count_nonzero(part.counts, axis=1)
+        columns = {"n_cells": depths["cells"], "counts": depths["counts"]}
+        return pd.DataFrame(columns).assign(detected_genes=detected)
+    detected = np.count_nonzero(~np.isnan(part.values), axis=1)
+    columns = {"n_cells": np.nan, "counts": np.nan, "detected_genes": detected}
+    return pd.DataFrame(columns, part.samples)
+
+
+def _failed_libraries(measures: pd.DataFrame, min_cells: int) -> pd.Series:
+    has_cells = measures["n_cells"].notna().any()
+    depths = measures["counts"]
+    if has_cells:
+        depths = (depths / measures["n_cells"])[measures["n_cells"] >= max(min_cells, 1)]
+    shares = depths / depths.median() if depths.any() else depths * np.nan
+    unit = "counts a cell" if has_cells else "counts"
+    return shares[shares < SHALLOW].map(f"It has {{:.1%}} of the usual {unit}.".format)
+
+
+def _distances(chosen: Expression) -> tuple[np.ndarray, Floats]:
+    """Each sample's nearest other one, and its distance over the usual distance at such depths."""
+    observed = ~np.isnan(chosen.values)
+    values = np.where(observed, chosen.values, 0.0)
+    if observed.all():
+        values -= values.mean(axis=0)
+        lengths, n_shared = np.einsum("ij,ij->i", values, values)[:, None], values.shape[1]
+    else:
+        lengths, n_shared = np.square(values) @ observed.T, 1.0 * observed @ observed.T
+    squares = (lengths + lengths.T - 2 * values @ values.T).clip(min=0) / np.maximum(n_shared, 1)
+    squares[np.eye(len(values), dtype=bool) | (n_shared == 0)] = np.inf
+    nearest = squares.argmin(axis=1)
+    least = squares.min(axis=1)
+    ratios = least / max(np.median(least), 1e-300)
+    if chosen.pseudobulks is not None:
+        # A shallow sample is far from all others by its counts' noise alone.
+        sizes = chosen.library_sizes
+        assert sizes is not None
+        means = (1 / sizes) @ chosen.pseudobulks.counts / len(sizes)
+        noise = np.array([np.mean(1 / (means * size + PRIOR_COUNT)) for size in sizes])
+        noise += noise[nearest]
+        ratios /= (noise / np.median(noise)).clip(min=1)
+    return nearest, np.sqrt(ratios)
+
+
+def _is_outlying(distances: Floats, groups: pd.Series | None) -> np.ndarray:
+    logs = np.log(distances.clip(1e-6, 1e6))
+    spread = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    outlying = logs > max(np.log(OUTLYING_RATIO), OUTLYING_SPREADS * spread)
+    # The one sample of a group may be far from the others for good reason.
+    return outlying if groups is None else outlying & groups.duplicated(keep=False).to_numpy()
