@@ -112,3 +112,27 @@ def p53(shared: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]
     classes = cp.read_samples(folder / "P53.cls", names=expression.index)
     sets = cp.read_gene_sets(folder / "c2.symbols.gmt")
     return expression, classes, {name: list(genes) for name, genes in sets.items()}
+
+
+def atlas(n_samples: int = 60, n_types: int = 20, n_genes: int = 30_000) -> Any:
+    """An AnnData of pseudobulks: paired donors in three batches, and types of unequal size."""
+    import anndata
+
+    random, number = np.random.default_rng(7), np.arange(n_samples)
+    sheet = pd.DataFrame(
+        {
+            "sample": names("s", n_samples),
+            "donor": names("d", n_samples)[number // 2],
+            "condition": np.where(number % 2, "b", "a"),
+            "batch": names("batch", 3)[number // 2 % 3],
+        }
+    )
+    means, blocks, rows = random.lognormal(-3.5, 2, n_genes), [], []
+    for name in names("t", n_types):
+        n_cells = random.poisson(random.lognormal(5.5, 1) * random.lognormal(0, 0.6, n_samples))
+        own = np.outer(n_cells, means * random.lognormal(0, 0.5, n_genes))
+        own[1::2, : n_genes // 50] *= random.lognormal(0.3, 0.2)
+        blocks.append(random.poisson(own * random.gamma(10, 0.1, own.shape)).astype(np.int32))
+        rows.append(sheet.assign(cell_type=name, n_cells=n_cells))
+    obs = pd.concat(rows, ignore_index=True).rename(index=str)
+    return anndata.AnnData(np.vstack(blocks), obs, pd.DataFrame(index=names("G", n_genes)))

@@ -24,6 +24,7 @@ from cytepool.differential.limma_result import LimmaResult
 from cytepool.differential.voom import LimmaVoom, VoomWeights, limma_voom
 from cytepool.interpretation.drivers import driver_genes
 from cytepool.interpretation.explanation import Explanation, explain
+from cytepool.interpretation.findings import drivers_of_findings
 from cytepool.linear_models.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
 from cytepool.linear_models.priors import (
@@ -38,10 +39,13 @@ from cytepool.linear_models.priors import (
 from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
 from cytepool.lists.functions import over_representation, preranked_camera, preranked_gsea
 from cytepool.lists.results import ListTestResult
+from cytepool.plots.composition import plot_composition
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_trend
 from cytepool.plots.enrichment import plot_enrichment
 from cytepool.plots.heatmaps import plot_pathway_scores, plot_set_genes
 from cytepool.plots.pathways import plot_pathways
+from cytepool.plots.responses import plot_responses
+from cytepool.plots.samples import plot_samples
 from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
@@ -126,6 +130,7 @@ __all__ = [
     "composition_test",
     "contrasts_fit",
     "driver_genes",
+    "drivers_of_findings",
     "explain",
     "fit_linear_model",
     "gene_set_test",
@@ -141,10 +146,13 @@ __all__ = [
     "over_representation",
     "plage",
     "plot_cell_counts",
+    "plot_composition",
     "plot_enrichment",
     "plot_pathway_scores",
     "plot_pathways",
     "plot_prior",
+    "plot_responses",
+    "plot_samples",
     "plot_set_genes",
     "plot_set_scores",
     "plot_volcano",

@@ -20,6 +20,7 @@ from cytepool.across.counts import (
     open_study,
 )
 from cytepool.across.results import MarkerResult
+from cytepool.data.cell_types import ByCellType, CellType
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
@@ -31,13 +32,13 @@ from cytepool.design.design import Design
 from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
 from cytepool.linear_models.moderation import moderated_statistics
 from cytepool.results.driver import CellTypeResult, run_test
+from cytepool.results.groups import GROUP_COLUMNS
 from cytepool.results.replicates import names_subjects
 from cytepool.results.tables import FAMILIES, Adjust
 
 CONTRAST = "cell type - others"
 # Added to all levels, whose mean over the types is 1, so that a ratio to nothing is finite.
 LOWEST_LEVEL = 1e-3
-SIDES = ["n_plus", "n_minus", "mean_plus", "mean_minus"]
 HIGHER = "in this cell type than in the others"
 
 
@@ -99,17 +100,16 @@ def marker_pathways(
     sets = match_sets(given, cube.genes[genes], log, min_size=min_size, max_size=max_size)
     dropped = chosen.dropped
     dropped = dropped[(dropped["kind"] != "gene") | dropped["cell_type"].isna()]
-    chosen = replace(chosen, dropped=join_dropped([dropped, log.frame()]))
 
     levels, reads = _levels(list(chosen.values()), genes, sets)
-    comparisons = _comparisons(list(map(str, chosen)), levels, reads)
+    comparisons = dict(zip(chosen, _comparisons(list(chosen), levels, reads), strict=True))
     tester = MarkerTester(sets, study.samples.index, subjects, block, direction, min_effect)
     settings: dict[str, Any] = {"direction": direction, "min_effect": min_effect}
     settings |= {"min_size": min_size, "max_size": max_size, "min_cells": min_cells}
     settings |= {"expression_filter": plain(expression_filter), "adjust": adjust, "as_in_r": False}
     result = run_test(
         MarkerResult,
-        replace(chosen, parts=dict(zip(chosen, comparisons, strict=True))),  # type: ignore[arg-type]
+        ByCellType(comparisons, chosen.samples, join_dropped([dropped, log.frame()])),
         tester,
         method="marker_pathways",
         settings=settings,
@@ -145,7 +145,11 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
     gene_totals = np.array([own.counts[own.samples].sum(axis=0)[genes] for own in types], float)
     depths = gene_totals.sum(axis=1, keepdims=True)
     relative = gene_totals / depths
-    mean = relative.mean(axis=0).clip(min=1e-300)
+    # In a plain mean, a shallow type's noise would make its own genes seem lower.
+    n_samples = np.array([[own.samples.sum()] for own in types])
+    expected = depths * relative.mean(axis=0).clip(min=1e-100)
+    mean = np.average(relative, axis=0, weights=1 / (1 / expected + GENE_VARIANCE / n_samples))
+    mean = mean.clip(min=1e-100)
     relative /= mean
     typical = np.median(np.concatenate([own.totals[own.samples] for own in types]))
     weights = 1 / (1 / (mean * typical) + GENE_VARIANCE)
@@ -175,7 +179,7 @@ class Comparison:
     leads: Floats
 
 
-def _comparisons(names: list[str], levels: Floats, sizes: Floats) -> list[Comparison]:
+def _comparisons(names: list[CellType], levels: Floats, sizes: Floats) -> list[Comparison]:
     present, total = sizes > 0, levels.sum(axis=0)
     n_types = present.sum(axis=0)
     # Types x types x sets: the first type's total level over the samples that have both.
@@ -209,7 +213,7 @@ class MarkerTester:
         fit = fit_linear_model(LevelsOfSets(ratios, self.sets), design, values_are="log")
         tested = moderated_statistics(contrasts_fit(fit), min_effect=self.min_effect)
         log.extend(tested.dropped)
-        tests = tested.tests.drop(columns=SIDES, errors="ignore")
+        tests = tested.tests.drop(columns=GROUP_COLUMNS)
         if self.direction == "up":
             tests["t"] = (tests["effect"] - self.min_effect) / tests["standard_error"]
             tests["p_value"] = special.stdtr(tests["df"], -tests["t"])

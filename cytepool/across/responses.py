@@ -209,4 +209,4 @@ class Tester:
 
 def _without_means(tests: pd.DataFrame) -> pd.DataFrame:
     # Each gene is divided by its mean, so only the levels' differences say anything.
-    return tests.drop(columns=["mean_plus", "mean_minus"], errors="ignore")
+    return tests.drop(columns=["mean_plus", "mean_minus"])

@@ -40,6 +40,15 @@ class ResponseResult(Result):
             tests["positive_means"] = tests["contrast"].map(meanings)
         return replace(self, tests=tests, directions=directions)
 
+    def own_meanings(self) -> dict[str, str]:
+        others = self.settings["against"] or "the other cell types"
+        return {
+            "n_genes": f"How many of the set's genes have enough counts both here and in {others}.",
+            "response": "The set's log₂ fold change in this cell type.",
+            "others_response": f"The log₂ fold change of the same genes in {others}.",
+            "effect": "response minus others_response. A negative effect may be a weaker rise.",
+        }
+
     def note_lines(self) -> list[str]:
         against = self.settings["against"]
         n_shared = (self.shared["adjusted_p_value"] <= SIGNIFICANT).sum()
@@ -67,6 +76,14 @@ class MarkerResult(Result):
     expression to the mean of the other cell types. `rival` is the other type that comes closest,
     or goes furthest beyond it, and `lead` is the log2 ratio to that one.
     """
+
+    def own_meanings(self) -> dict[str, str]:
+        return {
+            "effect": "The log₂ ratio of the set's expression to its mean in the other cell types.",
+            "n_replicates": "The subjects, or samples, that have this cell type and another.",
+            "rival": "The other cell type in which the set is highest.",
+            "lead": "The log₂ ratio to the rival. It is positive only for the highest cell type.",
+        }
 
     def note_lines(self) -> list[str]:
         block = self.settings["block"]

@@ -23,7 +23,7 @@ MIN_SAMPLES = 4
 N_VARIABLE_GENES = 500
 # An outlier lies this many times as far from its nearest sample as is usual, and is unusual in
 # that by this many robust standard deviations.
-OUTLYING_RATIO, OUTLYING_SPREADS = 1.8, 3.5
+OUTLYING_RATIO, OUTLYING_SPREADS = 2.2, 3.5
 # Below this share of the median, a library's counts, or counts a cell, are a failure.
 SHALLOW = 0.1
 NOT_CHECKED = "Not checked: "
@@ -89,6 +89,7 @@ def _check(
 ) -> pd.DataFrame:
     found = _measures(part).assign(nearest="", distance=np.nan, checked=False, flagged=False)
     reasons = pd.Series([[] for _ in found.index], found.index, object)
+    failed = _failed_libraries(found, selection.min_cells)
     try:
         chosen = selection.select(part, log)
         if len(chosen.samples) < MIN_SAMPLES:
@@ -108,10 +109,11 @@ def _check(
             reasons[name].append(
                 f"It is {distance:.1f} times as far from its nearest sample as is usual."
             )
-        variable = most_variable(chosen.values[~outlying], N_VARIABLE_GENES)
-        for doubt in doubtful_labels(variable, labels[~outlying], condition):
-            reasons[names[~outlying][doubt.row]].append(doubt.sentence)
-    for name, sentence in _failed_libraries(found, selection.min_cells).items():
+        sound = ~outlying & ~names.isin(failed.index)
+        variable = most_variable(chosen.values[sound], N_VARIABLE_GENES)
+        for doubt in doubtful_labels(variable, labels[sound], condition):
+            reasons[names[sound][doubt.row]].append(doubt.sentence)
+    for name, sentence in failed.items():
         reasons[name].append(sentence)
     found["flagged"] = reasons.map(bool)
     lost = log.frame().query("kind == 'sample'").set_index("name")["reason"]

@@ -43,6 +43,11 @@ def examples():
     pooled = cp.Cube.from_anndata(
         cells, sample="sample", cell_type="type", condition="condition", n_cells="n"
     )
+    wide = np.random.default_rng(0).poisson(50, (12, 30))
+    by_type = anndata.AnnData(wide, cells.obs, pd.DataFrame(index=[f"g{n}" for n in range(1, 31)]))
+    typed = cp.Cube.from_anndata(
+        by_type, sample="sample", cell_type="type", condition="condition", n_cells="n"
+    )
     cell_scores = cp.score_cells(cells, sets)
     origin = cp.Origin("Sets", "1", "CC0", "Doe 2020", "https://example.org/sets.gmt", "0" * 64)
     return {
@@ -55,6 +60,8 @@ def examples():
         "published_scores": cp.gsva(cube, cp.GeneSets(sets).with_origins(origin)),
         "list_test_result": cp.preranked_gsea(np.log(counts).diff(3).mean(), sets),
         "composition_result": cp.composition_test(pooled, cp.Design(pooled, "~ condition")),
+        "response_result": cp.compare_responses(typed, sets, design, min_size=3),
+        "marker_result": cp.marker_pathways(typed, sets, min_size=3),
         "cell_scores": cell_scores,
         "cell_means": cell_scores.by_sample(
             sample="sample", cell_type=None, condition="condition", min_cells=1

@@ -1,0 +1,89 @@
+"""The checks of samples name the bad ones, and leave the good ones alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import cytepool as cp
+
+
+def flagged(*arguments, **options):
+    found = cp.sample_qc(*arguments, **options)
+    return found[found["flagged"]].groupby("sample")["reason"].first()
+
+
+def swapped(cube, pair, columns):
+    sheet = cube.samples[columns].astype(str)
+    sheet.loc[pair] = sheet.loc[pair[::-1]].to_numpy()
+    return cube.with_samples(sheet)
+
+
+def edited(cube, sample, change):
+    counts = cube.counts.copy(deep=True)
+    counts.loc[sample] = change(counts.loc[sample].to_numpy())
+    return replace(cube, dataset=cube.dataset.assign(counts=counts))
+
+
+def test_every_pseudobulk_is_listed(study):
+    found = cp.sample_qc(study.cube).set_index(["sample", "cell_type"])
+    assert len(found) == study.cube.n_cells.size
+    assert not found["flagged"].any()
+    assert (found["checked"] == (found["n_cells"] >= 10)).all()
+    assert found.loc[~found["checked"], "reason"].str.match("Not checked: .*cell").all()
+    assert found.loc[found["checked"], "reason"].eq("").all()
+
+
+def test_an_outlier_and_a_failed_library(study):
+    random = np.random.default_rng(0)
+    cube = edited(study.cube, "D02_ctrl", lambda counts: random.permuted(counts, axis=1))
+    cube = edited(cube, "D05_stim", lambda counts: random.binomial(counts, 0.05))
+    reasons = flagged(cube)
+    assert reasons.index.tolist() == ["D02_ctrl", "D05_stim"]
+    assert "times as far from its nearest sample" in reasons.iloc[0]
+    assert reasons.iloc[1].endswith("% of the usual counts a cell.")
+
+
+def test_a_shallow_sample_is_no_outlier(study):
+    random = np.random.default_rng(0)
+    assert flagged(edited(study.cube, "D05_stim", lambda own: random.binomial(own, 0.15))).empty
+
+
+def test_swapped_mammary_labels(mammary):
+    pair = mammary.samples.index[mammary.samples["SampleName"].isin(["MCL1.DH", "MCL1.LA"])]
+    assert flagged(mammary).empty
+    reasons = flagged(swapped(mammary, pair, ["CellType", "group"]))
+    assert reasons.index.tolist() == pair.tolist()
+    assert "given as luminal, but it resembles the samples of basal" in reasons.iloc[0]
+    # Of two replicates that disagree, nothing says which is wrong.
+    reasons = flagged(swapped(mammary.keep_columns([]), pair, ["group"]))
+    assert len(reasons) == 4
+    assert set(pair) < set(reasons.index)
+
+
+@pytest.mark.parametrize("sample", ["ctrl_101", "stim_107"])
+def test_a_mislabelled_kang_sample(kang, sample):
+    labels = kang.samples["condition"].astype(str)
+    labels[sample] = {"ctrl": "stim", "stim": "ctrl"}[labels[sample]]
+    assert flagged(kang).empty
+    assert flagged(kang.with_samples(labels)).index.tolist() == [sample]
+
+
+def test_a_matrix_with_missing_values():
+    random = np.random.default_rng(0)
+    cube = cp.simulate_study(seed=1).cube
+    data, sheet = cube.log_cpm("T cells"), cube.samples.copy()
+    data.loc[sheet["condition"] == "stim", data.columns[:300]] += 2
+    data = data.mask(random.random(data.shape) < 0.2)
+    assert flagged(data, samples=sheet, condition="condition").empty
+    sheet.loc["D03_stim", "condition"] = "ctrl"
+    assert flagged(data, samples=sheet, condition="condition").index.tolist() == ["D03_stim"]
+
+
+def test_refusals(study):
+    with pytest.raises(ValueError, match="too few replicates, with 2 samples"):
+        cp.sample_qc(study.cube.sel(donor="D01"))
+    with pytest.raises(TypeError, match="give it the Cube"):
+        cp.sample_qc(cp.gsva(study.cube, study.gene_sets))
+    with pytest.raises(ValueError, match="counts"):
+        cp.sample_qc(study.cube.counts.sel(cell_type="T cells").to_pandas())
