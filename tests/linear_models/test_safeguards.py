@@ -160,7 +160,9 @@ def test_a_contrast_between_equal_blocks_is_the_test_of_their_means():
     result = cp.limma(data, cp.Design(table, "~ group", block="donor"))
     by_donor = cp.Design(table.groupby("donor").first(), "~ group")
     of_means = cp.limma(data.groupby(table["donor"]).mean(), by_donor)
-    pd.testing.assert_frame_equal(result.table(), of_means.table())
+    # The groups count samples, of which each donor has two.
+    expected = of_means.table().eval("n_plus = 2 * n_plus\nn_minus = 2 * n_minus")
+    pd.testing.assert_frame_equal(result.table(), expected)
     assert acted(result)["blocks"] == 1
 
 

@@ -16,10 +16,12 @@ FUZZ = """
 import random, sys
 from pathlib import Path
 import cytepool as cp
+from cytepool.storage.netcdf import SEAL_BYTES
 
 whole, intact, rng = Path(sys.argv[1]).read_bytes(), cp.load(sys.argv[1]), random.Random(0)
 for trial in range(int(sys.argv[2])):
-    contents, place = bytearray(whole), rng.randrange(len(whole))
+    # A file whose seal alone is lost is intact, and loads as one without a seal does.
+    contents, place = bytearray(whole), rng.randrange(len(whole) - SEAL_BYTES)
     contents[place] ^= 1 << rng.randrange(8)
     Path("copy.nc").write_bytes(contents if trial % 10 else whole[:place])
     try:
