@@ -25,13 +25,27 @@ GENE_VARIANCE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class ChosenCounts:
-    """One cell type's samples x genes counts, with the samples and genes that were chosen."""
+    """The samples and genes that were chosen for one cell type, and their counts."""
 
     name: str
-    counts: Numbers  # a view of the cube, so that nothing is copied
+    whole: Numbers  # samples x genes: a view of the cube
     samples: Flags
     genes: Flags
     totals: Floats  # by sample, and zero for one that was not chosen
+
+    def compact(self) -> "CompactCounts":
+        counts = np.ascontiguousarray(self.whole.compress(self.genes, axis=1).T, np.float32)
+        return CompactCounts(self.name, counts, self.samples, self.genes)
+
+
+@dataclass(frozen=True, eq=False)
+class CompactCounts:
+    """Chosen genes x all samples. Single precision is ample, and halves the work of each pair."""
+
+    name: str
+    counts: Floats
+    samples: Flags
+    genes: Flags
 
 
 @dataclass(frozen=True, eq=False)

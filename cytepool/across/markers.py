@@ -142,7 +142,7 @@ def _subjects(samples: pd.DataFrame, block: str | None) -> tuple[str | None, np.
 
 def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple[Floats, Floats]:
     """Types x samples x sets, zero for an absent sample; and types x samples, the sizes."""
-    gene_totals = np.array([own.counts[own.samples].sum(axis=0)[genes] for own in types], float)
+    gene_totals = np.array([own.whole[own.samples].sum(axis=0)[genes] for own in types], float)
     depths = gene_totals.sum(axis=1, keepdims=True)
     relative = gene_totals / depths
     # In a plain mean, a shallow type's noise would make its own genes seem lower.
@@ -161,7 +161,7 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
     levels = np.zeros((len(types), len(types[0].samples), len(sets)))
     sizes = np.zeros(levels.shape[:2])
     for level, size, own in zip(levels, sizes, types, strict=True):
-        counts = np.ascontiguousarray(own.counts[own.samples][:, genes].T, dtype=float)
+        counts = np.ascontiguousarray(own.whole[own.samples][:, genes].T, dtype=float)
         size[own.samples] = (yardstick / mean) @ counts / yardstick.sum()
         level[own.samples] = (gains @ counts / size[own.samples]).T
     return levels / (sets.matrix.T @ weights), sizes

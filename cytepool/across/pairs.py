@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.labels import count
-from cytepool.across.counts import GENE_VARIANCE, ChosenCounts
+from cytepool.across.counts import GENE_VARIANCE, CompactCounts
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.design.design import Design
 
@@ -22,7 +22,7 @@ STABLE_WITHIN = 2.5
 
 @dataclass(frozen=True, eq=False)
 class PairLevels:
-    """`levels` is 2 x samples x sets, in log2. A set of weight zero was not measured."""
+    """`levels` is 2 x sets x samples, in log2. A set of weight zero was not measured."""
 
     samples: Integers
     genes: Flags
@@ -39,39 +39,37 @@ class PairMeasurer:
     design: Design
     min_size: int
 
-    def __call__(self, pair: tuple[ChosenCounts, ChosenCounts]) -> PairLevels | CannotAnalyse:
+    def __call__(self, pair: tuple[CompactCounts, CompactCounts]) -> PairLevels | CannotAnalyse:
         try:
             return self.measure(*pair)
         except CannotAnalyse as reason:
             return reason
 
-    def measure(self, first: ChosenCounts, second: ChosenCounts) -> PairLevels:
+    def measure(self, first: CompactCounts, second: CompactCounts) -> PairLevels:
         samples, genes, counts = _shared_counts(first, second)
-        contrasts = self._contrasts(samples)
+        contrasts = self._contrasts(samples).astype(counts.dtype)
         # A gene has one weight in both types: the precision of its difference between them.
-        weights = 1 / ((1 / counts.mean(axis=2)).sum(axis=0) + GENE_VARIANCE)
+        weights = 1 / ((len(samples) / _sums(counts)).sum(axis=0) + GENE_VARIANCE)
         sizes = _library_sizes(counts, weights, contrasts)
         rates = _mean_rates(counts, sizes)
         gains = weights / rates
 
         members = self.members[:, genes]
-        set_weights, n_genes = members @ weights, members @ np.ones(len(weights))
+        set_weights, n_genes = members @ weights, members @ np.ones_like(weights)
         measured = n_genes >= self.min_size
         totals = np.where(measured, set_weights, 1)
         sides = np.hstack([contrasts.clip(min=0), -contrasts.clip(max=0)])
         sides = sides[:, sides.any(axis=0)]
-        levels = np.empty((2, len(samples), len(totals)))
+        levels = np.empty((2, len(totals), len(samples)), counts.dtype)
         for level, own, gain, size in zip(levels, counts, gains, sizes, strict=True):
             own *= gain[:, None]
-            sums = (members @ own).T
+            sums = members @ own
             # Half a read takes the bias from the logarithm of a sum of few.
             one_read = np.where(measured, members @ (gain * weights) / totals, 1)
-            reads = (sides / sides.sum(axis=0)).T @ sums / one_read
-            measured &= reads.min(axis=0) >= MIN_READS
-            np.add(sums, one_read / 2, out=level)
-            level /= size[:, None]
-            level /= totals
-            np.log2(level, out=level)
+            measured &= (sums @ (sides / sides.sum(axis=0))).min(axis=1) >= MIN_READS * one_read
+            sums += one_read[:, None] / 2
+            sums /= np.outer(totals, size)
+            np.log2(sums, out=level)
         return PairLevels(samples, genes, levels, set_weights * measured)
 
     def _contrasts(self, samples: Integers) -> Floats:
@@ -83,16 +81,16 @@ class PairMeasurer:
         return model.basis @ model.in_basis(np.vstack([own.rows for own in testable])).T
 
 
-def _shared_counts(first: ChosenCounts, second: ChosenCounts) -> tuple[Integers, Flags, Floats]:
+def _shared_counts(first: CompactCounts, second: CompactCounts) -> tuple[Integers, Flags, Floats]:
     """The samples and genes that have counts in both types, and those as 2 x genes x samples."""
     samples, genes = np.flatnonzero(first.samples & second.samples), first.genes & second.genes
     if not len(samples):
         raise CannotAnalyse("no sample has enough cells of both")
-    counts = np.empty((2, genes.sum(), len(samples)))
+    counts = np.empty((2, genes.sum(), len(first.samples)), np.float32)
     for shared, own in zip(counts, (first, second), strict=True):
-        for column, sample in enumerate(samples):
-            shared[:, column] = own.counts[sample][genes]
-    has_reads, is_seen = counts.any(axis=1).all(axis=0), counts.any(axis=2).all(axis=0)
+        own.counts.compress(genes[own.genes], axis=0, out=shared)
+    counts = counts if len(samples) == len(first.samples) else counts.take(samples, axis=2)
+    has_reads, is_seen = _sums(counts.mT).all(axis=0), _sums(counts).all(axis=0)
     if not (has_reads.all() and is_seen.all()):
         genes[genes], samples = is_seen, samples[has_reads]
         counts = counts[:, is_seen][:, :, has_reads]
@@ -102,6 +100,11 @@ def _shared_counts(first: ChosenCounts, second: ChosenCounts) -> tuple[Integers,
             f"{MIN_SHARED_GENES} are needed"
         )
     return samples, genes, counts
+
+
+def _sums(values: Floats) -> Floats:
+    # Along the last axis. BLAS is several times as fast as `sum` along so short a one.
+    return values @ np.ones(values.shape[-1], values.dtype)
 
 
 def _mean_rates(counts: Floats, sizes: Floats) -> Floats:
@@ -117,7 +120,7 @@ def _library_sizes(counts: Floats, weights: Floats, contrasts: Floats) -> Floats
         sizes = (gains[:, None, :] @ counts)[:, 0]
         return np.where(sizes > 0, sizes, earlier)
 
-    sizes = sizes_by(weights, np.ones(counts.shape[1]) @ counts)
+    sizes = sizes_by(weights, _sums(counts.mT))
     responses = counts @ (contrasts / sizes[:, :, None]) / _mean_rates(counts, sizes)[:, :, None]
     responses = np.hstack([*responses, responses[0] - responses[1]]).T
     distances = np.abs(responses - np.median(responses, axis=1, keepdims=True)) * np.sqrt(weights)

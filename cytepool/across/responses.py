@@ -101,7 +101,9 @@ def compare_responses(
         choose_cell_type(against, chosen, chosen.dropped)
 
     samples = chosen.samples.index
-    members = match_sets(sets, cube.genes, DropLog(), min_size=0).matrix.T.tocsc()
+    members = (
+        match_sets(sets, cube.genes, DropLog(), min_size=0).matrix.T.astype(np.float32).tocsc()
+    )
     measurer = PairMeasurer(members, samples, design, min_size)
     levels = levels_by_cell_type(chosen, against, measurer, executor)
     tester = Tester(sets, cube.genes, samples, design, min_size, max_size, min_effect)
@@ -173,7 +175,7 @@ class Tester:
             max_size=self.max_size,
             usable=levels.genes,
         )
-        measured = ~np.isnan(np.fmax.reduce(levels.own))[self._columns(sets)]
+        measured = levels.measured[self._columns(sets)]
         reason = (
             f"with no other cell type does it have {self.min_size} shared genes, and at least "
             f"{MIN_READS:g} reads a sample in each group"
@@ -187,7 +189,7 @@ class Tester:
         return self.gene_sets.names.get_indexer(sets.names)
 
     def _labelled(self, values: Floats, sets: MatchedSets) -> LevelsOfSets:
-        own = values[:, self._columns(sets)]
+        own = values[self._columns(sets)].T.astype(float, order="C")
         present = ~np.isnan(own).all(axis=1)
         frame = pd.DataFrame(own[present], self.samples[present], sets.names, copy=False)
         return LevelsOfSets(frame, sets)
