@@ -55,6 +55,7 @@ from cytepool.quality.qc import sample_qc
 from cytepool.quality.variance import variance_explained
 from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
 from cytepool.reading.gene_maps import read_gene_map
+from cytepool.report.writing import write_report
 from cytepool.results.result import Result
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
@@ -177,5 +178,6 @@ __all__ = [
     "variance_explained",
     "walk_extremes",
     "walk_path",
+    "write_report",
     "write_table",
 ]

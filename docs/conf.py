@@ -12,6 +12,7 @@ copyright = "The CytePool developers"
 release = cytepool.__version__
 
 extensions = [
+    "example_report",
     "myst_parser",
     "run_examples",
     "sphinx.ext.autodoc",

@@ -1,11 +1,14 @@
-"""Draws the README's picture from the simulated study."""
+"""Takes the README's picture of the example report. It needs chromium."""
 
+import subprocess
+import tempfile
 from pathlib import Path
 
-import cytepool as cp
+from _extensions.example_report import write_example
 
-study = cp.simulate_study(seed=0)
-scores = cp.gsva(study.cube, study.gene_sets, min_size=5)
-design = cp.Design(scores, "~ donor + condition")
-result = cp.limma(scores, design)
-cp.plot_pathways(result).figure.savefig(Path(__file__).parent / "_static" / "pathways.png")
+picture = Path(__file__).resolve().parent / "_static" / "report.png"
+with tempfile.TemporaryDirectory() as folder:
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1120,1080"]
+    options += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    options += ["--timeout=3000", f"--screenshot={picture}"]
+    subprocess.run(["chromium", *options, write_example(Path(folder)).as_uri()], check=True)

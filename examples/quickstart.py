@@ -26,4 +26,5 @@ print(top.to_string(index=False, float_format="{:.2g}".format))
 
 ax = cp.plot_pathway_scores(scores, cell_type="Monocytes", group_by="condition")
 ax.figure.savefig("pathway_scores.png")
-print("Saved pathway_scores.png")
+cp.write_report(result, "report.html", scores=scores)
+print("Saved pathway_scores.png, and report.html, which you can open in a browser.")

@@ -32,6 +32,7 @@ LAYERS = [
         "interpretation",
         "simulation",
         "plots",
+        "report",
         "testing",
         "cli",
     ),

@@ -52,3 +52,11 @@ def call(name: str, arguments: dict[str, Any]) -> str:
         for key, value in arguments.items()
     )
     return f"{name}({', '.join(shown)})"
+
+
+def citation_of(name: str, base: type) -> str:
+    """The `citation` of the subclass of that name. An inherited one is another method's."""
+    own = vars(base).get("citation", "") if base.__name__ == name else ""
+    children: list[type] = base.__subclasses__()
+    below = (citation_of(name, child) for child in reversed(children))
+    return own or next(filter(None, below), "")

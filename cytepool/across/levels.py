@@ -29,7 +29,7 @@ class Levels:
     @property
     def measured(self) -> Flags:
         """By set, whether any sample has a level."""
-        return ~np.isnan(self.own).all(axis=1)
+        return ~np.isnan(np.fmax.reduce(self.own, axis=1))
 
 
 def levels_by_cell_type(

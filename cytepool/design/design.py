@@ -204,6 +204,15 @@ class Design(Summarized):
         """
         return {name: contrast.direction for name, contrast in self.contrasts.items()}
 
+    @property
+    def compared(self) -> dict[str, list[str]]:
+        # By contrast, the sample columns that it is about.
+        variables = self._structure.variables
+        return {
+            name: list({c: 0 for cell in own.cells for v, _ in cell for c in variables[v].columns})
+            for name, own in self.contrasts.items()
+        }
+
     def keeps(self, samples: pd.Index, log: DropLog) -> Flags:
         # Which of the data's samples were not left out; the others go to the log.
         log.extend(self.dropped[self.dropped["name"].isin(samples)])

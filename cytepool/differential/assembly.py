@@ -60,7 +60,7 @@ def limma_fields(
     }
     if not isinstance(data, PathwayScores):
         return fields | dict.fromkeys(
-            ["model", "adjusted_scores", "numeric_design", "given_weights"]
+            ["model", "scoring", "adjusted_scores", "numeric_design", "given_weights"]
         )
     # A result is passed around, so it holds no more about the samples than was analysed.
     used = data.samples.columns.intersection(design.columns)
@@ -69,6 +69,7 @@ def limma_fields(
     }
     return fields | {
         "model": model_of_scores(data.competitive),
+        "scoring": data.scoring,
         "adjusted_scores": data.with_thinned(thinned).keep_columns(used) if thinned else None,
         "numeric_design": NumericDesign.of(design),
         "given_weights": labelled_weights(weights, design.samples),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,7 @@ OTHER_SCORES = (
     "depth",
     "adjusted_scores",
     "depth_weights",
+    "scoring",
     design="numeric_design",
     weights="given_weights",
 )
@@ -73,6 +75,8 @@ class LimmaResult(Result):
         The scores that were tested, if any cell type's were thinned.
     depth_weights : xarray.DataArray or None
         The weights that adjusting added, by sample and cell type, if any cell type was adjusted.
+    scoring : dict or None
+        For a `PathwayScores`: its `method`, `citation`, `settings` and a `checksum`.
     """
 
     model: StatisticalModel | None
@@ -81,6 +85,7 @@ class LimmaResult(Result):
     depth: pd.DataFrame
     adjusted_scores: PathwayScores | None
     depth_weights: xr.DataArray | None
+    scoring: dict[str, Any] | None
     numeric_design: NumericDesign | None  # for scores, whose random sets are tested by it
     given_weights: pd.Series | pd.DataFrame | xr.DataArray | None
 

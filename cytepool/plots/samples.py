@@ -14,6 +14,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cube import BULK
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.kinds import Kind
 from cytepool.plots.groups import group_samples, is_measurement, sample_variable
 from cytepool.plots.looks import group_looks
 from cytepool.plots.point_labels import label_points
@@ -51,6 +52,7 @@ def plot_samples(
     top: int = 500,
     samples: pd.DataFrame | None = None,
     min_cells: int = 10,
+    values_are: Kind | None = None,
     width: float | None = None,
     footnote: bool = True,
     ax: "Axes | None" = None,
@@ -71,8 +73,8 @@ def plot_samples(
         The number of genes or sets, which are those that vary most.
     samples
         The sample table, for data that have none.
-    min_cells
-        For a cube, as for a `Scorer`.
+    min_cells, values_are
+        For a cube and for a frame, as for a `Scorer`.
     width, footnote, ax
         As for `plot_pathways`. The panels are the `child_axes` of the axes.
 
@@ -83,7 +85,7 @@ def plot_samples(
     3
     """
     check_whole("top", top, minimum=2)
-    values = values_by_cell_type(data, samples, cell_type, min_cells)
+    values = values_by_cell_type(data, samples, cell_type, min_cells, values_are)
     maps, table = values.analyse(partial(_map_of, top), verb="drawn"), values.samples
     named = table.index[: len(table) * label] if isinstance(label, bool) else None
     named = table.index[locate(label, table.index, "sample")] if named is None else named

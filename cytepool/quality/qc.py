@@ -12,6 +12,7 @@ from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
+from cytepool.data.kinds import Kind
 from cytepool.data.normalization import PRIOR_COUNT
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
@@ -35,6 +36,7 @@ def sample_qc(
     samples: pd.DataFrame | None = None,
     condition: str | None = None,
     min_cells: int = 10,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
     """Flags outliers, failed libraries and likely swapped labels. It drops nothing.
@@ -51,6 +53,8 @@ def sample_qc(
         The sample table and its column of groups, for a frame.
     min_cells
         A pseudobulk of fewer cells is listed, but not checked.
+    values_are
+        What a frame holds, as for `Scorer.score`.
 
     Returns
     -------
@@ -68,7 +72,7 @@ def sample_qc(
     """
     if isinstance(cube, PathwayScores):
         raise TypeError("sample_qc looks at genes, so give it the Cube or matrix that was scored.")
-    study = split_study(cube, None)
+    study = split_study(cube, None, values_are)
     if (judgement := judgement_of(study)) is not None:
         judgement.require([], "sample_qc")
     table = with_sheet(study.samples, samples)

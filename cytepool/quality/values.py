@@ -9,6 +9,7 @@ import pandas as pd
 from cytepool._common.labels import match_samples
 from cytepool.data.cell_types import ByCellType, ExpressionLike, judgement_of, split_study
 from cytepool.data.dropped import DropLog
+from cytepool.data.kinds import Kind
 from cytepool.data.matrices import feature_kind
 from cytepool.data.sample_tables import as_sample_table
 from cytepool.data.selection import Selection, Unselected
@@ -18,7 +19,11 @@ ValuesLike: TypeAlias = PathwayScores | ExpressionLike
 
 
 def values_by_cell_type(
-    data: ValuesLike, samples: pd.DataFrame | None, cell_type: str | None, min_cells: int = 10
+    data: ValuesLike,
+    samples: pd.DataFrame | None,
+    cell_type: str | None,
+    min_cells: int,
+    values_are: Kind | None,
 ) -> ByCellType[pd.DataFrame]:
     """Scores as they are, and a cube's counts as log-CPM. `samples` adds sample columns."""
     if isinstance(data, PathwayScores):
@@ -27,7 +32,7 @@ def values_by_cell_type(
         frames = {name: data.to_frame(name) for name in names}
         values = ByCellType(frames, data.samples.copy(), data.dropped)
     else:
-        study = split_study(data, cell_type)
+        study = split_study(data, cell_type, values_are)
         if (judgement := judgement_of(study)) is not None:
             judgement.require([], "A check of the samples")
         selection = Selection("log_cpm", min_cells)

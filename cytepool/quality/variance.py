@@ -14,6 +14,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
+from cytepool.data.kinds import Kind
 from cytepool.design.columns import MissingCovariate
 from cytepool.quality.values import ValuesLike, values_by_cell_type
 from cytepool.quality.variables import by_missing_values, centred_basis, columns_of, names_of
@@ -31,6 +32,8 @@ def variance_explained(
     samples: pd.DataFrame | None = None,
     cell_type: str | None = None,
     missing: Literal["refuse", "drop"] = "refuse",
+    min_cells: int = 10,
+    values_are: Kind | None = None,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
     """The share of each set's or gene's variance between samples that goes with each variable.
@@ -50,6 +53,8 @@ def variance_explained(
         The sample table, for data that have none.
     missing
         For a sample without a value in a variable: "refuse" it, or "drop" it with a warning.
+    min_cells, values_are
+        For a cube and for a frame, as for a `Scorer`.
 
     Returns
     -------
@@ -67,7 +72,7 @@ def variance_explained(
     'Antiviral response'
     """
     check_choice("missing", missing, ["refuse", "drop"])
-    values = values_by_cell_type(data, samples, cell_type)
+    values = values_by_cell_type(data, samples, cell_type, min_cells, values_are)
     names = names_of(variables, values.samples, "variables")
     if not names or RESIDUAL in names:
         raise ValueError(f"Name at least one variable, and none that is called {RESIDUAL!r}.")

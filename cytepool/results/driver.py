@@ -92,6 +92,8 @@ def run_test(
         contrasts=contrasts,
         directions=directions,
         titles=titles,
+        sample_columns=[] if design is None or design.formula is None else design.columns,
+        compared={} if design is None else design.compared,
         values_are=values_are,
         dropped=tested.dropped,
         **{name: stacked(name) for name in next(iter(tested.values())).frames},

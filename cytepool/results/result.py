@@ -35,6 +35,8 @@ SIGNIFICANT = 0.05
     "effect_name",
     "directions",
     "titles",
+    "sample_columns",
+    "compared",
     "values_are",
     _table="tests",
     _genes="genes",
@@ -60,6 +62,10 @@ class Result(Summarized, Saveable):
         F-test has None.
     titles : dict
         Each contrast's heading: the name that you gave it, or else words such as "stim vs ctrl".
+    sample_columns : list
+        The sample columns that the design uses.
+    compared : dict
+        For each contrast, those of them that it is about.
     values_are : str or None
         What a matrix held: "linear" or "log". None for a cube.
     dropped : pandas.DataFrame
@@ -86,6 +92,8 @@ class Result(Summarized, Saveable):
     effect_name: str = "Effect"
     directions: dict[str, str | None] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    sample_columns: list[str] = field(default_factory=list)
+    compared: dict[str, list[str]] = field(default_factory=dict)
     values_are: Kind | None = None
 
     @property
@@ -179,6 +187,11 @@ class Result(Summarized, Saveable):
                 if len(own := rows_of(of_contrast, cell_type)):
                     where = "" if cell_type is None else f"{cell_type}: "
                     lines.append(f"    {where}{_found(own, self.feature)}")
+        lines += [f"  {note}" for note in self.notes()] + describe_origins(self.origins)
+        return lines + summarize_dropped(self.dropped)
+
+    def notes(self) -> list[str]:
+        # What was tested and how, in sentences.
         notes = [*describe_kind(self.values_are), *self.note_lines()]
         notes += describe_safeguards(self.safeguards, self.tests)
         if self.settings["as_in_r"]:
@@ -189,8 +202,7 @@ class Result(Summarized, Saveable):
         adjust = self.settings["adjust"]
         if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
             notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
-        lines += [f"  {note}" for note in notes] + describe_origins(self.origins)
-        return lines + summarize_dropped(self.dropped)
+        return notes
 
     def own_meanings(self) -> dict[str, str]:
         # For the legend: the meanings of a subclass's own columns, and of any that differ.

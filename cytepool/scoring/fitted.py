@@ -22,7 +22,7 @@ from cytepool.data.kinds import Kind
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected, without_empty_samples
 from cytepool.scoring.learned import Hooks, Learned
-from cytepool.scoring.new_data import induced_among, refuse_induced, require_same_scale
+from cytepool.scoring.new_data import SPORADIC, induced_among, refuse_induced, require_same_scale
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 from cytepool.storage.classes import saved
 from cytepool.storage.saveable import Saveable
@@ -137,7 +137,9 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
             )
         chosen = part if isinstance(part, Expression) else self._normalize(part, reference, log)
         unused = part.genes.difference(reference.genes, sort=False)
-        lost = rows_of(self.dropped, log.cell_type).query("kind == 'gene'")["name"]
+        lost = rows_of(self.dropped, log.cell_type).query("kind == 'gene'")
+        # A gene that some of the reference's own samples had is no news in a new one.
+        lost = lost.loc[~lost["name"].isin(lost["name"][lost["reason"] == SPORADIC]), "name"]
         members = self.gene_sets.all_genes.intersection(lost)
         induced = induced_among(members, part, chosen.samples, reference)
         log.add("gene", unused.difference(induced.index, sort=False), "not used by the reference")

@@ -17,6 +17,7 @@ from cytepool.scoring.learned import Learned, scale_of
 OTHER_SPREAD = 1.3
 STRONG = "in the top quarter of a new sample, but hardly expressed in the reference"
 DOMINANT = "in the top 1% of a new sample, but hardly expressed in the reference"
+SPORADIC = "in the top quarter of too few of the reference's samples"
 STRONG_COUNT = 30
 # Nearly every real sample has a few strong genes of its own. This many blind a set's score.
 BLINDING_GENES, BLINDING_SHARE, DOMINANT_SHARE = 3, 0.1, 0.02

@@ -29,6 +29,7 @@ from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
 from cytepool.scoring.learned import Learned, Splitter, scale_of
+from cytepool.scoring.new_data import SPORADIC, induced_among
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 from cytepool.storage.classes import Stored, saved
 
@@ -248,6 +249,8 @@ class Scorer(Configured, Stored):
 
         def learn(part: Unselected, log: DropLog) -> Learned:
             seen, learned = scorer.prepare_for(scorer.select_from(part, log), sets, log)
+            lost = sets.all_genes.intersection(log.frame().query("kind == 'gene'")["name"])
+            log.add("gene", induced_among(lost, part, seen.samples, learned).index, SPORADIC)
             # A cube's new samples are normalized to the reference's scale.
             scale = scale_of(seen.values) if isinstance(part, Expression) else None
             return replace(learned.kept(), scale=scale)

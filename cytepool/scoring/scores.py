@@ -1,5 +1,6 @@
 """The result of scoring."""
 
+import zlib
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import xarray as xr
 
 from cytepool._common.arrays import read_only
 from cytepool._common.labels import count, locate
-from cytepool._common.summary import Summarized, call
+from cytepool._common.summary import Configured, Summarized, call, citation_of
 from cytepool.data.cell_types import (
     ByCellType,
     CellType,
@@ -271,6 +272,13 @@ class PathwayScores(Summarized, Saveable):
     def cohort(self) -> Cube | None:
         # The cube that was scored, with any samples that `sel` left out.
         return (self._source or self).cube
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        # How the scores were made, for a result to keep.
+        citation = citation_of(self.method, Configured)
+        made = {"method": self.method, "citation": citation, "settings": dict(self.settings)}
+        return made | {"checksum": zlib.crc32(np.ascontiguousarray(self.scores).data)}
 
     @property
     def kind_to_mention(self) -> Kind | None:

@@ -85,6 +85,7 @@ class GeneSetTest(Configured):
     )
 
     rotates_few_samples: ClassVar[bool] = False
+    citation: ClassVar[str] = ""  # for a report's methods
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):

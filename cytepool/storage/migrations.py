@@ -63,11 +63,11 @@ def _result_gains_safeguards(state: dict[str, Any]) -> None:
     state["settings"]["as_in_r"] = True
     state["effect_column"], state["effect_name"] = "effect", "Effect"
     state["directions"], state["values_are"] = {}, None
-    state["titles"] = dict(state["contrasts"])
+    state["titles"], state["sample_columns"], state["compared"] = dict(state["contrasts"]), [], {}
 
 
 def _limma_gains_design(state: dict[str, Any]) -> None:
-    state |= {"model": None, "design": None, "weights": None}
+    state |= {"model": None, "design": None, "weights": None, "scoring": None}
     if "root_sd" in state["variances"]:
         state["settings"]["span"], state["effect_name"] = 0.5, "log₂ fold change"
 

@@ -109,3 +109,9 @@ def test_induced_genes_that_a_reference_of_controls_filtered_out_are_refused(stu
         cp.GSVA().fit(controls, study.gene_sets).score(patient)
     unfiltered = cp.GSVA(expression_filter=None).fit(controls, study.gene_sets).score(patient)
     assert gene in unfiltered.genes["bulk"]["Antiviral response"]
+
+
+def test_a_gene_that_one_reference_sample_has_does_not_refuse_the_reference(kang, reactome):
+    fitted = cp.GSVA(cell_type="CD4 T cells").fit(kang, reactome)
+    assert "HBB" in fitted.dropped.query("reason.str.contains('top quarter')")["name"].tolist()
+    assert fitted.score(kang, cell_type="CD4 T cells").to_frame().notna().all(axis=None)

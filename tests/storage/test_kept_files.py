@@ -20,7 +20,7 @@ SAVED = Path(__file__).parent / "saved"
 KEPT = sorted(SAVED.glob("*.nc"))
 # Results had no model, design or directions then, and by default no trend. Ties went by order.
 UNKNOWN_IN_VERSION_1 = re.compile(
-    r"<LimmaResult>\.(model|design|variances\.covariate)|\.directions\.|\.positive_means"
+    r"<LimmaResult>\.(model|design|scoring|variances\.covariate)|\.(directions|compared|sample_columns)\.|\.positive_means"
     r"|\.(learned|settings)\.(ties|probes)|settings\.values_are"
     r"|_table\.(coverage|(n|mean)_(plus|minus))"
 )

@@ -165,6 +165,8 @@ class Camera(GeneSetTest):
         Whether the prior variance follows the mean. By default it does for a cube's log-CPM.
     """
 
+    citation = "Wu and Smyth (2012), Nucleic Acids Research 40:e133"
+
     def __init__(
         self,
         correlation: Correlation = "moderated",
@@ -236,6 +238,8 @@ class Fry(GeneSetTest):
     trend
         Whether the prior variance follows the mean. By default it does for a cube's log-CPM.
     """
+
+    citation = "Wu et al. (2010), Bioinformatics 26:2176"
 
     def __init__(self, *, trend: bool | None = None, alternative: Alternative = None) -> None:
         check_trend(trend)

@@ -24,6 +24,8 @@ class Q1(GeneSetTest):
     Tian et al. (2005), PNAS 102:13544. In R: ``sigPathway::calculate.NTk``.
     """
 
+    citation = "Tian et al. (2005), PNAS 102:13544"
+
     gene_statistic_need = "increasing"
 
     def __init__(
@@ -37,6 +39,8 @@ class FCS(GeneSetTest):
 
     It assumes independent genes. Pavlidis et al. (2004), Neurochemical Research 29:1213.
     """
+
+    citation = "Pavlidis et al. (2004), Neurochemical Research 29:1213"
 
     def __init__(self) -> None:
         super().__init__("minus_log_p", Mean(), GeneSampling())
@@ -54,6 +58,8 @@ class SAFE(GeneSetTest):
     alternative
         Maciejewski's study used "two-sided", which also flags a set that changes less than others.
     """
+
+    citation = "Barry, Nobel and Wright (2005), Bioinformatics 21:1943"
 
     gene_statistic_need = "increasing"
 
@@ -82,6 +88,8 @@ class PAGE(GeneSetTest):
     Kim and Volsky (2005), BMC Bioinformatics 6:144.
     """
 
+    citation = "Kim and Volsky (2005), BMC Bioinformatics 6:144"
+
     gene_statistic_need = "increasing"
 
     def __init__(
@@ -96,6 +104,8 @@ class IrizarryWilcoxon(GeneSetTest):
     It assumes independent genes. Maciejewski calls it PAR Wilcoxon.
     Irizarry et al. (2009), Statistical Methods in Medical Research 18:565.
     """
+
+    citation = "Irizarry et al. (2009), Statistical Methods in Medical Research 18:565"
 
     gene_statistic_need = "increasing"
 

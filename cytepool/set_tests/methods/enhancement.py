@@ -58,6 +58,8 @@ class EnhancementScore(GeneSetTest):
     genes has none. Maciejewski (2014), Briefings in Bioinformatics 15:504, Eq. 7.
     """
 
+    citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
+
     gene_statistic_need = "increasing"
 
     def __init__(self, gene_statistic: GeneStatistic | str = "abs_t") -> None:

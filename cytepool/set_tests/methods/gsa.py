@@ -79,6 +79,8 @@ class GSA(GeneSetTest):
         Each "permutation" has its own mean and SD, or all share "pooled" ones (his Eq. 2).
     """
 
+    citation = "Efron and Tibshirani (2007), Annals of Applied Statistics 1:107"
+
     gene_statistic_need = "signed"
 
     def __init__(
@@ -105,6 +107,8 @@ class GSA2(GeneSetTest):
 
     Each permutation has its own μ and σ. From Maciejewski (2014), whose study used "greater".
     """
+
+    citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
     gene_statistic_need = "increasing"
 

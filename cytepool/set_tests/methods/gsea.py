@@ -83,6 +83,8 @@ class GSEA(GeneSetTest):
     'up'
     """
 
+    citation = "Subramanian et al. (2005), PNAS 102:15545"
+
     set_statistic: RunningSum
     gene_statistic_need = "signed"
     rotates_few_samples = True

@@ -131,6 +131,8 @@ class Globaltest(GeneSetTest):
     'Antiviral response'
     """
 
+    citation = "Goeman et al. (2004), Bioinformatics 20:93"
+
     def __init__(
         self, null: Literal["asymptotic", "gamma", "normal", "permutation"] = "asymptotic"
     ) -> None:
@@ -146,6 +148,8 @@ class GlobalANCOVA(GeneSetTest):
     Information in Medicine 44:449. In R: ``GlobalAncova::GlobalAncova``.
     """
 
+    citation = "Mansmann and Meister (2005), Methods of Information in Medicine 44:449"
+
     def __init__(self) -> None:
         super().__init__(None, PooledF(), SamplePermutation())
 
@@ -158,6 +162,8 @@ class Hotelling(GeneSetTest):
 
     Kong, Pu and Park (2006), Bioinformatics 22:2373.
     """
+
+    citation = "Kong, Pu and Park (2006), Bioinformatics 22:2373"
 
     def __init__(self) -> None:
         super().__init__(None, TSquared(), SamplePermutation())

@@ -33,6 +33,8 @@ class Q2(GeneSetTest):
     may move in both directions, as in Maciejewski's study.
     """
 
+    citation = "Tian et al. (2005), PNAS 102:13544"
+
     gene_statistic_need = "increasing"
 
     def __init__(
@@ -46,6 +48,8 @@ class FCSSC(GeneSetTest):
 
     The self-contained form of `FCS`, from Maciejewski (2014).
     """
+
+    citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
     def __init__(self) -> None:
         super().__init__("minus_log_p", Mean(), SamplePermutation())
@@ -61,6 +65,8 @@ class ESSC(GeneSetTest):
     null
         Sample "permutation" (model 1), or the "analytic" law for independent genes (model 2).
     """
+
+    citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
     def __init__(self, null: Literal["permutation", "analytic"] = "permutation") -> None:
         check_choice("null", null, ["permutation", "analytic"])
@@ -79,6 +85,8 @@ class MeanTSquared(GeneSetTest):
         Sample "permutation" (model 1), or "gene_sampling" (model 3).
     """
 
+    citation = "Ackermann and Strimmer (2009), BMC Bioinformatics 10:47"
+
     def __init__(self, null: Literal["permutation", "gene_sampling"] = "permutation") -> None:
         check_choice("null", null, ["permutation", "gene_sampling"])
         law = SamplePermutation() if null == "permutation" else GeneSampling()
@@ -90,6 +98,8 @@ class SAMGS(GeneSetTest):
 
     d = effect / (standard error + `s0`); see `SamD`. Dinu et al. (2007), BMC Bioinformatics 8:242.
     """
+
+    citation = "Dinu et al. (2007), BMC Bioinformatics 8:242"
 
     def __init__(self, s0: float | None = None) -> None:
         super().__init__(SamD(s0), SumOfSquares(), SamplePermutation())
@@ -105,6 +115,8 @@ class Category(GeneSetTest):
     in Medical Research 18:565.
     """
 
+    citation = "Jiang and Gentleman (2007), Bioinformatics 23:306"
+
     gene_statistic_need = "standardized"
 
     def __init__(
@@ -119,6 +131,8 @@ class NormalityOfT(GeneSetTest):
     It assumes independent genes. Raw "t" is not normal with few samples; "z" is. Maciejewski (2014)
     describes the idea and names no test.
     """
+
+    citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
     gene_statistic_need = "standardized"
 
@@ -172,6 +186,8 @@ class IrizarryChiSquare(GeneSetTest):
     competitive
         Divides V by the variance of the other genes' scores (model 3).
     """
+
+    citation = "Irizarry et al. (2009), Statistical Methods in Medical Research 18:565"
 
     gene_statistic_need = "signed"
 

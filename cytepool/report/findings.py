@@ -1,0 +1,186 @@
+"""A result in plain words: what was found, how to read it, and what was left out."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cytepool._common.labels import count
+from cytepool.across.results import ResponseResult
+from cytepool.differential.limma_result import LimmaResult
+from cytepool.report.study import Study
+
+N_NAMED = 3
+LOW_COVERAGE = 0.1
+KINDS = {
+    "gene_set": "gene set",
+    "score": "gene set that some samples lack",
+    "set_gene": "gene of a set",
+    "comparison": "pair of cell types",
+}
+PLURALS = {
+    "score": "gene sets that some samples lack",
+    "set_gene": "genes of the sets",
+    "comparison": "pairs of cell types",
+}
+# Reasons that differ only in a number are counted as one.
+GENERAL_REASONS = {
+    r"^(\d+ cells?, fewer than min_cells=(\d+)|no cells)$": "too few cells",
+    r"^[\d,]+ genes? matched, with min_size=(\d+)$": r"fewer than \1 of their genes were usable",
+    r"^[\d,]+ genes? matched, with max_size=(\d+)$": r"more than \1 of their genes",
+    r"^no score in [\d,]+ samples?$": "too many missing values",
+    r"min_cells=(\d+)": r"\1",
+}
+MAX_REASONS = 8
+
+
+@dataclass(frozen=True)
+class Side:
+    """The findings of one direction: how many, and the best as (row of the table, title)."""
+
+    words: str
+    best: list[tuple[int, str]]
+    n_more: int
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    tally: str
+    sides: list[Side]
+
+
+@dataclass(frozen=True)
+class Question:
+    title: str
+    meaning: str
+    places: list[Place]
+    quiet: list[str]  # the cell types without a finding
+
+
+def headline(study: Study) -> str:
+    tests = study.tests
+    if "adjusted_p_value" not in tests:
+        return "This method describes the gene sets, and gives no p-values."
+    found, limit = tests[tests["significant"]], f"adjusted p ≤ {study.max_adjusted_p:g}"
+    tested = count(tests[study.result.feature].nunique(), study.noun)
+    if found.empty:
+        return (
+            f"None of the {tested} is significant at {limit}. That does not show that nothing "
+            "differs: a small study can miss real changes."
+        )
+    n_found = found[study.result.feature].nunique()
+    words = f"{n_found:,} of the {tested} {'is' if n_found == 1 else 'are'} significant at {limit}"
+    if study.has_cell_types:
+        words += (
+            f", in {found['place'].nunique()} of {count(tests['place'].nunique(), 'cell type')}"
+        )
+    return f"{words}."
+
+
+def questions(study: Study) -> list[Question]:
+    """For each contrast, its findings in each cell type, those with most first."""
+    result, asked = study.result, []
+    by_contrast = dict(list(study.tests.groupby("contrast", sort=False, observed=True)))
+    for name, words in result.contrasts.items():
+        places, quiet = [], []
+        groups = by_contrast[name].groupby("place", observed=True) if name in by_contrast else []
+        for place, own in sorted(groups, key=lambda pair: -pair[1]["significant"].sum()):
+            found = own[own["significant"]]
+            if len(found):
+                tally = f"{len(found):,} of {count(len(own), study.noun)}"
+                places.append(Place(place, tally, _sides(study, found)))
+            elif place:
+                quiet.append(place)
+        higher = result.directions.get(name)
+        meaning = f"“Higher” means higher {higher}." if higher else f"This tests {words}."
+        if name not in by_contrast:
+            meaning = "This could not be tested; see what was left out."
+        asked.append(Question(result.titles.get(name, name), meaning, places, quiet))
+    return asked
+
+
+def _sides(study: Study, found: pd.DataFrame) -> list[Side]:
+    signed, sides = found["signed"], []
+    parts = {"higher": signed > 0, "lower": signed < 0}
+    parts["without a direction"] = ~(parts["higher"] | parts["lower"])
+    for words, chosen in parts.items():
+        if chosen.any():
+            names = found.loc[chosen, study.result.feature].head(N_NAMED)
+            best = [(int(row), study.titles[name]) for row, name in names.items()]
+            label = "Significant" if chosen.all() and words not in ("higher", "lower") else words
+            sides.append(Side(f"{chosen.sum():,} {label.lower()}", best, chosen.sum() - len(best)))
+    return sides
+
+
+def cautions(study: Study) -> list[str]:
+    """What a reader should know before citing a finding."""
+    result, found, lines = study.result, study.tests[study.tests["significant"]], []
+    if (model := getattr(result, "model", None)) is not None and not model.survives_correlation:
+        lines.append(
+            "These p-values do not allow for the correlation between a set's genes, so they find "
+            "something in most studies in which nothing differs. Use them to rank the sets."
+        )
+    if result.settings["as_in_r"]:
+        lines.append("The test ran as in R, without CytePool's safeguards against false findings.")
+    if "coverage" in found and (n_thin := int((found["coverage"] < LOW_COVERAGE).sum())):
+        lines.append(
+            f"Of {count(len(found), 'finding')}, {n_thin:,} "
+            f"{'rests' if n_thin == 1 else 'rest'} on under a tenth of the set's genes. The table "
+            "gives each one's coverage."
+        )
+    if isinstance(result, ResponseResult):
+        lines.append(
+            "Each test asks whether a cell type responds differently. “Lower” may be a weaker "
+            "rise; a pathway's details give both responses."
+        )
+    elif len(result.cell_types) > 1 and result.settings["formula"] and len(found):
+        lines.append(
+            "A finding in one cell type and none in another does not show that they differ. Cell "
+            "types with more cells give more findings."
+        )
+    if result.genes and len(found) > 1:
+        lines.append("Sets that share genes are not separate findings; a set's details list them.")
+    return lines
+
+
+def technical_notes(study: Study) -> list[str]:
+    """The result's own summary, without its counts and what was left out."""
+    result = study.result
+    notes = result.notes()
+    if isinstance(result, LimmaResult):
+        notes = [note.partition("; in Python")[0].removesuffix(".") + "." for note in notes]
+    return [re.sub(r" \(see \.\w+\)", "", note) for note in notes]
+
+
+def left_out(study: Study) -> list[tuple[str, str, str]]:
+    """What, where and why: cell types and contrasts by name, and all else in counts."""
+    dropped, rows = study.result.dropped, []
+    reasons = pd.Series(dropped["reason"].unique(), dtype=object)
+    general = dict(zip(reasons, reasons.replace(GENERAL_REASONS, regex=True), strict=True))
+    dropped = dropped.assign(reason=dropped["reason"].map(general))
+    is_named = dropped["kind"].isin(["cell_type", "contrast"])
+    for cell_type, kind, name, reason in dropped[is_named].drop_duplicates().to_numpy():
+        is_contrast = kind == "contrast"
+        where = cell_type if is_contrast and study.has_cell_types and cell_type else ""
+        rows.append((study.result.titles.get(name, name) if is_contrast else name, where, reason))
+    lost_types = dropped.loc[dropped["kind"] == "cell_type", "name"]
+    others = dropped[~is_named & ~dropped["cell_type"].isin(lost_types)]
+    for kind, of_kind in others.groupby("kind", sort=False):
+        common = of_kind["reason"].value_counts().index[:MAX_REASONS]
+        reason = of_kind["reason"].where(of_kind["reason"].isin(common), "other reasons")
+        for why, own in of_kind.groupby(reason, sort=False):
+            rows.append((*_counted(study, str(kind), own), str(why)))
+    return [(what, where, why[:1].upper() + why[1:]) for what, where, why in rows]
+
+
+def _counted(study: Study, kind: str, rows: pd.DataFrame) -> tuple[str, str]:
+    sizes = rows.groupby("cell_type", dropna=False)["name"].nunique()
+    number = " to ".join(dict.fromkeys(f"{n:,}" for n in (sizes.min(), sizes.max())))
+    noun = (
+        KINDS.get(kind, kind) if number == "1" else PLURALS.get(kind, f"{KINDS.get(kind, kind)}s")
+    )
+    where = ""
+    if study.has_cell_types and sizes.index.notna().all():
+        where = sizes.index[0] if len(sizes) == 1 else f"Each of {len(sizes)} cell types"
+    return f"{number} {noun}", where

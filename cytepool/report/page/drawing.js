@@ -1,0 +1,86 @@
+// Builds elements and plots. Users' labels only ever become text nodes.
+
+const GROUP_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) if (value != null) element.setAttribute(name, value);
+  element.append(...children.flat().filter((child) => child != null && child !== false));
+  return element;
+}
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const byId = (id) => document.getElementById(id);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const link = (row, text) => html("a", { href: "#tests", "data-row": row }, text);
+
+// The first column is text, and the others are numbers.
+function smallTable(heads, rows) {
+  const cells = (tag, own) => own.map((cell, i) => html(tag, { class: i ? "number" : null }, cell));
+  const body = rows.map(({ attributes, values }) => html("tr", attributes, cells("td", values)));
+  return html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, cells("th", heads))), html("tbody", {}, body)));
+}
+
+// Its colour is the effect, out of `limit`. A significant one is outlined, and grows with the evidence.
+function dot(signed, limit, logP, significant) {
+  const strength = Number.isNaN(signed) ? 0.7 : Math.min(Math.abs(signed) / limit, 1);
+  const full = Number.isNaN(signed) ? [90, 90, 90] : signed > 0 ? [178, 24, 43] : [33, 102, 172];
+  const fill = `rgb(${full.map((level) => Math.round(240 + (level - 240) * strength))})`;
+  const r = significant ? 6 + 0.7 * Math.min(-logP, 7) : 3.5;
+  return svg("svg", { width: 26, height: 26 }, svg("circle", { cx: 13, cy: 13, r, fill, stroke: significant ? "#1d2329" : "#c5ccd3" }));
+}
+
+function scaleOf(values, from, to) {
+  let [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = 0.06 * (high - low) || 1;
+  [low, high] = [low - margin, high + margin];
+  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
+  const step = [1, 2, 5, 10].map((n) => n * power).find((size) => (high - low) / size <= 6);
+  const ticks = [];
+  for (let n = Math.ceil(low / step); n * step <= high; n++) ticks.push(Number((n * step).toPrecision(10)));
+  return { ticks, at: (value) => from + ((to - from) * (value - low)) / (high - low) };
+}
+
+function samplePlot(data, contrast, values) {
+  const shown = values.map((_, i) => i).filter((i) => !Number.isNaN(values[i]) && contrast.x[i] !== null);
+  if (!shown.length) return html("p", {}, "No sample has a value.");
+  const { groups, pairs } = contrast;
+  const [left, right, top, bottom] = [56, 376, 8, 228];
+  const room = groups ? (right - left) / groups.length : 0;
+  const longest = groups ? Math.max(...groups.map((name) => name.length)) : 0;
+  const turned = 6.8 * longest > room;
+  const height = bottom + 42 + (turned ? 6.4 * Math.min(longest, 30) : 0);
+  const y = scaleOf(shown.map((i) => values[i]), bottom, top);
+  const x = groups ? { at: (group) => left + room * (group + 0.5) } : scaleOf(shown.map((i) => contrast.x[i]), left, right);
+  // The golden ratio spreads any number of points evenly.
+  const place = (i) => x.at(contrast.x[i]) + Math.min(room * 0.4, 44) * ((((pairs ? pairs[i] : i) * 0.618) % 1) - 0.5);
+  const line = (x1, y1, x2, y2, stroke, width = 1) => svg("line", { x1, y1, x2, y2, stroke, "stroke-width": width });
+  const text = (words, at, level, anchor, turn = 0) =>
+    svg("text", { x: at, y: level, "text-anchor": anchor, transform: `rotate(${turn} ${at} ${level})` }, words);
+  const tickText = (tick) => String(tick).replace("-", "−");
+
+  const parts = y.ticks.flatMap((tick) => [line(left, y.at(tick), right, y.at(tick), "#eef1f4"), text(tickText(tick), left - 5, y.at(tick) + 4, "end")]);
+  parts.push(line(left, bottom, right, bottom, "#59636e"), text(data.values.label, 12, (top + bottom) / 2, "middle", -90));
+  parts.push(text(contrast.axis, (left + right) / 2, height - 6, "middle"));
+  for (const tick of x.ticks ?? []) parts.push(text(tickText(tick), x.at(tick), bottom + 16, "middle"));
+  const latest = new Map();
+  for (const i of pairs ? [...shown].sort((a, b) => contrast.x[a] - contrast.x[b]) : []) {
+    const j = latest.get(pairs[i]);
+    if (j !== undefined) parts.push(filled(line(place(j), y.at(values[j]), place(i), y.at(values[i]), "#aab3bc"), { class: "pair" }, []));
+    latest.set(pairs[i], i);
+  }
+  groups?.forEach((name, group) => {
+    const own = shown.filter((i) => contrast.x[i] === group);
+    const [at, half, mean] = [x.at(group), Math.min(room * 0.35, 34), own.reduce((sum, i) => sum + values[i], 0) / own.length];
+    if (own.length) parts.push(line(at - half, y.at(mean), at + half, y.at(mean), "#1d2329", 2));
+    parts.push(turned ? text(name, at + 4, bottom + 8, "end", -90) : text(name, at, bottom + 16, "middle"));
+  });
+  for (const i of shown) {
+    const facts = Object.entries(data.sampleColumns).map(([name, own]) => `\n${name}: ${own[i]}`);
+    const fill = GROUP_COLOURS[groups ? contrast.x[i] % GROUP_COLOURS.length : 0];
+    parts.push(svg("circle", { cx: place(i), cy: y.at(values[i]), r: shown.length > 100 ? 2.5 : 4.5, fill, "fill-opacity": 0.85 },
+      svg("title", {}, data.samples[i], facts)));
+  }
+  return svg("svg", { class: "plot", viewBox: `0 0 ${right + 8} ${height}`, role: "img", "aria-label": "Each sample's value" }, parts);
+}

@@ -1,0 +1,159 @@
+"""The report as a reader uses it."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cytepool as cp
+
+
+def numbers(texts):
+    return [float(text.replace("\N{MINUS SIGN}", "-").replace(",", "")) for text in texts]
+
+
+def test_the_table_shows_the_result(page, report, result):
+    page.open(report)
+    best = result.table().head(25)
+    assert page.column("Gene set") == best["gene_set"].tolist()
+    assert numbers(page.column("Effect")) == pytest.approx(best["effect"], rel=0.006)
+    assert numbers(page.column("Adjusted p")) == pytest.approx(best["adjusted_p_value"], rel=0.05)
+    page.click("#next")
+    assert page.column("Gene set") == result.table()["gene_set"][25:50].tolist()
+
+
+def test_search_and_filters(page, report, result, study):
+    table = result.table()
+    page.open(report)
+    page.find("#search").send_keys("RESP antiv")
+    assert page.column("Gene set") == ["Antiviral response"] * 3
+    page.choose("#filter-cell-type", "B cells")
+    assert page.column("Cell type") == ["B cells"]
+
+    page.open(report)
+    gene = result.genes["T cells"]["Cell cycle"][0]
+    page.find("#search").send_keys(gene)
+    holders = [gene in result.genes[t][s] for t, s in table[["cell_type", "gene_set"]].to_numpy()]
+    assert page.column("Gene set") == table["gene_set"][holders].tolist()
+
+    page.open(report)
+    page.click("#filter-significant")
+    page.choose("#filter-direction", "Lower")
+    lower = table.query("adjusted_p_value <= 0.05 and effect < 0")
+    assert page.column("Gene set") == lower["gene_set"].tolist() != []
+    page.find("#search").send_keys("no such name")
+    assert page.texts("#count") == ["No test matches."]
+
+
+def test_sorting(page, report, result):
+    page.open(report)
+    page.click("#table th:nth-child(3)")
+    effects = result.table()["effect"]
+    assert numbers(page.column("Effect")) == pytest.approx(effects.nsmallest(25), rel=0.006)
+    page.click("#table th:nth-child(3)")
+    assert numbers(page.column("Effect")) == pytest.approx(effects.nlargest(25), rel=0.006)
+    page.click("#table th:nth-child(1)")
+    assert page.column("Gene set") == sorted(result.table()["gene_set"])[:25]
+
+
+@pytest.mark.parametrize("where", [".card a", "#map-table tbody th a", "#table td"])
+def test_a_click_shows_the_details(page, report, result, scores, design, where):
+    page.open(report)
+    page.click(where)
+    name, cell_type = page.texts("#detail-title")[0], page.texts("#detail .chosen a")[0]
+    drivers = cp.driver_genes(scores, name, design, cell_type=cell_type)
+    assert page.texts("#detail-drivers td:first-child") == drivers["gene"][:10].tolist()
+    assert f"rests on {len(drivers)} genes" in page.texts("#detail-coverage")[0]
+    assert len(page.texts("#detail-plot .pair")) == 8
+    points = page.browser.find_elements("css selector", "#detail-plot circle")
+    heights = [float(point.get_attribute("cy")) for point in points]
+    own = scores.to_frame(cell_type).loc[page.texts("#detail-plot circle"), name]
+    assert np.corrcoef(heights, own)[0, 1] < -0.9999
+    page.click("#close")
+    assert not page.find("#detail").is_displayed()
+
+
+def test_similar_sets(page, study, design, tmp_path):
+    genes = list(study.gene_sets["Antiviral response"])
+    sets = {
+        "whole": genes,
+        "most": genes[3:],
+        "few": genes[:3],
+        "other": study.gene_sets["Cell cycle"],
+    }
+    scores = cp.gsva(study.cube, sets, cell_type="Monocytes")
+    cp.write_report(cp.limma(scores, design), path := tmp_path / "report.html", scores=scores)
+    page.open(path)
+    page.find("#search").send_keys("whole")
+    page.click("#table td")
+    size = len(scores.genes["Monocytes"]["most"])
+    assert page.texts("#detail-similar td")[:2] == ["most", f"{size} of {size}"]
+    page.click("#detail-similar a")
+    assert page.texts("#detail-title") == ["most"]
+
+
+def test_a_phone_needs_no_sideways_scrolling(page, report):
+    page.open(report, width=360)
+    too_wide = (
+        "const e = document.querySelector(arguments[0]); return e.scrollWidth > e.clientWidth"
+    )
+    page.click(".card a")
+    for part in ("html", "#tests .scroll", "#detail"):
+        assert not page.browser.execute_script(too_wide, part), part
+
+
+def test_labels_stay_text(page, study, tmp_path):
+    odd = "</script><img src=x onerror=document.title=1>{{ 7*7 }}&amp;$a$"
+    data = study.cube.log_cpm("Monocytes").rename(index=lambda name: name + odd)
+    data = data.rename(columns=lambda name: name + "<b>")
+    sheet = pd.DataFrame({"group": [odd, "constructor"] * 8, "<i>": odd, "array": "x"}, data.index)
+    sets = {odd + name: [g + "<b>" for g in own] for name, own in study.gene_sets.items()}
+    scores, design = cp.gsva(data, sets), cp.Design(sheet, "~ group")
+    options = {"scores": scores, "data": data, "design": design, "columns": ["<i>", "array"]}
+    cp.write_report(cp.limma(scores, design), path := tmp_path / "r.html", title=odd, **options)
+    page.open(path)
+    page.click("#table td")
+    assert page.browser.title == page.texts("h1")[0] == odd
+    assert page.texts("#detail-title") == [odd + "Antiviral response"]
+    assert page.texts("#detail-drivers td")[0].endswith("<b>")
+    assert odd in page.texts("#detail-plot text")
+    assert len(page.texts("img")) == 1
+
+
+def every_result(study, design):
+    cube, sets, data = study.cube, study.gene_sets, study.cube.log_cpm("Monocytes")
+    ranking = data.iloc[1::2].mean() - data.iloc[::2].mean()
+    wider = cube.with_samples(pd.Series(np.arange(16) * 7 % 16, cube.samples.index, name="age"))
+    asked = {"age": "age", "any donor": "donor", "treatment": "condition"}
+    several = cp.Design(wider, "~ age + donor + condition", contrasts=asked)
+    by_age = cp.ssgsea(wider, sets, cell_type="T cells")
+    return {
+        "voom": (cp.limma_voom(cube, design), {"cube": cube}),
+        "matrix": (cp.limma(data, design), {"data": data, "design": design}),
+        "several": (cp.limma(by_age, several), {"scores": by_age}),
+        "gsea": (cp.gene_set_test(cube, sets, design, "gsea", permutations=99), {"cube": cube}),
+        "undirected": (cp.gene_set_test(data, sets, design, "globaltest"), {}),
+        "no p-values": (cp.gene_set_test(data, sets, design, "enhancement", permutations=19), {}),
+        "ranking": (cp.preranked_gsea(ranking, sets), {}),
+        "list": (
+            cp.over_representation(ranking.nlargest(50).index, sets, universe=data.columns),
+            {},
+        ),
+        "responses": (cp.compare_responses(cube, sets, design), {"cube": cube}),
+        "markers": (cp.marker_pathways(cube, sets), {"cube": cube}),
+        "composition": (cp.composition_test(cube, design), {"cube": cube}),
+    }
+
+
+def test_any_result(page, study, design, tmp_path):
+    for name, (result, parts) in every_result(study, design).items():
+        cp.write_report(result, path := tmp_path / f"{name}.html", **parts)
+        page.open(path)
+        assert page.texts("#count")[0].endswith(f"of {len(result.table()):,} tests"), name
+        page.click("#map-table td[data-row]")
+        assert page.texts("#detail-title") == [result.table().loc[0, result.feature]], name
+        has_plot = name in ("voom", "matrix", "several", "composition")
+        assert len(page.texts("#detail-plot circle")) == 16 * has_plot, name
+        shown = " ".join(page.texts("header, main, dialog"))
+        assert not re.search(r"undefined|NaN|\bnan\b|None(?! of| was)|null(?! hyp)", shown), name
