@@ -1,8 +1,8 @@
-"""One run: from the inputs to the files of results."""
+"""One run: the steps in a row, from the inputs to a folder of results."""
 
 import shlex
-import warnings
 from dataclasses import asdict, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,92 +10,89 @@ import pandas as pd
 
 from cytepool.cli.drivers import drivers_of
 from cytepool.cli.figures import draw_plots
-from cytepool.cli.folder import write_record
-from cytepool.cli.genes import MENDS, read_map, read_sets
-from cytepool.cli.inputs import Inputs, read_data
-from cytepool.cli.scorers import SHARED, build_scorer
-from cytepool.cli.settings import Settings, as_option
-from cytepool.cli.syntax import in_options, naming_options, read_contrasts
+from cytepool.cli.folder import results_folder, write_record
+from cytepool.cli.genes import read_map, read_sets, release
+from cytepool.cli.inputs import Inputs, read_data, with_unread
+from cytepool.cli.methods import build_design, build_limma, score_inputs
+from cytepool.cli.outputs import require_inputs
+from cytepool.cli.record import checksum
+from cytepool.cli.repeating import as_recorded
+from cytepool.cli.scorers import build_scorer
+from cytepool.cli.settings import OF_RUN, Settings
+from cytepool.cli.syntax import read_contrasts
+from cytepool.cli.wording import in_own_words, summarize
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import join_dropped
-from cytepool.data.export import beside_samples
-from cytepool.data.gene_maps import GeneMap
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.spreadsheets import write_table
 from cytepool.design.design import Design
-from cytepool.differential.limma import Limma
 from cytepool.differential.limma_result import LimmaResult
+from cytepool.results.result import SIGNIFICANT
 from cytepool.scoring.scores import PathwayScores
 
-OPTIONS = {name: as_option(name) for name in [*SHARED, "block", "min_effect", "depth", "seed"]} | {
-    "contrasts": "--contrast",
-    "min_count": "--min-count",
-    "n_cells": "--n-cells-column",
-    "text": "--text-column",
-    "as_written": "--sets-option as_written=",
-    "unweighted": "--sets-option weight=None",
-    **MENDS,
-}
-ALWAYS_WRITTEN = [
-    "results.csv",
-    "drivers.csv",
-    "scores.csv",
-    "dropped.csv",
-    "summary.txt",
-    "scores.nc",
-    "result.nc",
-]
+TABLES = ["results.csv", "drivers.csv", "scores.csv", "dropped.csv"]
+REPORT, WORKBOOK, FINDINGS = "report.html", "results.xlsx", "findings.xlsx"
+# Larger tables take longer to write than the analysis takes, so they need --all-files.
+MAX_SCORES, MAX_WORKBOOK_ROWS = 1_000_000, 100_000
 
 
-def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | None = None) -> str:
+def run(settings: Settings) -> str:
+    checksum_once = cache(checksum)
+    settings, notes = as_recorded(settings, checksum_once)
+    require_inputs(settings)
+    if settings.no_report:
+        settings.refuse(["title"], "with --no-report, there is no report.")
+    expected = [*TABLES, "summary.txt", "scores.nc", "result.nc"]
+    expected += [] if settings.no_report else [REPORT, WORKBOOK]
+    out, paths = settings.out, settings.input_paths
+    with results_folder(
+        out, overwrite=settings.overwrite, inputs=paths, expected=expected
+    ) as draft:
+        summary = analyse(settings, draft, {str(own): checksum_once(own) for own in paths}, notes)
+    first = "" if settings.no_report else f"; open {REPORT} first"
+    return f"{summary}\n\nThe results are in {out}{first}."
+
+
+def analyse(
+    settings: Settings,
+    draft: Path,
+    checksums: dict[str, str | None],
+    notes: list[str],
+    given: tuple[Inputs, GeneSets] | None = None,
+) -> str:
     """Writes the results into `draft`, and returns their summary. `given` replaces reading."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with in_own_words() as warnings:
         # The settings are checked before the data are read, which may take minutes.
-        contrasts = read_contrasts(settings.contrast)
-        with naming_options(OPTIONS):
-            scorer = build_scorer(settings)
-            test = Limma(
-                False if settings.trend == "none" else settings.trend,
-                settings.robust,
-                min_effect=settings.min_effect,
-                adjust=settings.adjust,
-                depth=settings.depth,
-                seed=settings.seed,
-                as_in_r=settings.as_in_r,
-            )
-        gene_sets = given[1] if given else read_sets(settings)
-        gene_map = read_map(settings)
+        read_contrasts(settings.contrast)
+        scorer, limma = build_scorer(settings), build_limma(settings)
+        gene_sets, gene_map = given[1] if given else read_sets(settings), read_map(settings)
         inputs = given[0] if given else read_data(settings, gene_map)
-        with naming_options(OPTIONS):
-            design = Design(
-                inputs.samples, settings.formula, contrasts=contrasts, block=settings.block
-            )
-            # Results are passed around, and a sample sheet may hold names and birth dates.
-            kept = [*design.columns, *(settings.keep_column or ())]
-            inputs = inputs.keep_columns(kept, settings.group_column)
-            # What a table holds was settled when it was read.
-            is_cube = isinstance(inputs.data, Cube)
-            scores = scorer.score(inputs.data, gene_sets, values_are=None if is_cube else "log")
-            result = test.test(scores, design)
-        _write_tables(draft, inputs, scores, result)
-        drivers, unexplained = drivers_of(result, scores, design, None if is_cube else inputs.data)
-        write_table(drivers, draft / "drivers.csv")
-        notes = inputs.notes + unexplained
+        design = build_design(settings, inputs)
+        # Results are passed around, and a sample sheet may hold names and birth dates.
+        kept = [*design.columns, *(settings.keep_column or ())]
+        inputs = inputs.keep_columns(kept, settings.group_column)
+        scores = score_inputs(scorer, inputs, gene_sets)
+        result = with_unread(limma.test(scores, design), inputs.dropped)
+        drivers, unexplained = drivers_of(result, scores, design, inputs.matrix)
+
+        cube = inputs.data if isinstance(inputs.data, Cube) else None
+        notes = [*notes, *inputs.notes, *unexplained]
+        notes += _write_tables(settings, draft, cube, scores, result, drivers)
         if not settings.no_plots:
             # The plot of cell counts also shows the cell types that were too small to score.
-            whole = replace(scores, cube=inputs.data) if isinstance(inputs.data, Cube) else scores
-            notes += draw_plots(draft / "plots", whole, result, _groups(settings, inputs, design))
-    notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
-    read = [own for own in (gene_map, inputs.data) if isinstance(own, GeneMap | Cube)]
-    parts = [*map(repr, [*read, design, scores, result]), *notes]
-    summary = "\n\n".join(parts).replace("see .dropped", "see dropped.csv")
+            whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
+            notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
+        if not settings.no_report:
+            notes += _write_workbook(settings, draft, result, drivers)
+    notes += warnings
+    summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
+    options = {name: getattr(settings, name) for name in OF_RUN}
     record = {
         "cytepool_version": version("cytepool"),
         "command": shlex.join(settings.as_arguments()),
         "working_directory": Path.cwd(),
-        "options": asdict(settings),
+        "options": options | {"msigdb_version": release(settings)},
+        "inputs": checksums,
         "scoring": {"method": scores.method, **scores.settings},
         "testing": {"method": result.method, **result.settings, "contrasts": result.contrasts},
         "origins": [asdict(own) for own in (*result.origins, *getattr(gene_map, "origins", ()))],
@@ -105,23 +102,49 @@ def analyse(settings: Settings, draft: Path, given: tuple[Inputs, GeneSets] | No
     return summary
 
 
-def _write_tables(draft: Path, inputs: Inputs, scores: PathwayScores, result: LimmaResult) -> None:
-    scored = scores.table()
-    if isinstance(inputs.data, Cube):
-        inputs.data.sel(cell_type=scores.settings["cell_type"]).save(draft / "cube.nc")
+def _write_tables(
+    settings: Settings,
+    draft: Path,
+    cube: Cube | None,
+    scores: PathwayScores,
+    result: LimmaResult,
+    drivers: pd.DataFrame,
+) -> list[str]:
+    if cube is not None:
+        cube.sel(cell_type=scores.settings["cell_type"]).save(draft / "cube.nc")
         write_table(result.depth, draft / "depth.csv")
-    else:
-        # The scores of a matrix know nothing of the sheet.
-        rows = inputs.samples.index.get_indexer(scored["sample"])
-        scored = beside_samples(scored, inputs.samples, rows)
     write_table(result.table(), draft / "results.csv")
-    write_table(scored, draft / "scores.csv")
-    write_table(join_dropped([inputs.dropped, result.dropped]), draft / "dropped.csv")
+    write_table(drivers, draft / "drivers.csv")
+    write_table(result.dropped, draft / "dropped.csv")
     scores.save(draft / "scores.nc")
     result.save(draft / "result.nc")
+    if (n_scores := int(scores.scores.count())) > MAX_SCORES and not settings.all_files:
+        return [
+            f"scores.csv is not written, since it would have {n_scores:,} rows. scores.nc holds "
+            "every score. To write the table too, pass --all-files."
+        ]
+    write_table(scores.table(), draft / "scores.csv")
+    return []
+
+
+def _write_workbook(
+    settings: Settings, draft: Path, result: LimmaResult, drivers: pd.DataFrame
+) -> list[str]:
+    n_rows = len(result.tests) + len(result.dropped) + len(drivers)
+    if n_rows <= MAX_WORKBOOK_ROWS or settings.all_files:
+        result.write_workbook(draft / WORKBOOK, drivers=drivers)
+        return []
+    findings = result.tests[result.tests["adjusted_p_value"] <= SIGNIFICANT]
+    write_table(findings.head(MAX_WORKBOOK_ROWS), draft / FINDINGS)
+    which = "the" if len(findings) <= MAX_WORKBOOK_ROWS else f"the best {MAX_WORKBOOK_ROWS:,}"
+    return [
+        f"{WORKBOOK} is not written, since it would have {n_rows:,} rows. {FINDINGS} holds {which} "
+        "findings, and results.csv every test. To write the whole workbook, pass --all-files."
+    ]
 
 
 def _groups(settings: Settings, inputs: Inputs, design: Design) -> pd.Series | None:
     """The condition or, where a matrix needs none, the column that ends the formula."""
-    last = max(design.columns, key=settings.formula.rfind, default=None)
-    return inputs.samples.get(settings.group_column or last)
+    last = max(design.columns, key=(settings.formula or "").rfind, default=None)
+    condition = inputs.data.condition if isinstance(inputs.data, Cube) else settings.group_column
+    return inputs.samples.get(condition or last)

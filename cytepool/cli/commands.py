@@ -1,24 +1,20 @@
-"""The commands, and how they end."""
+"""The commands, and how they end. Each imports its work when it runs, to keep --help quick."""
 
-import inspect
 import io
-import shlex
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from cytepool.cli.analysis import ALWAYS_WRITTEN, analyse
-from cytepool.cli.folder import results_folder
-from cytepool.cli.inputs import Inputs
+from cytepool.cli import settings as groups
 from cytepool.cli.settings import Out, Overwrite, Settings
-from cytepool.simulation.study import simulate_study
+from cytepool.cli.signatures import argument, option, out_file, signature_of
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
@@ -52,9 +48,35 @@ def _cytepool(
     """Which pathways change, in which cell type, between which samples?"""
 
 
-@app.command()
-def run(**options: Any) -> None:
-    """Score gene sets in your data, test the scores with limma, and write tables and plots.
+def _command(
+    *names: str, required: Sequence[str] = (), defaults: Mapping[str, Any] = {}, **own: Any
+) -> Callable[[Callable[[Settings], str]], None]:
+    """Makes a command of a function, which gets the options `names` and returns what to print."""
+
+    def register(work: Callable[[Settings], str]) -> None:
+        def command(context: typer.Context, **options: Any) -> None:
+            sources = {name: context.get_parameter_source(name) for name in options}
+            typed = [name for name, own in sources.items() if own and own.name == "COMMANDLINE"]
+            settings = Settings(**options, typed=frozenset(typed))
+            with _one_line_errors(unless=settings.traceback):
+                printed = work(settings)
+            typer.echo(printed)
+
+        # typer reads a command's options from its signature.
+        signature = signature_of(names, required, defaults, own)
+        command.__signature__ = signature  # type: ignore[attr-defined]
+        command.__annotations__ = {n: each.annotation for n, each in signature.parameters.items()}
+        panel = "The whole analysis" if work.__name__ == "run" else "Steps for pipelines"
+        app.command(work.__name__.replace("_", "-"), help=work.__doc__, rich_help_panel=panel)(
+            command
+        )
+
+    return register
+
+
+@_command(*groups.OF_RUN, *groups.OF_REPEATING, required=["gene_sets", "formula"])
+def run(settings: Settings) -> str:
+    """Score gene sets in your data, test the scores with limma, and write a report and tables.
 
     Cells:
 
@@ -79,63 +101,184 @@ def run(**options: Any) -> None:
       --species mouse --gene-map ensembl --gene-sets hallmark \\
       --formula '~ group' --out results
     ```
+
+    An earlier run again:
+
+    ```
+    cytepool run --settings results/settings.json --out again
+    ```
     """
-    settings = Settings(**options)
-    with _one_line_errors(unless=settings.traceback):
-        for path in settings.input_paths:
-            if not path.exists():
-                raise FileNotFoundError(f"There is no file {str(path)!r}.")
-        out, inputs = settings.out, settings.input_paths
-        with results_folder(
-            out, overwrite=settings.overwrite, inputs=inputs, expected=ALWAYS_WRITTEN
-        ) as draft:
-            summary = analyse(settings, draft)
-    typer.echo(f"{summary}\n\nThe results are in {out}.")
+    from cytepool.cli import analysis
+
+    return analysis.run(settings)
 
 
-# typer reads a command's options from its signature.
-run.__signature__ = inspect.signature(Settings)  # type: ignore[attr-defined]
-run.__annotations__ = Settings.__annotations__
+@_command(
+    *groups.OF_READING,
+    *groups.ONLY_CELLS,
+    *("keep_column", "dropped"),
+    out=out_file("The cube, such as `cube.nc`."),
+    table=option(Path, "Also write each pseudobulk's numbers of cells and counts.", "FILE"),
+    keep_column=option(list[str], "Keep only this sample column. Repeatable.", "COLUMN"),
+)
+def pseudobulk(settings: Settings) -> str:
+    """Sum cells by sample and cell type, or read a table of counts, and save the cube.
+
+    ```
+    cytepool pseudobulk cells.h5ad --sample-column sample \\
+      --cell-type-column cell_type --condition condition --out cube.nc
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.pseudobulk(settings)
 
 
-@app.command()
+@_command(
+    *groups.OF_READING,
+    "min_cells",
+    data=argument("A saved cube, or tables with genes in rows."),
+    out=out_file("The table of checks: .csv, .tsv or .xlsx."),
+)
+def check(settings: Settings) -> str:
+    """Flag outliers, failed libraries and likely swapped labels.
+
+    ```
+    cytepool check cube.nc --out checks.csv
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.check(settings)
+
+
+@_command(
+    *(*groups.OF_READING, *groups.OF_SETS, *groups.OF_SELECTION, *groups.OF_SCORER),
+    *("keep_column", "table", "dropped"),
+    required=["gene_sets"],
+    data=argument("A saved cube, or tables with genes in rows."),
+    out=out_file("The scores, such as `scores.nc`."),
+)
+def score(settings: Settings) -> str:
+    """Score gene sets in each sample and cell type.
+
+    ```
+    cytepool score cube.nc --gene-sets sets.gmt --out scores.nc
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.score(settings)
+
+
+@_command(
+    *(*groups.OF_LABELS, *groups.OF_SHEET, *groups.OF_SETS, *groups.OF_SCORER),
+    *("cell_type_column", "layer", "all_genes", "min_cells", "species", "msigdb_version"),
+    *("decimal", "keep_column", "table", "dropped"),
+    required=["gene_sets"],
+    defaults={"scorer": "ucell"},
+    data=argument("Cells in .h5ad or .zarr. One or several."),
+    out=out_file("The cells' scores or, with --sample-column, the samples' means."),
+    values=option(Literal["counts", "linear", "as-is"], "What the values are, if misjudged."),
+)
+def score_cells(settings: Settings) -> str:
+    """Score gene sets in each cell, or average those scores by sample for a test.
+
+    ```
+    cytepool score-cells cells.h5ad --gene-sets sets.gmt --out cells.nc --table cells.csv
+    cytepool score-cells cells.h5ad --gene-sets sets.gmt --sample-column sample \\
+      --cell-type-column cell_type --condition condition --keep-column donor --out means.nc
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.score_cells(settings)
+
+
+OWN_SCORER = option(str, "Your own scorer that made the scores, as `file.py:Class`.", "NAME")
+
+
+@_command(
+    *(*groups.OF_READING, *groups.OF_SETS, *groups.OF_SELECTION, *groups.OF_DESIGN),
+    *(*groups.OF_LIMMA, *groups.OF_OTHER_TESTS, "method", "threads", "table", "dropped"),
+    data=argument("Saved scores, a saved cube, or tables with genes in rows."),
+    out=out_file("The result, such as `result.nc`."),
+    scorer=OWN_SCORER,
+)
+def test(settings: Settings) -> str:
+    """Test scores, genes or gene sets, or compare the cell types.
+
+    `--method` is `limma` for scores. For a cube it is `voom`, which tests each gene; a gene-set
+    test such as `fry`, `camera`, `globaltest`, `gsea` or `gsa`; or a comparison of the cell types:
+    `responses`, `markers` or `composition`.
+
+    ```
+    cytepool test scores.nc --formula '~ donor + condition' --out result.nc
+    cytepool test cube.nc --method fry --gene-sets sets.gmt \\
+      --formula '~ donor + condition' --out fry.nc --table fry.csv
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.test(settings)
+
+
+@_command(
+    *(*groups.OF_RANKING, *groups.OF_SETS, *groups.OF_LIST_TESTS, *groups.OF_REFERENCE),
+    *(*groups.OF_MAP, *groups.OF_DOWNLOADS, "method", "decimal", "table", "dropped"),
+    required=["gene_sets"],
+    defaults={"method": "gsea"},
+    data=argument("A .rnk file or a table of genes' tests; or a list with one gene a line."),
+    out=out_file("The result, such as `result.nc`."),
+    cell_type=option(list[str], "The one to read, of a table that has several.", "NAME"),
+    contrast=option(list[str], "The one to read, of a table that has several.", "NAME"),
+)
+def test_list(settings: Settings) -> str:
+    """Test gene sets in a ranked list or a list of genes, without samples.
+
+    `--method` is `gsea` or `camera` for a ranking, or `over_representation` for a list.
+
+    ```
+    cytepool test-list deseq2.csv --gene-sets sets.gmt --out gsea.nc
+    cytepool test-list hits.txt --method over_representation --universe tested.txt \\
+      --gene-sets sets.gmt --out overlaps.nc
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.test_list(settings)
+
+
+@_command(
+    *(*groups.OF_READING, "scores", "cube", "matrix", "keep_column", "title", "workbook"),
+    data=argument("A saved result of any test."),
+    out=out_file("The report, such as `report.html`."),
+    scorer=OWN_SCORER,
+)
+def report(settings: Settings) -> str:
+    """Write a result as one HTML file that needs nothing else.
+
+    ```
+    cytepool report result.nc --scores scores.nc --out report.html --workbook results.xlsx
+    ```
+    """
+    from cytepool.cli import steps
+
+    return steps.report(settings)
+
+
+@app.command(rich_help_panel="The whole analysis")
 def demo(
     out: Out,
     overwrite: Overwrite = False,
     seed: Annotated[int, typer.Option(help="The simulation's seed.", metavar="N")] = 0,
 ) -> None:
     """Run on a simulated study with five planted pathways, and show the command that does so."""
-    cells, sets = "input/cells.h5ad", "input/gene_sets.gmt"
-    settings = Settings(
-        data=[out / cells],
-        sample_column=["sample"],
-        cell_type_column="cell_type",
-        condition=["condition"],
-        gene_sets=[out / sets],
-        formula="~ donor + condition",
-        contrast=["condition[stim] - condition[ctrl]"],
-        out=out / "again",
-    )
-    with _one_line_errors(), results_folder(out, overwrite=overwrite) as draft:
-        study = simulate_study(seed=seed)
-        (draft / "input").mkdir()
-        _write_cells(study.cells, draft / cells)
-        study.gene_sets.write_gmt(draft / sets)
-        inputs = Inputs(study.cube, study.cube.samples, [repr(study)])
-        summary = analyse(settings, draft, (inputs, study.gene_sets))
-    typer.echo(f"{summary}\n\nThe results are in {out}. This command makes them from the files:")
-    typer.echo(shlex.join(settings.as_arguments()))
+    from cytepool.cli.demo import run_demo
 
-
-def _write_cells(cells: Any, path: Path) -> None:
-    import h5py
-    from anndata.io import write_elem
-
-    # Built in memory, since HDF5 can crash Python after a write that the disk refused.
-    image = io.BytesIO()
-    with h5py.File(image, "w") as file:
-        write_elem(file, "/", cells, dataset_kwargs={"compression": "gzip"})
-    path.write_bytes(image.getbuffer())
+    with _one_line_errors():
+        printed = run_demo(out, overwrite, seed)
+    typer.echo(printed)
 
 
 @contextmanager

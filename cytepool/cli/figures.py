@@ -14,9 +14,11 @@ from cytepool.scoring.scores import PathwayScores
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MAX_CELL_TYPES = 10  # beyond which only the plots of the whole study are drawn unasked
+
 
 def draw_plots(
-    folder: Path, scores: PathwayScores, result: LimmaResult, groups: pd.Series | None
+    folder: Path, scores: PathwayScores, result: LimmaResult, groups: pd.Series | None, every: bool
 ) -> list[str]:
     """Writes PNG files, and returns a note on each plot that these results do not allow."""
     import matplotlib.pyplot as plt
@@ -38,6 +40,11 @@ def draw_plots(
             plt.close(figure)
         return ""
 
-    return list(
-        filter(None, run_each(draw, list(standard_plots(scores, result, groups)), label="plots"))
-    )
+    plots, notes = list(standard_plots(scores, result, groups)), []
+    if len(scores.cell_types) > MAX_CELL_TYPES and not every:
+        plots = [(kind, labels, function) for kind, labels, function in plots if not labels]
+        notes.append(
+            f"The plots of single cell types are not drawn, since there are over {MAX_CELL_TYPES} "
+            "cell types. To draw them, pass --all-files."
+        )
+    return [*notes, *filter(None, run_each(draw, plots, label="plots"))]

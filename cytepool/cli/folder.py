@@ -9,8 +9,10 @@ from typing import Any
 
 from cytepool._common.files import draft_folder
 from cytepool._common.labels import listing
+from cytepool.cli.record import RECORD, checksum
 
-RECORD = "settings.json"
+# Tells a run's files from the user's where a workflow tool has deleted the record.
+CHECKSUMS = ".cytepool-files.json"
 SUBFOLDERS = ("plots", "input")
 _is_result = re.compile(rf"(({'|'.join(SUBFOLDERS)})/)?\w[\w.+-]*").fullmatch
 
@@ -48,6 +50,8 @@ def results_folder(
 def write_record(draft: Path, record: dict[str, Any]) -> None:
     """Writes the settings with the list of the run's files, so it comes last."""
     text = json.dumps(record | {"files": _files_in(draft)}, indent=2, default=str)
+    checksums = {name: checksum(draft / name) for name in _files_in(draft)}
+    (draft / CHECKSUMS).write_text(json.dumps(checksums, indent=2) + "\n")
     (draft / RECORD).write_text(text + "\n")
 
 
@@ -57,20 +61,33 @@ def _files_in(draft: Path) -> list[str]:
 
 def _replaceable(out: Path, overwrite: bool) -> list[str]:
     """The files of an earlier run, its record last, if there is leave to replace them."""
-    if not (out / RECORD).exists():
-        return []
+    names = _recorded(out) if (out / RECORD).exists() else _unchanged(out)
+    if names and not overwrite:
+        raise ValueError(
+            f"{str(out)!r} holds the results of an earlier run. Pass --overwrite to replace them, "
+            "or choose another --out."
+        )
+    return [name for name in dict.fromkeys([CHECKSUMS, *names]) if (out / name).is_file()]
+
+
+def _recorded(out: Path) -> list[str]:
     try:
         record = json.loads((out / RECORD).read_bytes())
-        names = list(filter(_is_result, record["files"]))
-        version = record["cytepool_version"]
+        if record["cytepool_version"]:
+            return [*filter(_is_result, record["files"]), RECORD]
     except (ValueError, LookupError, TypeError):
-        raise _in_the_way(out, [RECORD]) from None
-    if not overwrite:
-        raise ValueError(
-            f"{str(out)!r} holds the results of an earlier run (CytePool {version}). Pass "
-            "--overwrite to replace them, or choose another --out."
-        )
-    return [name for name in dict.fromkeys([*names, RECORD]) if (out / name).is_file()]
+        pass
+    raise _in_the_way(out, [RECORD])
+
+
+def _unchanged(out: Path) -> list[str]:
+    """The files that are still just as a run wrote them."""
+    try:
+        written = dict(json.loads((out / CHECKSUMS).read_bytes()))
+        present = [name for name in filter(_is_result, written) if (out / name).is_file()]
+    except (FileNotFoundError, ValueError, TypeError):
+        return []
+    return [name for name in present if checksum(out / name) == written[name]]
 
 
 def _exchange(out: Path, earlier: list[str], draft: Path, attic: Path) -> None:

@@ -11,7 +11,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.gene_maps import GeneMap
 from cytepool.data.gene_sets import GeneSets
 from cytepool.data.renaming import Combine, rename_genes
-from cytepool.published.msigdb import get_gene_map, get_gene_sets
+from cytepool.published.msigdb import VERSION, get_gene_map, get_gene_sets
 from cytepool.reading.gene_maps import read_gene_map
 from cytepool.reading.gene_sets import read_gene_sets
 
@@ -35,6 +35,10 @@ OPTIONS = MENDS | {
 }
 
 
+def release(settings: Settings) -> str:
+    return settings.msigdb_version or VERSION
+
+
 def read_sets(settings: Settings) -> GeneSets:
     if all(map(is_name, settings.gene_sets)):
         settings.refuse(["sets_option"], "it is for files, and these sets are downloaded.")
@@ -45,7 +49,7 @@ def _collection(path: Path, settings: Settings) -> GeneSets:
     if is_name(path):
         with naming_options(OPTIONS | {"name": "There is no such file, and --gene-sets"}):
             species = settings.sets_species or settings.species
-            return get_gene_sets(str(path), species=species, version=settings.msigdb_version)
+            return get_gene_sets(str(path), species=species, version=release(settings))
     keywords = read_keywords("--sets-option", settings.sets_option, read_gene_sets)
     names = ("format", "source", "target", "weight", "sheet", "delimiter", "as_written")
     options = {name: f"--sets-option {name}=" for name in names} | {"decimal": "--decimal"}
@@ -71,16 +75,16 @@ def read_map(settings: Settings) -> GeneMap | None:
             str(path),
             species=settings.species,
             to_species=settings.sets_species,
-            version=settings.msigdb_version,
+            version=release(settings),
         )
 
 
 def with_new_names(
     data: Any, gene_map: GeneMap | None, settings: Settings, combine: Combine = None
 ) -> Any:
-    """A cube or a table, renamed as --gene-map asks."""
+    """A cube, a table or a ranking, renamed as --gene-map asks."""
     if settings.gene_map is None:
         return data
-    gene_map = gene_map or GeneMap.plain(data.genes if isinstance(data, Cube) else data.columns)
+    gene_map = gene_map or GeneMap.plain(data.genes if isinstance(data, Cube) else data.keys())
     with naming_options(OPTIONS):
         return rename_genes(data, gene_map, combine=combine, unmapped=settings.unmapped)

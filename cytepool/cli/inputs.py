@@ -6,30 +6,34 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from cytepool._common.labels import listing, locate, match_samples, unique_labels
 from cytepool.cli.genes import with_new_names
-from cytepool.cli.settings import ONLY_CELLS, ONLY_TABLES, Settings
-from cytepool.cli.syntax import naming_options
+from cytepool.cli.saved import is_saved, load_saved
+from cytepool.cli.settings import OF_LABELS, OF_MAP, ONLY_CELLS, ONLY_TABLES, Settings
+from cytepool.cli.sheets import join_sheet, log_ignored, read_sheet, sheet_to_join
+from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.cli.values import as_logarithms, choose_values
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import DropLog
+from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.data.gene_maps import GeneMap
 from cytepool.data.matrices import combine_genes
 from cytepool.data.sample_tables import only_columns
-from cytepool.reading import read_expression, read_samples
+from cytepool.reading import read_expression
 from cytepool.reading.columns import MAY_BE_EITHER
-from cytepool.reading.delimiters import Delimiter
-from cytepool.reading.files import extensions
+from cytepool.scoring.scores import PathwayScores
 
-DELIMITERS: dict[str | None, Delimiter] = {
-    "tab": "\t",
-    "semicolon": ";",
-    "comma": ",",
-    "bar": "|",
-    "space": " ",
+CELL_OPTIONS = {
+    "sample": "--sample-column",
+    "cell_type": "--cell-type-column",
+    "condition": "--condition",
+    "layer": "--layer",
+    "n_cells": "--n-cells-column",
+    "gene_names": "--gene-column",
+    "combine_genes": "--combine-genes",
 }
 NEEDS_CELL_TYPE = (
     "Name the obs column that says a cell's type. To sum all of a sample's cells, write "
@@ -40,68 +44,122 @@ NEEDS_CONDITION = (
     "group alone expresses. For a study without groups, write --condition none."
 )
 
+Made = TypeVar("Made", bound=Any)
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The data to score, with words for what was done to them and a record of what was not read."""
+    """The data, with words for what was done to them and a record of what was not read."""
 
-    data: Cube | pd.DataFrame
+    data: Cube | PathwayScores | pd.DataFrame
     samples: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     dropped: pd.DataFrame = field(default_factory=DropLog().frame)
 
+    @property
+    def matrix(self) -> pd.DataFrame | None:
+        return self.data if isinstance(self.data, pd.DataFrame) else None
+
     def keep_columns(self, columns: list[str], condition: str | None) -> "Inputs":
-        data = self.data.keep_columns(columns) if isinstance(self.data, Cube) else self.data
-        return replace(self, data=data, samples=only_columns(self.samples, columns, condition))
+        if isinstance(self.data, pd.DataFrame):
+            return replace(self, samples=only_columns(self.samples, columns, condition))
+        data = self.data.keep_columns(columns)
+        return replace(self, data=data, samples=data.samples)
 
 
-def read_data(settings: Settings, gene_map: GeneMap | None) -> Inputs:
-    tables = [str(path) for path in settings.data if not _holds_cells(path)]
+def with_unread(made: Made, unread: pd.DataFrame) -> Made:
+    """A cube, scores or a result, with what was not read from the files among its `dropped`."""
+    return made if unread.empty else replace(made, dropped=join_dropped([unread, made.dropped]))
+
+
+def read_data(
+    settings: Settings, gene_map: GeneMap | None, saved: tuple[type, ...] = (Cube,)
+) -> Inputs:
+    """Cells, tables, or an earlier step's file that holds one of the classes `saved`."""
+    if any(map(is_saved, settings.data)):
+        return _read_saved(settings, gene_map, saved)
+    tables = [str(path) for path in settings.data if not holds_cells(path)]
     if tables and len(tables) < len(settings.data):
         raise ValueError(f"Give cells or tables, not both; these are no cells: {listing(tables)}.")
     return _read_tables(settings, gene_map) if tables else _read_cells(settings, gene_map)
 
 
-def _holds_cells(path: Path) -> bool:
+def holds_cells(path: Path) -> bool:
     # The reader of cells knows what to say of 10x's and other formats.
     return path.suffix.lower() in (".h5ad", ".h5", ".loom") or path.is_dir()
 
 
-def _read_cells(settings: Settings, gene_map: GeneMap | None) -> Inputs:
-    settings.refuse(ONLY_TABLES, "the data are cells, whose obs describes the samples.")
+def _read_saved(settings: Settings, gene_map: GeneMap | None, classes: tuple[type, ...]) -> Inputs:
+    if settings.data[1:]:
+        raise ValueError(f"Give one saved file alone; got {listing([*map(str, settings.data)])}.")
+    settled = [*OF_LABELS, *ONLY_CELLS, *ONLY_TABLES]
+    settings.refuse(settled, "that was settled when the saved file was made.")
+    sheet, data = sheet_to_join(settings), load_saved(settings.data[0], classes)
+    if isinstance(data, PathwayScores):
+        settings.refuse(OF_MAP, "the genes are scored already.")
+    return as_inputs(with_new_names(data, gene_map, settings), sheet, settings)
+
+
+def as_inputs(data: Cube | PathwayScores, sheet: pd.DataFrame | None, settings: Settings) -> Inputs:
+    """A cube or scores, joined by the sheet if there is one."""
+    if sheet is None:
+        return Inputs(data, data.samples)
+    log = DropLog()
+    data, note = join_sheet(data, sheet, settings, log)
+    return Inputs(data, data.samples, [note], log.frame())
+
+
+def cell_arguments(settings: Settings) -> dict[str, Any]:
+    """How to open the cells, whether they are summed or scored."""
+    if settings.combine_genes not in (None, "sum"):
+        raise ValueError(f"Cells take --combine-genes sum; got {settings.combine_genes!r}.")
+    return {
+        "layer": settings.layer,
+        "gene_names": settings.gene_column,
+        "combine_genes": settings.combine_genes,
+        "genes": "all" if settings.all_genes else "shared",
+    }
+
+
+def grouping_arguments(settings: Settings, sheet: pd.DataFrame | None) -> dict[str, Any]:
+    """The columns of obs by which the cells are grouped."""
     settings.require("sample_column", "Name the obs column that says a cell's sample.")
     settings.require("cell_type_column", NEEDS_CELL_TYPE)
     settings.require("condition", NEEDS_CONDITION)
-    _check_counts_are_summed(settings)
-    options = {
-        "sample": "--sample-column",
-        "cell_type": "--cell-type-column",
-        "condition": "--condition",
-        "layer": "--layer",
-        "n_cells": "--n-cells-column",
-        "gene_names": "--gene-column",
-        "combine_genes": "--combine-genes",
+    is_in_sheet = sheet is not None and settings.group_column in sheet
+    return {
+        "sample": settings.sample_column,
+        "cell_type": None if settings.cell_type_column == "none" else settings.cell_type_column,
+        "condition": None if is_in_sheet else settings.group_column,
     }
-    with naming_options(options):
+
+
+def _read_cells(settings: Settings, gene_map: GeneMap | None) -> Inputs:
+    settings.refuse(ONLY_TABLES, "the data are cells, and not a table.")
+    sheet = sheet_to_join(settings)
+    with naming_options(CELL_OPTIONS):
         cube = Cube.from_anndata(
             settings.data if settings.data[1:] else settings.data[0],
-            sample=settings.sample_column or [],
-            cell_type=None if settings.cell_type_column == "none" else settings.cell_type_column,
-            condition=settings.group_column,
-            layer=settings.layer,
             n_cells=settings.n_cells_column,
-            gene_names=settings.gene_column,
-            combine_genes="sum" if settings.combine_genes else None,
-            genes="all" if settings.all_genes else "shared",
+            **grouping_arguments(settings, sheet),
+            **cell_arguments(settings),
         )
-    return Inputs(with_new_names(cube, gene_map, settings), cube.samples)
+    return as_inputs(with_new_names(cube, gene_map, settings), sheet, settings)
 
 
 def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
-    settings.refuse(ONLY_CELLS, "the data are a table, not cells in .h5ad or .zarr.")
+    # Only the values count here, since a script may pass --min-cells 10 for data of any kind.
+    replace(settings, typed=frozenset()).refuse(
+        [*ONLY_CELLS, "cell_type", "min_cells", "join_on"],
+        "the data are a table, not cells in .h5ad or .zarr.",
+    )
+    if settings.combine_genes == "extreme":
+        raise ValueError("--combine-genes extreme is for rankings. A table takes sum, mean or max.")
+    if (settings.sample_column or [])[1:]:
+        raise ValueError("Give --sample-column once: one column of a sheet names its samples.")
     settings.require("samples", "A table needs a sample sheet or a CLS file.")
     table = _read_table(settings)
-    sheet = _read_sheet(settings, table.index)
+    sheet = read_sheet(settings, next(iter(settings.sample_column or ()), None), table.index)
     if overlooked := _overlooked_samples(settings, table, sheet):
         if settings.data[1:]:
             raise ValueError(
@@ -113,14 +171,7 @@ def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     log.add("column", table.attrs["ignored_columns"], "annotation, or named by --ignore-column")
     log.add("row", table.attrs["ignored_rows"], "not a gene, or without a name")
     log.add("line", table.attrs["ignored_lines"], "a title, comment or footnote")
-    log.add(
-        "column",
-        sheet.attrs.get("ignored_columns", ()),
-        "in the sheet, it repeats, or differs within a sample",
-    )
-    log.add(
-        "line", sheet.attrs.get("ignored_lines", ()), "a title, comment or footnote of the sheet"
-    )
+    log_ignored(sheet, log)
     table.attrs, sheet.attrs = {}, {}
     table, sheet = _match_names(table, sheet, settings.rename or [])
     if settings.group_column is not None:
@@ -196,33 +247,6 @@ def _renaming(rule: str) -> Callable[[str], str]:
         raise ValueError(f"--rename takes OLD=NEW, with at most one * in OLD; got {rule!r}.")
     pattern = re.compile(re.escape(old).replace(r"\*", ".*"))
     return lambda name: new.join(pattern.split(name))
-
-
-def _read_sheet(settings: Settings, names: pd.Index) -> pd.DataFrame:
-    assert settings.samples is not None
-    columns = settings.sample_column or []
-    if columns[1:]:
-        raise ValueError("Give --sample-column once: one column of a sheet names its samples.")
-    by_position = "cls" in extensions(settings.samples)
-    if by_position:
-        settings.refuse(["sample_column", "text_column"], "a CLS file has no columns.")
-    options = {
-        "sample": "--sample-column",
-        "text": "--text-column",
-        "sheet": "--samples-worksheet",
-        "delimiter": "--samples-delimiter",
-        "decimal": "--decimal",
-    }
-    with naming_options(options | {"names": "the table"}):
-        return read_samples(
-            settings.samples,
-            sample=columns[0] if columns else None,
-            names=names if by_position else None,
-            text=settings.text_column or (),
-            sheet=settings.samples_worksheet,
-            delimiter=DELIMITERS.get(settings.samples_delimiter),
-            decimal=settings.decimal,
-        )
 
 
 def _match_names(

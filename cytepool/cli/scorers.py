@@ -1,8 +1,8 @@
 """Builds the scorer that the command names."""
 
 import importlib
-import os
 import sys
+from pathlib import Path
 
 from cytepool._common.labels import listing, suggestion
 from cytepool.cli.settings import Settings, as_option
@@ -16,7 +16,7 @@ SHARED = ["cell_type", "min_cells", "min_size", "max_size", "threads"]
 
 
 def build_scorer(settings: Settings) -> Scorer:
-    cls = _import(settings.scorer) if ":" in settings.scorer else _built_in(settings.scorer)
+    cls = import_scorer(settings) if ":" in settings.scorer else _built_in(settings.scorer)
     keywords = read_keywords("--scorer-option", settings.scorer_option, cls)
     for name in keywords.keys() & SHARED:
         raise ValueError(f"Give {name} as {as_option(name)}, not with --scorer-option.")
@@ -34,29 +34,37 @@ def _built_in(name: str) -> type[Scorer]:
     if name.lower() not in BY_NAME:
         raise ValueError(
             f"--scorer {name!r} is not one of {listing(BY_NAME, 20)}.{suggestion(name, BY_NAME)} "
-            "Name your own as module:Class."
+            "Name your own as file.py:Class or module:Class."
         )
     return BY_NAME[name.lower()]
 
 
-def _import(address: str) -> type[Scorer]:
+def import_scorer(settings: Settings) -> type[Scorer]:
+    """The user's class. A file is imported under its name, which saved scores then remember."""
+    address, file = settings.scorer, settings.scorer_file
     module_name, _, name = address.rpartition(":")
-    if module_name.endswith(".py") or not all(map(str.isidentifier, module_name.split("."))):
+    if file is not None:
+        module_name = file.stem
+    elif not all(map(str.isidentifier, module_name.split("."))):
         raise ValueError(
-            f"--scorer {address!r} must be module:Class. For the class Mine in the file scores.py "
-            "of the current folder, write scores:Mine."
+            f"--scorer {address!r} must be file.py:Class or module:Class. For the class Mine in "
+            "the file scores.py, write scores.py:Mine."
         )
     # An installed command does not look in the current folder, as `python -m` does.
-    sys.path.append(os.getcwd())
+    folder = str(Path.cwd() if file is None else file.parent.resolve())
+    sys.path.insert(len(sys.path) if file is None else 0, folder)
     try:
         module = importlib.import_module(module_name)
     except (ImportError, SyntaxError) as error:
-        raise ValueError(
-            f"--scorer {address!r} cannot be imported: {error}. Its module must be installed or in "
-            "the current folder."
-        ) from error
+        advice = " Its module must be installed or in the current folder." * (file is None)
+        raise ValueError(f"--scorer {address!r} cannot be imported: {error}.{advice}") from error
     finally:
-        sys.path.remove(os.getcwd())
+        sys.path.remove(folder)
+    if file is not None and Path(getattr(module, "__file__", "") or "").resolve() != file.resolve():
+        raise ValueError(
+            f"--scorer {address!r} cannot be imported, since Python has another module called "
+            f"{module_name!r}. Give the file another name."
+        )
     scorers = {
         key: value
         for key, value in vars(module).items()

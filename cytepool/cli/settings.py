@@ -1,13 +1,14 @@
-"""The arguments of ``cytepool run``. One class gives the options, their help and their record."""
+"""The options of all commands. One class gives them, their help and their record."""
 
 import re
-from dataclasses import dataclass, fields
+from collections.abc import Collection
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from cytepool.published.msigdb import VERSION
+from cytepool.cli.record import take_defaults
 
 
 def _option(panel: str, help: str, metavar: str | None = None) -> Any:
@@ -19,13 +20,37 @@ def _flag(panel: str, name: str, help: str) -> Any:
 
 
 MAIN, DATA, CELLS, TABLES = "Analysis", "Any data", "Cells", "Tables"
-SETS, NAMES = "Gene sets", "Identifiers"
-SCORING, TESTING, OUTPUT = "Scoring", "Testing", "Output"
-ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes", "cell_type", "min_cells"]
+SETS, NAMES, SHEET, LISTS = "Gene sets", "Identifiers", "Sample sheet", "Lists"
+SCORING, TESTING, OUTPUT, REPEATING = "Scoring", "Testing", "Output", "Repeating a run"
+
+ONLY_CELLS = ["cell_type_column", "layer", "n_cells_column", "all_genes"]
 ONLY_TABLES = [
-    *("samples", "values", "zeros", "rename", "ignore_column", "text_column"),
-    *("delimiter", "samples_delimiter"),
-    *("strand", "quantity", "worksheet", "samples_worksheet"),
+    *("values", "zeros", "rename", "ignore_column"),
+    *("delimiter", "strand", "quantity", "worksheet"),
+]
+OF_SHEET = ["samples", "join_on", "text_column", "samples_delimiter", "samples_worksheet"]
+OF_MAP = ["gene_map", "gene_map_source", "gene_map_target", "unmapped"]
+OF_DOWNLOADS = ["species", "sets_species", "msigdb_version"]
+OF_LABELS = ["condition", "sample_column", "gene_column", "combine_genes"]
+OF_READING = [*OF_LABELS, "decimal", *ONLY_TABLES, *OF_SHEET, *OF_MAP, *OF_DOWNLOADS]
+OF_SETS = ["gene_sets", "sets_option", "min_size", "max_size"]
+OF_SELECTION = ["cell_type", "min_cells", "min_count"]
+OF_SCORER = ["scorer", "scorer_option", "threads"]
+OF_DESIGN = ["formula", "contrast", "block", "missing"]
+OF_LIMMA = ["trend", "robust", "min_effect", "adjust", "depth", "seed", "as_in_r"]
+OF_OTHER_TESTS = ["permutations", "rotate", "span", "against", "direction", "transform"]
+OF_RANKING = [
+    *("statistic", "gene_column", "cell_type", "contrast", "combine_genes", "allow_filtered"),
+    *("worksheet", "delimiter"),
+]
+OF_LIST_TESTS = ["universe", "exponent", "alternative", "correlation", "ranks", "seed", "threads"]
+OF_REFERENCE = ["reference", "reference_cell_type", "reference_values"]
+OF_REPEATING = ["settings_file", "accept_changed_inputs", "trust_code"]
+# What settings.json records.
+OF_RUN = [
+    *("data", *OF_READING, *ONLY_CELLS, *OF_SETS, *OF_SELECTION, *OF_SCORER, *OF_DESIGN, *OF_LIMMA),
+    *("out", "overwrite", "traceback", "keep_column", "title"),
+    *("no_plots", "no_report", "all_files"),
 ]
 
 DelimiterName = Literal["tab", "semicolon", "comma", "bar", "space"]
@@ -52,10 +77,12 @@ class Settings:
             "or a file: GMT, GMX, GRP, JSON, or a long table. Repeat it to combine them.",
             "NAME|FILE",
         ),
-    ]
+    ] = field(default_factory=list)
+    method: Annotated[str, _option(MAIN, "The test; see above.", "NAME")] = "limma"
     formula: Annotated[
-        str, _option(MAIN, "Over the samples' columns, as in `'~ donor + condition'`.", "TEXT")
-    ]
+        str | None,
+        _option(MAIN, "Over the samples' columns, as in `'~ donor + condition'`.", "TEXT"),
+    ] = None
     contrast: Annotated[
         list[str] | None,
         _option(
@@ -68,6 +95,10 @@ class Settings:
     block: Annotated[
         str | None, _option(MAIN, "A repeated unit that cannot be in the formula.", "COLUMN")
     ] = None
+    missing: Annotated[
+        Literal["refuse", "drop"],
+        _option(MAIN, "What becomes of a sample without a value in a column of the design."),
+    ] = "refuse"
     # A list, so that a second one is refused rather than taken in place of the first.
     condition: Annotated[
         list[str] | None,
@@ -89,10 +120,56 @@ class Settings:
             "COLUMN",
         ),
     ] = None
-    no_plots: Annotated[bool, _flag(OUTPUT, "--no-plots", "Draw nothing.")] = False
+    table: Annotated[
+        Path | None, _option(OUTPUT, "Also write a table: .csv, .tsv or .xlsx.", "FILE")
+    ] = None
+    dropped: Annotated[
+        Path | None, _option(OUTPUT, "Also write a table of what was left out, and why.", "FILE")
+    ] = None
+    workbook: Annotated[
+        Path | None, _option(OUTPUT, "Also write an .xlsx workbook with a legend.", "FILE")
+    ] = None
+    title: Annotated[str | None, _option(OUTPUT, "The report's title.", "TEXT")] = None
+    no_plots: Annotated[bool, _flag(OUTPUT, "--no-plots", "Write no folder of plots.")] = False
+    no_report: Annotated[
+        bool, _flag(OUTPUT, "--no-report", "Write neither the report nor the workbook.")
+    ] = False
+    all_files: Annotated[
+        bool,
+        _flag(OUTPUT, "--all-files", "Write every table and plot, however large the study is."),
+    ] = False
     traceback: Annotated[
         bool, _flag(OUTPUT, "--traceback", "Show where in the code an error arose.")
     ] = False
+
+    settings_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--settings",
+            help="Repeat the run that wrote this settings.json. Options that you add replace its.",
+            metavar="FILE",
+            rich_help_panel=REPEATING,
+            is_eager=True,
+            callback=take_defaults,
+        ),
+    ] = None
+    accept_changed_inputs: Annotated[
+        bool, _flag(REPEATING, "--accept-changed-inputs", "Go on although an input has changed.")
+    ] = False
+    trust_code: Annotated[
+        bool, _flag(REPEATING, "--trust-code", "Run the scorer or formula that the file names.")
+    ] = False
+
+    scores: Annotated[
+        Path | None, _option(MAIN, "The scores that were tested, for plots and drivers.", "FILE")
+    ] = None
+    cube: Annotated[
+        Path | None, _option(MAIN, "The cube to check; by default that of the scores.", "FILE")
+    ] = None
+    matrix: Annotated[
+        list[Path] | None,
+        _option(MAIN, "The table behind scores that have no cube, with its options.", "FILE"),
+    ] = None
 
     sample_column: Annotated[
         list[str] | None,
@@ -107,8 +184,11 @@ class Settings:
         str | None, _option(DATA, "What names the genes, in `var` or in the table.", "COLUMN")
     ] = None
     combine_genes: Annotated[
-        Literal["sum", "mean", "max"] | None,
-        _option(DATA, "How to combine genes of one name. Counts take `sum`."),
+        Literal["sum", "mean", "max", "extreme"] | None,
+        _option(
+            DATA,
+            "For genes of one name. Counts take `sum`; a ranking `mean` or `extreme`.",
+        ),
     ] = None
     decimal: Annotated[
         Literal[".", ","] | None,
@@ -135,7 +215,18 @@ class Settings:
     ] = 10
 
     samples: Annotated[
-        Path | None, _option(TABLES, "The sample sheet or CLS file. Tables need it.", "FILE")
+        Path | None,
+        _option(
+            SHEET,
+            "The sample sheet or CLS file. Tables need it; other data gain its columns.",
+            "FILE",
+        ),
+    ] = None
+    join_on: Annotated[
+        str | None,
+        _option(
+            SHEET, "Match the sheet by this column, such as the donor, not by sample.", "COLUMN"
+        ),
     ] = None
     values: Annotated[
         Literal["counts", "linear", "as-is"] | None,
@@ -165,7 +256,7 @@ class Settings:
     ] = None
     text_column: Annotated[
         list[str] | None,
-        _option(TABLES, "A sheet's column of numbers to read as labels. Repeatable.", "COLUMN"),
+        _option(SHEET, "A sheet's column of numbers to read as labels. Repeatable.", "COLUMN"),
     ] = None
     strand: Annotated[
         Literal["unstranded", "forward", "reverse"] | None,
@@ -181,10 +272,10 @@ class Settings:
         DelimiterName | None, _option(TABLES, "What stands between the table's cells, if unclear.")
     ] = None
     samples_delimiter: Annotated[
-        DelimiterName | None, _option(TABLES, "The same for the sample sheet.")
+        DelimiterName | None, _option(SHEET, "What stands between the sheet's cells, if unclear.")
     ] = None
     samples_worksheet: Annotated[
-        str | None, _option(TABLES, "The same for the samples.", "NAME")
+        str | None, _option(SHEET, "The samples' sheet, in a workbook of several.", "NAME")
     ] = None
 
     gene_map: Annotated[
@@ -215,8 +306,8 @@ class Settings:
     ] = None
 
     msigdb_version: Annotated[
-        str, _option(SETS, "The release of MSigDB that is downloaded.", "VERSION")
-    ] = VERSION
+        str | None, _option(SETS, "Another release of MSigDB to download.", "VERSION")
+    ] = None
     sets_option: Annotated[
         list[str] | None,
         _option(
@@ -233,7 +324,7 @@ class Settings:
         _option(
             SCORING,
             "`gsva`, `ssgsea`, `combined_z_scores`, `plage`, `singscore`, `ulm`, `mlm`, `ucell`, "
-            "`aucell`, `module_score`, or your own as `module:Class`.",
+            "`aucell`, `module_score`, or your own as `file.py:Class` or `module:Class`.",
             "NAME",
         ),
     ] = "gsva"
@@ -266,10 +357,56 @@ class Settings:
         Literal["auto", "ignore", "adjust"],
         _option(TESTING, "What to do where sequencing depth differs between the groups."),
     ] = "auto"
-    seed: Annotated[int, _option(TESTING, "For the thinning that adjusts for depth.", "N")] = 0
+    seed: Annotated[int, _option(TESTING, "For random draws, and the thinning for depth.", "N")] = 0
     as_in_r: Annotated[
         bool, _flag(TESTING, "--as-in-r", "Give R's numbers, without the safeguards.")
     ] = False
+
+    permutations: Annotated[
+        int | None, _option(TESTING, "A gene-set test's draws. By default 9,999.", "N")
+    ] = None
+    rotate: Annotated[
+        bool | None, _option(TESTING, "Whether a gene-set test rotates samples, or permutes them.")
+    ] = None
+    span: Annotated[float | None, _option(TESTING, "The span of voom's trend.", "X")] = None
+    against: Annotated[
+        str | None, _option(TESTING, "Compare responses with this cell type alone.", "NAME")
+    ] = None
+    direction: Annotated[
+        Literal["up", "both"], _option(TESTING, "Whether markers may also be lower.")
+    ] = "up"
+    transform: Annotated[
+        Literal["logit", "asin"], _option(TESTING, "The scale of the shares, for composition.")
+    ] = "logit"
+
+    statistic: Annotated[str | None, _option(LISTS, "What to rank by.", "COLUMN")] = None
+    allow_filtered: Annotated[
+        bool, _flag(LISTS, "--allow-filtered", "Rank a table that seems to hold only hits.")
+    ] = False
+    universe: Annotated[
+        Path | None, _option(LISTS, "All genes that could have been listed, one a line.", "FILE")
+    ] = None
+    reference: Annotated[
+        Path | None,
+        _option(LISTS, "Like samples, for the genes' correlation: a cube or a table.", "FILE"),
+    ] = None
+    reference_cell_type: Annotated[
+        str | None, _option(LISTS, "The cell type, of a reference that has several.", "NAME")
+    ] = None
+    reference_values: Annotated[
+        Literal["linear", "log"] | None, _option(LISTS, "What the reference holds, if misjudged.")
+    ] = None
+    exponent: Annotated[float, _option(TESTING, "GSEA's weight on the statistics.", "X")] = 1.0
+    alternative: Annotated[
+        Literal["two-sided", "greater", "less"], _option(TESTING, "The ends that GSEA tests.")
+    ] = "two-sided"
+    correlation: Annotated[
+        float | None, _option(TESTING, "The correlation that camera assumes.", "X")
+    ] = None
+    ranks: Annotated[bool, _flag(TESTING, "--ranks", "Have camera use ranks.")] = False
+
+    # No option: the names of those on the command line, even if with their default value.
+    typed: frozenset[str] = frozenset()
 
     @property
     def group_column(self) -> str | None:
@@ -281,38 +418,54 @@ class Settings:
         return None if column == "none" else column
 
     @property
+    def scorer_file(self) -> Path | None:
+        module = self.scorer.rpartition(":")[0]
+        return Path(module) if module.endswith(".py") else None
+
+    @property
     def input_paths(self) -> list[Path]:
         files = [own for own in (*self.gene_sets, self.gene_map) if own and not is_name(own)]
-        return [*self.data, *files, *([self.samples] if self.samples else [])]
+        others = self.samples, self.scorer_file, self.universe, self.reference, self.scores
+        return [*self.data, *files, *filter(None, (*others, self.cube)), *(self.matrix or ())]
 
     def require(self, name: str, reason: str) -> None:
-        if getattr(self, name) is None:
+        if getattr(self, name) in (None, []):
             raise ValueError(f"{as_option(name)} is missing. {reason}")
 
-    def refuse(self, names: list[str], reason: str) -> None:
+    def given(self, names: Collection[str]) -> dict[str, Any]:
+        """Those of the options that were typed, or differ from their default."""
+        values = {name: getattr(self, name) for name in DEFAULTS if name in names}
+        return {n: own for n, own in values.items() if n in self.typed or own != DEFAULTS[n]}
+
+    def refuse(self, names: Collection[str], reason: str) -> None:
         """Refuses options that were given and would have no effect."""
-        if given := [name for name in self._given() if name in names]:
-            raise ValueError(f"Leave out {' and '.join(map(as_option, given))}: {reason}")
+        if given := self.given(names):
+            options = (_as_words(name, value)[0] for name, value in given.items())
+            raise ValueError(f"Leave out {' and '.join(options)}: {reason}")
 
     def as_arguments(self) -> list[str]:
         """The command that repeats the run."""
-        words = ["cytepool", "run", *map(str, self.data)]
-        for name, value in self._given().items():
-            if isinstance(value, bool):
-                words.append(as_option(name if value else f"no_{name}"))
-            elif name != "data":
-                for each in value if isinstance(value, list) else [value]:
-                    words += [as_option(name), str(each)]
-        return words
-
-    def _given(self) -> dict[str, Any]:
-        values = {field: getattr(self, field.name) for field in fields(self)}
-        return {field.name: value for field, value in values.items() if value != field.default}
+        given = self.given(set(OF_RUN) - {"data"})
+        words = (word for name, value in given.items() for word in _as_words(name, value))
+        return ["cytepool", "run", *map(str, self.data), *words]
 
 
-def is_name(path: Path) -> bool:
+DEFAULTS = {
+    own.name: own.default if own.default_factory is MISSING else own.default_factory()
+    for own in fields(Settings)
+}
+
+
+def _as_words(name: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [as_option(name if value else f"no_{name}")]
+    values = value if isinstance(value, list) else [value]
+    return [word for each in values for word in (as_option(name), str(each))]
+
+
+def is_name(path: Path, folder: Path = Path()) -> bool:
     """Whether an option names something published, as "hallmark" does, rather than a file."""
-    return re.fullmatch(r"\w+", str(path)) is not None and not path.is_file()
+    return re.fullmatch(r"\w+", str(path)) is not None and not (folder / path).is_file()
 
 
 def as_option(name: str) -> str:

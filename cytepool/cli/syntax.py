@@ -9,6 +9,15 @@ from typing import Any
 
 from cytepool._common.errors import Argument, ArgumentError, Worded
 from cytepool._common.labels import listing, suggestion, unique_labels
+from cytepool.reading.delimiters import Delimiter
+
+DELIMITERS: dict[str | None, Delimiter] = {
+    "tab": "\t",
+    "semicolon": ";",
+    "comma": ",",
+    "bar": "|",
+    "space": " ",
+}
 
 
 def read_contrasts(texts: list[str] | None) -> dict[str, str] | list[str] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from cytepool.cli.folder import results_folder, write_record
+from cytepool.cli.folder import CHECKSUMS, results_folder, write_record
 from cytepool.cli.labels import file_stem
 
 
@@ -37,7 +37,7 @@ def test_stale_results_go_and_other_files_stay(tmp_path):
     (tmp_path / "plots/mine.png").write_text("mine")
     write_run(tmp_path, ["a.csv"], "new")
     left = contents(tmp_path)
-    assert left.keys() == {"a.csv", "settings.json", "plots", "plots/mine.png"}
+    assert left.keys() == {"a.csv", "settings.json", CHECKSUMS, "plots", "plots/mine.png"}
     assert left["a.csv"] == b"new"
 
 

@@ -190,7 +190,7 @@ def test_cells_from_several_files(command, succeeds, fails):
         "--condition condition --formula '~ donor + condition' --out out --no-plots"
     )
     assert "add 'sample' to --sample-column" in fails(line)
-    assert "Leave out --samples" in fails(f"{line} --samples sets.gmt")
+    assert "Leave out --values" in fails(f"{line} --values counts")
     succeeds(f"{line} --sample-column condition --cell-type Monocytes --scorer ssgsea")
     scores = cp.ssgsea(study.cube, study.gene_sets, cell_type="Monocytes", min_size=5)
     expected = by_script(scores, scores, "~ donor + condition").table()
@@ -237,7 +237,8 @@ def test_a_scorer_of_ones_own_in_a_process_of_its_own(bulk, tmp_path):
         ("--no-plots", "--combine-genes mean", "Counts take --combine-genes sum"),
         ("--no-plots", "--rename fb=", "changes no name"),
         ("--no-plots", "--scorer gsea", "Did you mean"),
-        ("--no-plots", "--scorer lab.py:Mean", "must be module:Class"),
+        ("--no-plots", "--scorer lab.py:Mean", "There is no file 'lab.py'"),
+        ("--no-plots", "--scorer my/lab:Mean", "must be file.py:Class"),
         ("--no-plots", "--scorer absent:Mean", "cannot be imported"),
         ("--no-plots", "--scorer cytepool:Cube", "not a subclass"),
         ("--no-plots", "--scorer-option kernal=none", "Did you mean 'kernel'"),
