@@ -10,6 +10,7 @@ from scipy import special, stats
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_flag
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType
 from cytepool.data.cube import Cube
@@ -148,7 +149,11 @@ def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
         raise TypeError(f"composition_test needs a Cube of cells; got {type(cube).__name__}.")
     counts = cube.n_cells.to_pandas()
     if counts.isna().any(axis=None):
-        raise ValueError("A cube of bulk samples has no cells to count. Use Cube.from_anndata.")
+        raise ArgumentError(
+            "A cube of bulk samples has no cells to count. Use ",
+            Argument("from_anndata", words="Cube.from_anndata"),
+            ".",
+        )
     counts = counts[design.keeps(counts.index, log)]
     log.add("sample", counts.index[~counts.any(axis=1)], "no cells")
     log.add("cell_type", counts.columns[~counts.any()], "no sample has such cells")
@@ -158,9 +163,12 @@ def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
             f"The cube has cells of {count(counts.shape[1], 'type')}, and shares need at least two."
         )
     if counts.max(axis=None) == 1:
-        raise ValueError(
-            "No sample has more than one cell of a type. If the rows were pseudobulks, give "
-            "Cube.from_anndata their n_cells=."
+        raise ArgumentError(
+            "No sample has more than one cell of a type. If the rows were pseudobulks, give ",
+            Argument("from_anndata", words="Cube.from_anndata"),
+            " their ",
+            Argument("n_cells"),
+            ".",
         )
     return counts
 

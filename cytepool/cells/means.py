@@ -9,6 +9,7 @@ import xarray as xr
 from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers, read_only
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import chunks, run_each
@@ -139,8 +140,10 @@ def mean_by_sample(cells: ScoredCells, columns: Columns, min_cells: int) -> Path
             pd.Series(slopes, sets.names),
         )
     if not by_depth:
-        raise ValueError(
-            f"No sample has min_cells={min_cells} cells of any type; the most is {n_cells.max()}."
+        raise ArgumentError(
+            "No sample has ",
+            Argument("min_cells", min_cells),
+            f" cells of any type; the most is {n_cells.max()}.",
         )
     labels = {"sample": samples.index, "cell_type": cell_types, "gene_set": sets.names}
     coords = {dim: np.asarray(index, dtype=object) for dim, index in labels.items()}

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from cytepool.cli.syntax import in_options
+from cytepool.cli.wording import OPTIONS
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.design.design import Design
 from cytepool.interpretation.findings import drivers_of_findings, no_drivers
@@ -20,4 +22,4 @@ def drivers_of(
             result, scores, design=design, data=matrix, max_findings=N_FINDINGS, top=None
         ), []
     except ValueError as error:
-        return no_drivers(result), [f"drivers.csv is incomplete: {error}"]
+        return no_drivers(result), [f"The driver genes are missing: {in_options(error, OPTIONS)}"]

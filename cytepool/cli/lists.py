@@ -42,8 +42,8 @@ def run_list_test(settings: Settings, log: DropLog) -> Result:
     check_choice("method", settings.method, METHODS)
     if settings.data[1:] or is_saved(settings.data[0]):
         raise ValueError(
-            f"Give one ranking or list, as text or xlsx; got {listing([*map(str, settings.data)])}. "
-            "cytepool test --method voom writes such a file as its --table."
+            "Give one ranking or list, as text or xlsx, such as the --table of cytepool test "
+            f"--method voom; got {listing([*map(str, settings.data)])}."
         )
     function = METHODS[settings.method]
     arguments = arguments_of(function, settings, [*OF_LIST_TESTS, *OF_SETS])

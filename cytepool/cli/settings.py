@@ -56,7 +56,7 @@ OF_RUN = [
 DelimiterName = Literal["tab", "semicolon", "comma", "bar", "space"]
 Out = Annotated[Path, _option(OUTPUT, "The folder for the results.", "FOLDER")]
 Overwrite = Annotated[
-    bool, _flag(OUTPUT, "--overwrite", "Replace an earlier run's results. Other files stay.")
+    bool, _flag(OUTPUT, "--overwrite", "Replace the earlier results. Other files stay.")
 ]
 
 

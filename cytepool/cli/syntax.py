@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from cytepool._common.errors import Argument, ArgumentError, Worded
+from cytepool._common.errors import ArgumentError, Part, Worded
 from cytepool._common.labels import listing, suggestion, unique_labels
 from cytepool.reading.delimiters import Delimiter
 
@@ -57,19 +57,22 @@ def naming_options(options: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
     except ArgumentError as error:
-        raise ValueError(in_options(error, options)) from error
+        # The other arguments stay, for an enclosing block to spell.
+        raise ArgumentError(*(_spell(part, options) for part in error.parts)) from error
 
 
 def in_options(message: object, options: Mapping[str, str]) -> str:
     """An error's or a warning's text, with the option for each argument that it carries."""
+    if isinstance(message, Worded):
+        return message.spelled(lambda argument: str(_spell(argument, options)))
+    return str(message)
 
-    def spell(argument: Argument) -> str:
-        if (option := options.get(argument.name)) is None:
-            return str(argument)
-        if argument.value is ...:
-            return option
-        values = argument.value if isinstance(argument.value, list) else [argument.value]
-        gap = "" if option.endswith("=") else " "
-        return " ".join(f"{option}{gap}{value!r}" for value in values)
 
-    return message.spelled(spell) if isinstance(message, Worded) else str(message)
+def _spell(part: Part, options: Mapping[str, str]) -> Part:
+    if isinstance(part, str) or (option := options.get(part.name)) is None:
+        return part
+    if part.value is ...:
+        return option
+    values = part.value if isinstance(part.value, list) else [part.value]
+    gap = "" if option.endswith("=") else " "
+    return " ".join(f"{option}{gap}{value!r}" for value in values)

@@ -24,7 +24,8 @@ OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
     "from_anndata": "cytepool pseudobulk",
     "from_counts": "cytepool pseudobulk",
     "by_sample": "cytepool score-cells --sample-column",
-    "own_scorer": "Name it with --scorer FILE.py:Class.",
+    "own_scorer": "Name its class with --scorer FILE.py:Class",
+    "rename_sets": "in its file",
     "data": "--matrix",
     "over_representation": "--method over_representation",
     **MENDS,
@@ -33,6 +34,10 @@ IN_SUMMARIES = {
     "compare_responses compares": "cytepool test --method responses compares",
     "give limma .by_sample(...)": "average them with --sample-column",
     " (see .depth_correlation)": "",
+    "(see .shared)": "(in Python, see .shared)",
+    "name it as against": "name it with --against",
+    "min_cells=": "--min-cells ",
+    "depth='ignore'": "--depth ignore",
 }
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from cytepool._common import labels
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.checks import check_choice, check_whole
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
 from cytepool.data.gene_maps import GeneMap, GeneMapLike
@@ -216,9 +217,11 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         mine, theirs = self._weighted_sets(), other._weighted_sets()
         clashes = [name for name, genes in theirs.items() if mine.get(name, genes) != genes]
         if clashes:
-            raise ValueError(
+            raise ArgumentError(
                 f"Both collections have {labels.listing(clashes)}, with different genes or "
-                "weights. Rename one side first, with .rename(lambda name: 'prefix ' + name)."
+                "weights. Rename one side first, ",
+                Argument("rename_sets", words="with .rename(lambda name: 'prefix ' + name)"),
+                ".",
             )
         both = GeneSets(mine | theirs, other._descriptions | self._descriptions)
         return both.with_origins(*self.origins, *other.origins)

@@ -55,8 +55,11 @@ class Judgement:
         if self.binding and self.kind == "cells" and "cells" not in taken:
             raise ArgumentError(
                 f"{self._finding}. {method} would count each cell as a replicate, and so find "
-                "differences between any two groups of donors. Sum each sample's cells with "
-                "Cube.from_anndata, or average their scores with score_cells(...).by_sample(...).",
+                "differences between any two groups of donors. Sum each sample's cells with ",
+                Argument("from_anndata", words="Cube.from_anndata"),
+                ", or average their scores with ",
+                Argument("by_sample", words="score_cells(...).by_sample(...)"),
+                ".",
                 *self._unless(
                     "each row is a sample of its own", "log" if taken != ["counts"] else "counts"
                 ),

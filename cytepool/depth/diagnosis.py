@@ -98,7 +98,9 @@ def refuse_raw_depth(
         raise ArgumentError(
             f"The values are counts, or their logarithms, that nothing has normalized. The samples "
             f"that {name} compares differ {fold:.2f}-fold in depth, which would pass for a change. "
-            "Build a cube with Cube.from_counts, and use that. To test them as they are, give ",
+            "Build a cube with ",
+            Argument("from_counts", words="Cube.from_counts"),
+            ", and use that. To test them as they are, give ",
             Argument("depth", "ignore"),
             ".",
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from cytepool._common.arrays import Floats
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
@@ -51,9 +52,11 @@ def _standardized(reference: MatrixLike | Cube, genes: pd.Index, values_are: Kin
     matrix = as_measurements(reference, values_are, DropLog())
     assert matrix.judgement is not None
     if matrix.judgement.kind == "counts" and matrix.judgement.binding:
-        raise ValueError(
+        raise ArgumentError(
             "The reference holds raw counts, and needs normalized values on a log scale. Give it "
-            "as a cube, from Cube.from_counts."
+            "as a cube, from ",
+            Argument("from_counts", words="Cube.from_counts"),
+            ".",
         )
     matrix.judgement.require([], "A reference")
     columns = matrix.genes.get_indexer(genes)

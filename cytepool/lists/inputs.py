@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, count, listing, unique_labels
 from cytepool.data.dropped import DropLog
 from cytepool.data.matrices import log_renaming
@@ -40,9 +41,11 @@ def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Ser
             f"statistic: they have {listing(pd.unique(ranking[bad]))}. {advice}"
         )
     if len(values) < 3 or np.ptp(values) == 0:
-        raise ValueError(
+        raise ArgumentError(
             f"The statistics of {listing(genes)} are all equal, or too few, so they rank nothing. "
-            "For a list without statistics, use over_representation."
+            "For a list without statistics, use ",
+            Argument("over_representation", words="over_representation"),
+            ".",
         )
     if _names_p_values(str(ranking.name)) and 0 <= values.min() <= values.max() <= 1:
         raise ValueError(

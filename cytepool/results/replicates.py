@@ -34,8 +34,11 @@ def refuse_false_replicates(design: Design, samples: pd.Index) -> None:
                 raise ArgumentError(
                     f"The {len(subjects):,} rows come from only {n_subjects} of {name!r}, and "
                     f"{contrast.name} compares those, so the rows are not replicates. If they are "
-                    "cells, sum them with Cube.from_anndata, or average their scores with "
-                    "score_cells(...).by_sample(...). Otherwise give the design ",
+                    "cells, sum them with ",
+                    Argument("from_anndata", words="Cube.from_anndata"),
+                    ", or average their scores with ",
+                    Argument("by_sample", words="score_cells(...).by_sample(...)"),
+                    ". Otherwise give the design ",
                     Argument("block", name),
                     ".",
                 )

@@ -86,8 +86,9 @@ class CellTypeScores:
         if self.scorer is None:
             raise ArgumentError(
                 f"Adjusting for depth scores {self.cell_type} again, and these scores were loaded "
-                "without their scorer. Import its class before loading them, score the cube again, "
-                "or give ",
+                "without their scorer. ",
+                Argument("own_scorer", words="Import its class before loading them"),
+                ", score the cube again, or give ",
                 Argument("depth", "ignore"),
                 ".",
             )

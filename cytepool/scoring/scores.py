@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from cytepool._common.arrays import read_only
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Configured, Summarized, call, citation_of
 from cytepool.data.cell_types import (
@@ -346,14 +347,16 @@ class PathwayScores(Summarized, Saveable):
                 "Cube of the cells for that."
             )
         if data is None and self.cube is None:
-            raise ValueError(
-                "These scores carry no cube. If they are of a matrix, give it as data=. If they "
-                "were adjusted for depth, use the scores that limma was given."
+            raise ArgumentError(
+                "These scores carry no cube. If they are of a matrix, give it as ",
+                Argument("data"),
+                ". If they were adjusted for depth, use the scores that limma was given.",
             )
         if self.scorer is None:
-            raise ValueError(
-                f"This step runs {self.method} again, and that class is not known here. "
-                "Import it before loading the scores."
+            raise ArgumentError(
+                f"This step runs {self.method} again, and that class is not known here. ",
+                Argument("own_scorer", words="Import it before loading the scores"),
+                ".",
             )
         part = split_study(self.cube if data is None else data, cell_type, self.values_are)[
             cell_type
@@ -365,9 +368,11 @@ class PathwayScores(Summarized, Saveable):
         )
         again = compute_scores(self.scorer.scoring_hooks, expression, learned, log).frame
         if not np.allclose(again.reindex_like(expected), expected, atol=1e-8, equal_nan=True):
-            raise ValueError(
-                "These data do not give these scores. As data=, pass the very data that were "
-                "scored, with any samples that were left out afterwards."
+            raise ArgumentError(
+                "These data do not give these scores. As ",
+                Argument("data"),
+                ", pass the very data that were "
+                "scored, with any samples that were left out afterwards.",
             )
         return expression, learned
 

@@ -61,5 +61,5 @@ def bulk(tmp_path):
     rows = ("\t".join([name, "", *members]) + "\n" for name, members in sets.items())
     (tmp_path / "sets.gmt").write_text("".join(rows))
     options = "--samples sheet.csv --gene-sets sets.gmt --formula '~ group' --out out --no-plots"
-    line = f"run counts.csv {options} --condition group"
+    line = f"run counts.csv {options} --no-report --condition group"
     return SimpleNamespace(counts=counts, sheet=sheet, sets=sets, line=line)

@@ -101,3 +101,21 @@ def test_odd_labels_reach_the_plots_and_are_replaced_with_them(bulk, succeeds):
     assert set(pd.read_csv("out/results.csv")["contrast"]) == set(names)
     succeeds(f"{bulk.line} --overwrite")
     assert not Path("out/plots").exists()
+
+
+def test_a_run_knows_its_files_after_its_record_was_deleted(tmp_path):
+    write_run(tmp_path, ["a.csv", "b.csv", "c.csv", "plots/old.png"], "old")
+    (tmp_path / "settings.json").unlink()
+    (tmp_path / "a.csv").unlink()
+    (tmp_path / "c.csv").write_text("mine")
+    with (
+        pytest.raises(ValueError, match="Pass --overwrite"),
+        results_folder(tmp_path, overwrite=False),
+    ):
+        pass
+    with pytest.raises(ValueError, match=r"'c\.csv', which no earlier run"):
+        write_run(tmp_path, ["a.csv", "b.csv", "c.csv"], "new")
+    write_run(tmp_path, ["a.csv", "b.csv"], "new")
+    left = contents(tmp_path)
+    assert left.keys() == {"a.csv", "b.csv", "c.csv", "settings.json", CHECKSUMS}
+    assert (left["b.csv"], left["c.csv"]) == (b"new", b"mine")

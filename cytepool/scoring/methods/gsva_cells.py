@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._ext import nonzeros
 from cytepool.data.matching import MatchedSets
 from cytepool.data.memberships import places_in
@@ -40,9 +41,11 @@ def walk_nonzeros(
     two_sides: Callable[[Any, Any], tuple[Any, Any]],
 ) -> Floats:
     if cells.data.min(initial=0) < 0:
-        raise ValueError(
+        raise ArgumentError(
             "GSVA ranks a cell's zeros last, so it cannot take negative values, such as scaled "
-            "ones. Choose the log-normalized values with layer=."
+            "ones. Choose the log-normalized values with ",
+            Argument("layer"),
+            ".",
         )
     ranked = RankedCells(_places(cells, learned))
     n_stored = np.diff(ranked.cells.indptr)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cytepool._common.arrays import Floats
+from cytepool._common.errors import Argument
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.expression import Expression
 from cytepool.depth.weights import precision_weights
@@ -38,7 +39,9 @@ class Noise:
             raise CannotAnalyse(
                 "it rests on the samples with few cells, which stay noisier after thinning, so "
                 f"{_understated(ratio)}; score the sets and use limma, which weights the samples, "
-                "or give depth='ignore' to accept p-values that are too small"
+                "or give ",
+                Argument("depth", "ignore"),
+                " to accept p-values that are too small",
             )
 
     def check_block_sizes(self, hypothesis: Hypothesis) -> None:
