@@ -26,6 +26,7 @@ from cytepool.data.gene_sets import GeneSets
 from cytepool.data.spreadsheets import write_table
 from cytepool.design.design import Design
 from cytepool.differential.limma_result import LimmaResult
+from cytepool.report.writing import write_report
 from cytepool.results.result import SIGNIFICANT
 from cytepool.scoring.scores import PathwayScores
 
@@ -83,6 +84,16 @@ def analyse(
             notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
         if not settings.no_report:
             notes += _write_workbook(settings, draft, result, drivers)
+            write_report(
+                result,
+                draft / REPORT,
+                scores=scores,
+                cube=cube,
+                data=inputs.matrix,
+                design=design,
+                columns=settings.keep_column or (),
+                title=settings.title,
+            )
     notes += warnings
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")

@@ -250,13 +250,17 @@ def test_list(settings: Settings) -> str:
 
 
 @_command(
-    *(*groups.OF_READING, "scores", "cube", "matrix", "keep_column", "title", "workbook"),
+    *(*groups.OF_READING, *groups.OF_DESIGN),
+    *("scores", "cube", "matrix", "keep_column", "title", "workbook"),
     data=argument("A saved result of any test."),
     out=out_file("The report, such as `report.html`."),
     scorer=OWN_SCORER,
 )
 def report(settings: Settings) -> str:
     """Write a result as one HTML file that needs nothing else.
+
+    `--formula`, with any contrasts, is needed only for a `--matrix` without scores, and for the
+    workbook's driver genes of another test than limma.
 
     ```
     cytepool report result.nc --scores scores.nc --out report.html --workbook results.xlsx

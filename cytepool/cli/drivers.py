@@ -14,7 +14,7 @@ N_FINDINGS = 10  # for each cell type and contrast
 
 
 def drivers_of(
-    result: Result, scores: PathwayScores, design: Design, matrix: ExpressionLike | None
+    result: Result, scores: PathwayScores, design: Design | None, matrix: ExpressionLike | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """One gene of a finding a row, or a note if the scores cannot be traced to genes."""
     try:

@@ -91,7 +91,7 @@ def _read_lists(settings: Settings, gene_map: GeneMap | None) -> tuple[Any, Any]
         return listed, universe
     # One renaming of the universe, so that both get the same names and it is recorded once.
     marked = pd.Series(1.0 * universe.isin(listed), universe)
-    marked = with_new_names(marked, gene_map, settings, "max")
+    marked = with_new_names(marked, gene_map, settings, "extreme")
     renamed = marked.index.to_series()
     renamed.attrs = marked.attrs
     return [*marked.index[marked > 0], *listed.difference(universe)], renamed

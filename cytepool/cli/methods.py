@@ -133,10 +133,18 @@ def _check_data(settings: Settings, inputs: Inputs) -> None:
             f"--method {method} does not take scores. Give it the data that were scored, or test "
             "the scores with --method limma."
         )
+    n_types = len(settings.cell_type or inputs.data.cell_types) if is_cube else 0
+    if method in ("responses", "markers", "composition") and n_types < 2:
+        raise ValueError(f"--method {method} compares cell types, so it needs a cube with several.")
     if not is_cube and method not in ("limma", *BY_NAME):
         raise ValueError(
             f"--method {method} needs raw counts, and the table holds normalized values. Those can "
             "be tested with --method limma, or with a gene-set test such as fry."
+        )
+    if method != "limma" and inputs.matrix is not None and inputs.matrix.isna().any(axis=None):
+        raise ValueError(
+            f"--method {method} cannot take missing values, and the table has some. Score the sets "
+            "with cytepool score, and test those scores with --method limma."
         )
     if not is_cube:
         settings.refuse(["min_count"], "only counts are filtered.")

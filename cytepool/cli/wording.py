@@ -26,6 +26,8 @@ OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
     "by_sample": "cytepool score-cells --sample-column",
     "own_scorer": "Name its class with --scorer FILE.py:Class",
     "rename_sets": "in its file",
+    "design": "--formula",
+    "scores": "--scores",
     "data": "--matrix",
     "over_representation": "--method over_representation",
     **MENDS,
@@ -36,6 +38,8 @@ IN_SUMMARIES = {
     " (see .depth_correlation)": "",
     "(see .shared)": "(in Python, see .shared)",
     "name it as against": "name it with --against",
+    "give reference=,": "give --reference,",
+    "with gene_set_test": "with cytepool test",
     "min_cells=": "--min-cells ",
     "depth='ignore'": "--depth ignore",
 }

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cytepool._common.checks import check_number, check_whole
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import listing
 from cytepool.data.cell_types import CellType, ExpressionLike, rows_of
 from cytepool.design.design import Design, check_design
@@ -97,7 +98,9 @@ def no_drivers(result: Result) -> pd.DataFrame:
 def _design_of(result: Result, design: Design | None) -> Design:
     if design is None:
         if not isinstance(result, LimmaResult) or result.numeric_design is None:
-            raise ValueError("This result does not keep its design, so give that as design=.")
+            raise ArgumentError(
+                "This result does not keep its design, so give that as ", Argument("design"), "."
+            )
         return result.numeric_design.design()
     check_design(design)
     if lacking := [name for name in result.contrasts if name not in design.contrasts]:

@@ -265,3 +265,33 @@ def test_the_demo_finds_what_was_planted_and_its_command_runs(succeeds, study):
     assert len(plots) == 2 + 3 * 3
     succeeds(printed.splitlines()[-1].removeprefix("cytepool") + " --no-plots")
     assert Path("out/again/results.csv").read_bytes() == Path("out/results.csv").read_bytes()
+
+
+def test_a_large_study_says_what_is_not_written(succeeds, monkeypatch):
+    study = cp.simulate_study(seed=0, n_donors=4, n_genes=400, n_sets=12)
+    study.cube.sel(cell_type="Monocytes").save("cube.nc")
+    study.gene_sets.write_gmt("sets.gmt")
+    for limit in ("analysis.MAX_SCORES", "analysis.MAX_WORKBOOK_ROWS"):
+        monkeypatch.setattr(f"cytepool.cli.{limit}", 10)
+    monkeypatch.setattr("cytepool.cli.figures.MAX_CELL_TYPES", 0)
+    line = "run cube.nc --gene-sets sets.gmt --formula '~ donor + condition' --out out --overwrite"
+    large = {"scores.csv", "results.xlsx", "prior_Monocytes.png"}
+    assert succeeds(line).count("--all-files") == 3
+    written = {path.name for path in Path("out").rglob("*")}
+    assert not large & written
+    assert {"report.html", "pathways.png", "scores.nc"} < written
+    findings = pd.read_csv("out/results.csv").query("adjusted_p_value <= 0.05")
+    assert list(pd.read_excel("out/findings.xlsx")["gene_set"]) == list(findings["gene_set"])
+    succeeds(f"{line} --all-files")
+    assert large < {path.name for path in Path("out").rglob("*")}
+    assert not Path("out/findings.xlsx").exists()
+
+
+def test_the_help_imports_none_of_the_library():
+    # The package's own __init__ is left out, so that only the command's imports count.
+    script = (
+        "import sys, types; package = sys.modules['cytepool'] = types.ModuleType('cytepool'); "
+        f"package.__path__ = {list(cp.__path__)!r}; from cytepool.cli import main; "
+        "main(['test', '--help']); sys.exit('numpy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -210,3 +210,20 @@ def test_a_step_replaces_a_file_only_if_asked_and_never_an_input(files, succeeds
 def test_bad_input(files, fails, line, words):
     assert words in fails(f"{line} --out made.nc")
     assert not Path("made.nc").exists()
+
+
+def test_reports_show_only_the_columns_that_are_used_or_named(files, small, succeeds, fails):
+    names = pd.Series("Ada Private", small.cube.samples.index, name="patient")
+    small.cube.with_samples(names).save("cube.nc")
+    succeeds(f"score cube.nc {SETS} --out scores.nc")
+    succeeds(f"test scores.nc {FORMULA} --depth adjust --out result.nc")
+    assert "patient" not in cp.load("result.nc").adjusted_scores.samples
+    line = "report result.nc --scores scores.nc --out report.html --overwrite"
+    succeeds(f"{line} --title 'My study' --workbook book.xlsx")
+    page = Path("report.html").read_text("utf-8")
+    assert ("My study" in page, "Ada Private" in page) == (True, False)
+    assert len(pd.read_excel("book.xlsx", "Driver genes"))
+    succeeds(f"{line} --keep-column patient")
+    assert "Ada Private" in Path("report.html").read_text("utf-8")
+    assert "Leave out --values" in fails(f"{line} --values counts")
+    assert "holds a cube" in fails("report cube.nc --out other.html")
