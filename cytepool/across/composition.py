@@ -17,17 +17,17 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.depth.diagnosis import MODERATE_RATIO
 from cytepool.depth.thinning import common_depth
-from cytepool.depth.weights import precision_weights
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
 from cytepool.differential.limma import Limma
-from cytepool.linear_models.fit import fit_linear_model
 from cytepool.results.result import Result
 from cytepool.storage.classes import saved
 
 EFFECTS = {"logit": "Change in the log odds", "asin": "Change in arcsin √share"}
 # A count above this is as good as its expectation, for the mean of a smooth function of it.
 LARGE_COUNT = 100
+# Of log odds between samples, beyond that of sampling.
+LEAST_VARIANCE = 0.01
 
 
 @saved("CompositionResult", "shares")
@@ -116,8 +116,7 @@ def composition_test(
     frame = pd.DataFrame(values, counts.index, list(counts.columns))
     weights = None
     if not as_in_r and totals.max() >= MODERATE_RATIO * totals.min():
-        fit = fit_linear_model(frame, design, values_are="log")
-        weights = precision_weights(fit, pd.DataFrame({"cells": totals}, counts.index))
+        weights = pd.DataFrame(_precisions(counts.to_numpy(), model), frame.index, frame.columns)
     test = Limma(robust=robust, weights=weights, as_in_r=as_in_r, values_are="log")
     tested = test.test(frame, design, executor=executor)
 
@@ -170,7 +169,29 @@ def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
             Argument("n_cells"),
             ".",
         )
+    expected = stats.contingency.expected_freq(counts)
+    scatter = (np.square(counts - expected) / expected).to_numpy().sum()
+    df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    if df > 2 and stats.chi2.cdf(scatter, df) < 1e-6:
+        raise ValueError(
+            "The cell types' shares are more alike between the samples than counted cells can be. "
+            "If each type was downsampled to a fixed number, count the cells from before that."
+        )
     return counts
+
+
+def _precisions(counts: Integers, model: SampleDesign) -> Floats:
+    """Samples x types: the log odds vary by sampling, most in a rare type, and by one more term."""
+    model.require_replicates()
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = (counts / totals).mean(axis=0)
+    sampling = 1 / (totals * shares * (1 - shares))
+    odds = special.logit((counts + 0.5) / (totals + 1))
+    squares = np.square(odds - model.basis @ (model.basis.T @ odds)).sum(axis=0)
+    excess = squares / model.df_residual - sampling.mean(axis=0)
+    between = max(np.median(excess[shares >= np.median(shares)]), LEAST_VARIANCE)
+    weights = 1 / (sampling + between)
+    return weights / weights.mean(axis=0)
 
 
 def _transformed(
@@ -190,8 +211,9 @@ def _at_common_size(counts: Integers, common: int, transform: str) -> Floats:
         total, size = own.sum(), min(own.sum(), common)
         expected = own * size / total
         row[:] = _transformed(expected, size, common, len(own), transform)
-        few = expected < LARGE_COUNT
-        drawn = np.arange(min(2 * LARGE_COUNT, size) + 1)
+        few = np.minimum(expected, size - expected) < LARGE_COUNT
+        drawn = np.arange(size + 1)
+        drawn = drawn[np.minimum(drawn, size - drawn) <= 2 * LARGE_COUNT]
         chances = np.exp(stats.hypergeom.logpmf(drawn, total, own[few, None], size))
         row[few] = chances @ _transformed(drawn, size, common, len(own), transform)
     # A type that no sample varies in must not vary by rounding error.

@@ -14,7 +14,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.identifiers import with_matching_names
-from cytepool.data.matching import MatchedSets, refuse_weights
+from cytepool.data.matching import refuse_weights
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection
 
@@ -46,14 +46,6 @@ class CompactCounts:
     counts: Floats
     samples: Flags
     genes: Flags
-
-
-@dataclass(frozen=True, eq=False)
-class LevelsOfSets:
-    """Values to fit, with the sets by which repeated ones are known."""
-
-    frame: pd.DataFrame
-    sets: MatchedSets
 
 
 def open_study(

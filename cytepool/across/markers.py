@@ -15,10 +15,10 @@ from cytepool._common.summary import plain
 from cytepool.across.counts import (
     GENE_VARIANCE,
     ChosenCounts,
-    LevelsOfSets,
     choose_counts,
     open_study,
 )
+from cytepool.across.moderation import LevelsOfSets, moderated_by_noise
 from cytepool.across.results import MarkerResult
 from cytepool.data.cell_types import ByCellType, CellType
 from cytepool.data.cube import Cube
@@ -30,7 +30,6 @@ from cytepool.data.selection import Selection
 from cytepool.design.columns import as_covariate
 from cytepool.design.design import Design
 from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
-from cytepool.linear_models.moderation import moderated_statistics
 from cytepool.results.driver import CellTypeResult, run_test
 from cytepool.results.groups import GROUP_COLUMNS
 from cytepool.results.replicates import names_subjects
@@ -39,6 +38,8 @@ from cytepool.results.tables import FAMILIES, Adjust
 CONTRAST = "cell type - others"
 # Added to all levels, whose mean over the types is 1, so that a ratio to nothing is finite.
 LOWEST_LEVEL = 1e-3
+# Where fewer reads are expected, there may be none by chance, and no scatter to show that.
+MIN_READS = 15
 HIGHER = "in this cell type than in the others"
 
 
@@ -101,8 +102,8 @@ def marker_pathways(
     dropped = chosen.dropped
     dropped = dropped[(dropped["kind"] != "gene") | dropped["cell_type"].isna()]
 
-    levels, reads = _levels(list(chosen.values()), genes, sets)
-    comparisons = dict(zip(chosen, _comparisons(list(chosen), levels, reads), strict=True))
+    levels, sizes, depths = _levels(list(chosen.values()), genes, sets)
+    comparisons = dict(zip(chosen, _comparisons(list(chosen), levels, sizes, depths), strict=True))
     tester = MarkerTester(sets, study.samples.index, subjects, block, direction, min_effect)
     settings: dict[str, Any] = {"direction": direction, "min_effect": min_effect}
     settings |= {"min_size": min_size, "max_size": max_size, "min_cells": min_cells}
@@ -130,7 +131,9 @@ def _subjects(samples: pd.DataFrame, block: str | None) -> tuple[str | None, np.
     """The column that names the subjects, if they repeat, and a number for each sample's."""
     if block == "auto":
         named = samples[list(filter(names_subjects, samples.columns))].nunique()
-        repeated = named[named < len(samples)]
+        # Seurat's orig.ident, or a column of samples, may just as well name a project or a pool.
+        is_vague = named.index.str.lower().str.startswith(("sample", "orig")).astype(bool)
+        repeated = named[(named < len(samples)) & ~is_vague]
         block = repeated.idxmin() if len(repeated) else None
     if block is None:
         return None, np.arange(len(samples))
@@ -140,22 +143,25 @@ def _subjects(samples: pd.DataFrame, block: str | None) -> tuple[str | None, np.
     return block, pd.factorize(as_covariate(column, block))[0]
 
 
-def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple[Floats, Floats]:
-    """Types x samples x sets, zero for an absent sample; and types x samples, the sizes."""
+def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple[Floats, ...]:
+    """The levels by type, sample and set, which are zero for an absent sample.
+
+    Also the libraries' sizes by type and sample, and by set the reads at a size and level of one.
+    """
     gene_totals = np.array([own.whole[own.samples].sum(axis=0)[genes] for own in types], float)
     depths = gene_totals.sum(axis=1, keepdims=True)
     relative = gene_totals / depths
     # In a plain mean, a shallow type's noise would make its own genes seem lower.
     n_samples = np.array([[own.samples.sum()] for own in types])
-    expected = depths * relative.mean(axis=0).clip(min=1e-100)
+    expected = depths * (gene_totals.sum(axis=0) / depths.sum()).clip(min=1e-100)
     mean = np.average(relative, axis=0, weights=1 / (1 / expected + GENE_VARIANCE / n_samples))
     mean = mean.clip(min=1e-100)
     relative /= mean
     typical = np.median(np.concatenate([own.totals[own.samples] for own in types]))
     weights = 1 / (1 / (mean * typical) + GENE_VARIANCE)
     # A gene measures a library's size as far as the types agree on it, beyond their noise.
-    noise = (relative / (mean * depths)).mean(axis=0)
-    yardstick = 1 / (1 / weights + (relative.var(axis=0, ddof=1) - noise).clip(min=0))
+    noise = (n_samples / expected).max(axis=0)
+    yardstick = 1 / (GENE_VARIANCE + noise + (relative.var(axis=0, ddof=1) - noise).clip(min=0))
 
     gains = sets.matrix_of((weights / mean)[sets.indices]).T.tocsr()
     levels = np.zeros((len(types), len(types[0].samples), len(sets)))
@@ -164,7 +170,8 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
         counts = np.ascontiguousarray(own.whole[own.samples][:, genes].T, dtype=float)
         size[own.samples] = (yardstick / mean) @ counts / yardstick.sum()
         level[own.samples] = (gains @ counts / size[own.samples]).T
-    return levels / (sets.matrix.T @ weights), sizes
+    totals = sets.matrix.T @ weights
+    return levels / totals, sizes, totals**2 / (sets.matrix.T @ (weights**2 / mean))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,11 +184,14 @@ class Comparison:
     alone: Flags
     rivals: np.ndarray
     leads: Floats
+    depths: Floats  # by set, the reads at a level of one on the shallower side, in all samples
 
 
-def _comparisons(names: list[CellType], levels: Floats, sizes: Floats) -> list[Comparison]:
+def _comparisons(
+    names: list[CellType], levels: Floats, sizes: Floats, depths: Floats
+) -> list[Comparison]:
     present, total = sizes > 0, levels.sum(axis=0)
-    n_types = present.sum(axis=0)
+    n_types, noise = present.sum(axis=0), present / np.where(present, sizes, 1)
     # Types x types x sets: the first type's total level over the samples that have both.
     shared = (1.0 * present) @ levels
     floor = LOWEST_LEVEL * (1.0 * present @ present.T).clip(min=1)[:, :, None]
@@ -192,7 +202,12 @@ def _comparisons(names: list[CellType], levels: Floats, sizes: Floats) -> list[C
         others = (total - own).clip(min=0) / (n_types - 1).clip(min=1)[:, None]
         flags = present[index] & (n_types > 1), present[index] & (n_types == 1)
         rivals = np.array(names, dtype=object)[leads.argmin(axis=0)]
-        comparisons.append(Comparison(own, others, *flags, rivals, leads.min(axis=0)))
+        own_noise, all_noise = noise[index, flags[0]], noise[:, flags[0]].sum(axis=0)
+        others_noise = (all_noise - own_noise) / (n_types[flags[0]] - 1) ** 2
+        size = flags[0].sum() ** 2 / max(own_noise.sum(), others_noise.sum(), 1e-300)
+        comparisons.append(
+            Comparison(own, others, *flags, rivals, leads.min(axis=0), size * depths)
+        )
     return comparisons
 
 
@@ -208,10 +223,20 @@ class MarkerTester:
     def __call__(self, comparison: Comparison, log: DropLog) -> CellTypeResult:
         log.add("sample", self.samples[comparison.alone], "it has no other cell type")
         ratios = self._log_ratios(comparison)
+        sides = (
+            side[comparison.compared].mean(axis=0) for side in (comparison.own, comparison.others)
+        )
+        reads = np.maximum(*sides) * comparison.depths
+        counted = reads >= MIN_READS
+        log.add("gene_set", self.sets.names[~counted], "too few reads to tell its level from zero")
+        if not counted.any():
+            raise CannotAnalyse("every set has too few reads to tell its level from zero")
+        ratios, sets = ratios.loc[:, counted], self.sets.subset(counted)
         ones = pd.DataFrame({"mean": 1.0}, ratios.index)
         design = Design.from_matrix(ones, contrasts={CONTRAST: [1]})
-        fit = fit_linear_model(LevelsOfSets(ratios, self.sets), design, values_are="log")
-        tested = moderated_statistics(contrasts_fit(fit), min_effect=self.min_effect)
+        fit = fit_linear_model(LevelsOfSets(ratios, sets), design, values_are="log")
+        noise = pd.Series(len(ratios) / reads[counted] + GENE_VARIANCE / sets.sizes, sets.names)
+        tested = moderated_by_noise(contrasts_fit(fit), noise, self.min_effect)
         log.extend(tested.dropped)
         tests = tested.tests.drop(columns=GROUP_COLUMNS)
         if self.direction == "up":
@@ -224,7 +249,7 @@ class MarkerTester:
             lead=comparison.leads[rows],
             positive_means=f"higher {HIGHER}",
         )
-        return CellTypeResult(tests, {"safeguards": tested.safeguards}, self.sets.to_gene_sets())
+        return CellTypeResult(tests, {"safeguards": tested.safeguards}, sets.to_gene_sets())
 
     def _log_ratios(self, comparison: Comparison) -> pd.DataFrame:
         """Replicates x sets, whose mean is the log ratio of the mean levels.

@@ -14,8 +14,6 @@ from cytepool.design.design import Design
 
 # Fewer genes cannot tell a change in a set from a change in the library's size.
 MIN_SHARED_GENES = 20
-# Below this many reads a sample, the logarithm levels off, and so hides part of a change.
-MIN_READS = 5.0
 # In robust standard deviations: a gene that responds more is no yardstick of a library's size.
 STABLE_WITHIN = 2.5
 
@@ -28,6 +26,7 @@ class PairLevels:
     genes: Flags
     levels: Floats
     weights: Floats
+    noise: Floats  # by set, the variance that its reads and its size lead one to expect
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +57,16 @@ class PairMeasurer:
         set_weights, n_genes = members @ weights, members @ np.ones_like(weights)
         measured = n_genes >= self.min_size
         totals = np.where(measured, set_weights, 1)
-        sides = np.hstack([contrasts.clip(min=0), -contrasts.clip(max=0)])
-        sides = sides[:, sides.any(axis=0)]
-        levels = np.empty((2, len(totals), len(samples)), counts.dtype)
-        for level, own, gain, size in zip(levels, counts, gains, sizes, strict=True):
-            own *= gain[:, None]
-            sums = members @ own
-            # Half a read takes the bias from the logarithm of a sum of few.
+        reads = np.empty((2, len(totals), len(samples)), counts.dtype)
+        depths = np.empty_like(reads)
+        for own, gain, size, found, depth in zip(counts, gains, sizes, reads, depths, strict=True):
+            # In this unit, a weighted sum is as noisy as a count.
             one_read = np.where(measured, members @ (gain * weights) / totals, 1)
-            measured &= (sums @ (sides / sides.sum(axis=0))).min(axis=1) >= MIN_READS * one_read
-            sums += one_read[:, None] / 2
-            sums /= np.outer(totals, size)
-            np.log2(sums, out=level)
-        return PairLevels(samples, genes, levels, set_weights * measured)
+            own *= gain[:, None]
+            np.divide(members @ own, one_read[:, None], out=found)
+            np.outer(totals / one_read, size, out=depth)
+        noise = _sums(1 / (reads + 1)).sum(axis=0) / len(samples) + GENE_VARIANCE / n_genes.clip(1)
+        return PairLevels(samples, genes, log_levels(reads, depths), set_weights * measured, noise)
 
     def _contrasts(self, samples: Integers) -> Floats:
         """Samples x comparisons: the weights by which the contrasts add up the samples."""
@@ -79,6 +75,20 @@ class PairMeasurer:
         if not model.df_residual:
             raise CannotAnalyse("the samples that have both leave the design no replicates")
         return model.basis @ model.in_basis(np.vstack([own.rows for own in testable])).T
+
+
+def log_levels(reads: Floats, depths: Floats) -> Floats:
+    """log2(reads / depths) of two cell types, with the same bias in both.
+
+    The logarithm of few reads levels off, and sooner in the shallower type. So the deeper one takes
+    about the mean that log(reads + 1/2) would have if it were thinned to the other's depth.
+    """
+    least = depths.min(axis=0)
+    kept = np.divide(least, depths, out=depths)
+    reads *= kept
+    reads += (kept + (1 - kept) * np.exp(-np.minimum(reads, 30))) / 2
+    reads /= least
+    return np.log2(reads, out=reads)
 
 
 def _shared_counts(first: CompactCounts, second: CompactCounts) -> tuple[Integers, Flags, Floats]:

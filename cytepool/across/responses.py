@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,30 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.labels import locate
 from cytepool._common.summary import plain
-from cytepool.across.counts import LevelsOfSets, choose_counts, open_study
+from cytepool.across.counts import choose_counts, open_study
 from cytepool.across.levels import Levels, levels_by_cell_type, shared_levels
-from cytepool.across.pairs import MIN_READS, PairMeasurer
+from cytepool.across.mean_of_fits import MeanOfFits
+from cytepool.across.moderation import LevelsOfSets, moderated_by_noise
+from cytepool.across.pairs import PairMeasurer
 from cytepool.across.results import ResponseResult
-from cytepool.data.cell_types import ByCellType, choose_cell_type
+from cytepool.data.cell_types import choose_cell_type
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
-from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.selection import Selection
 from cytepool.depth.diagnosis import MODERATE_RATIO
 from cytepool.depth.weights import precision_weights
 from cytepool.design.design import Design, check_design
-from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
-from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
+from cytepool.linear_models.fit import LinearFit, estimate_contrasts, fit_linear_model
+from cytepool.linear_models.moderation import ModeratedStatistics
 from cytepool.results.driver import CellTypeResult, run_test, within_design
 from cytepool.results.tables import FAMILIES, Adjust, adjust_and_sort
 
 EFFECT = "Difference of log₂ fold changes"
+# A set's genes are summed, so each needs far fewer reads than it would for a test of its own.
+LENIENT_FILTER = ExpressionFilter(min_count=2)
 KEYS = ["contrast", "gene_set"]
 RESPONSE_COLUMNS = [*KEYS, "n_genes", "effect", "standard_error", "ci_low", "ci_high"]
 
@@ -44,7 +49,7 @@ def compare_responses(
     min_size: int = 5,
     max_size: int | None = None,
     min_cells: int = 10,
-    expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
+    expression_filter: ExpressionFilter | None = LENIENT_FILTER,
     min_effect: float = 0.0,
     adjust: Adjust = "contrast",
     executor: Executor | None = None,
@@ -57,8 +62,8 @@ def compare_responses(
     For two cell types, each gene that both express is divided by its mean, and gets one weight in
     both. A sample's level is the logarithm of the weighted sum over the set, relative to that over
     the stable genes. The two levels are subtracted within each sample, and the differences are
-    tested as `limma` tests scores. A cell type's difference from several others is the mean over
-    the pairs that the sample has, each weighted by how well it measures the set.
+    tested as `limma` tests scores. A cell type's difference from several others is the mean of
+    those pairs' differences, each weighted by how well it measures the set.
 
     Parameters
     ----------
@@ -67,7 +72,8 @@ def compare_responses(
     min_size, max_size
         The limits on a set's genes that a cell type shares with the others.
     min_cells, expression_filter
-        Choose each cell type's samples and genes, as for a `Scorer`.
+        Choose each cell type's samples and genes, as for a `Scorer`. The default filter asks for 2
+        reads, where a scorer's asks for 10.
     min_effect, adjust
         As for `Limma`.
     executor
@@ -107,6 +113,9 @@ def compare_responses(
     measurer = PairMeasurer(members, samples, design, min_size)
     levels = levels_by_cell_type(chosen, against, measurer, executor)
     tester = Tester(sets, cube.genes, samples, design, min_size, max_size, min_effect)
+    shared = tester.shared(
+        shared_levels([levels[name] for name in sorted(map(str, levels))], measurer)
+    )
     settings: dict[str, Any] = {"against": against, "min_size": min_size, "max_size": max_size}
     settings |= {"min_cells": min_cells, "expression_filter": plain(expression_filter)}
     result = run_test(
@@ -117,7 +126,7 @@ def compare_responses(
         settings=settings | {"min_effect": min_effect, "adjust": adjust, "as_in_r": False},
         design=design,
         executor=executor,
-        other_fields=lambda _: {"shared": tester.shared(levels), "effect_name": EFFECT},
+        other_fields=lambda _: {"shared": shared, "effect_name": EFFECT},
     )
     responses = result.responses
     if against is not None:
@@ -139,76 +148,82 @@ class Tester:
     min_effect: float
 
     def compare(self, levels: Levels, log: DropLog) -> CellTypeResult:
-        sets = self._measured_sets(levels, log)
-        weights = self._weights(levels, sets)
-        tested = self._test(levels.differences, sets, weights, self.min_effect)
-        log.extend(tested.dropped)
-        responses = self._test(levels.own, sets, weights).tests[RESPONSE_COLUMNS]
-        tests = tested.tests
-        own = tests[KEYS].merge(responses, how="left")["effect"].to_numpy()
-        place = tests.columns.get_loc("effect")
-        tests.insert(place, "others_response", own - tests["effect"])
-        tests.insert(place, "response", own)
-        frames = {"safeguards": tested.safeguards, "responses": responses}
-        return CellTypeResult(_without_means(tests), frames, sets.to_gene_sets())
+        matched, tests, responses, safeguards = self._matched(levels, log), [], [], []
+        for mean in levels.means:
+            sets, (own, others) = self._values(mean, matched, log)
+            fit = self._fit(levels, own - others, sets)
+            tested = self._test(fit, mean, log, self.min_effect)
+            weights = pd.Series(fit.solver.weights.max(axis=1), fit.model.samples)
+            response = self._test(self._fit(levels, own, sets, weights), mean, DropLog()).tests
+            table = self._counted(tested.tests, mean, "n_others")
+            in_order = table[KEYS].merge(response, how="left")["effect"].to_numpy()
+            place = table.columns.get_loc("effect")
+            table.insert(place, "others_response", in_order - table["effect"])
+            table.insert(place, "response", in_order)
+            tests.append(table)
+            responses.append(response[RESPONSE_COLUMNS])
+            safeguards.append(tested.safeguards)
+        frames = {"safeguards": pd.concat(safeguards), "responses": pd.concat(responses)}
+        return CellTypeResult(pd.concat(tests), frames, matched.to_gene_sets())
 
     def responses(self, levels: Levels) -> pd.DataFrame:
         return self._own_tests(levels)[RESPONSE_COLUMNS]
 
-    def shared(self, by_cell_type: ByCellType[Levels]) -> pd.DataFrame:
-        levels, n_cell_types = shared_levels(by_cell_type.values())
-        tests = self._own_tests(levels)
-        rows = self.gene_sets.names.get_indexer(tests["gene_set"])
-        tests.insert(tests.columns.get_loc("effect"), "n_cell_types", n_cell_types[rows])
-        return adjust_and_sort(_without_means(tests))
+    def shared(self, levels: Levels) -> pd.DataFrame:
+        return adjust_and_sort(self._own_tests(levels))
 
     def _own_tests(self, levels: Levels) -> pd.DataFrame:
-        sets = self._measured_sets(levels, DropLog())
-        return self._test(levels.own, sets, self._weights(levels, sets)).tests
+        matched, tests = self._matched(levels, log := DropLog()), []
+        for mean in levels.means:
+            sets, (own, *_) = self._values(mean, matched, log)
+            tested = self._test(self._fit(levels, own, sets), mean, log)
+            tests.append(self._counted(tested.tests, mean, "n_cell_types"))
+        return pd.concat(tests, ignore_index=True)
 
-    def _measured_sets(self, levels: Levels, log: DropLog) -> MatchedSets:
-        sets = match_sets(
-            self.gene_sets,
-            self.genes,
-            log,
-            min_size=self.min_size,
-            max_size=self.max_size,
-            usable=levels.genes,
-        )
-        measured = levels.measured[self._columns(sets)]
+    def _matched(self, levels: Levels, log: DropLog) -> MatchedSets:
+        sizes: dict[str, Any] = {"min_size": self.min_size, "max_size": self.max_size}
+        return match_sets(self.gene_sets, self.genes, log, usable=levels.genes, **sizes)
+
+    def _values(
+        self, mean: MeanOfFits, sets: MatchedSets, log: DropLog
+    ) -> tuple[MatchedSets, Floats]:
+        """The sets that were measured for the contrast, and their layers x samples x sets."""
+        places = self.gene_sets.names.get_indexer(sets.names)
+        measured = mean.n_parts[places] > 0
         reason = (
-            f"with no other cell type does it have {self.min_size} shared genes, and at least "
-            f"{MIN_READS:g} reads a sample in each group"
+            f"no one cell type that can test {mean.contrast.name} shares {self.min_size} of its "
+            "genes"
         )
         log.add("gene_set", sets.names[~measured], reason)
         if not measured.any():
             raise CannotAnalyse(f"every set is too small: {reason}")
-        return sets.subset(measured)
+        return sets.subset(measured), mean.observed(places[measured])
 
-    def _columns(self, sets: MatchedSets) -> np.ndarray:
-        return self.gene_sets.names.get_indexer(sets.names)
-
-    def _labelled(self, values: Floats, sets: MatchedSets) -> LevelsOfSets:
-        own = values[self._columns(sets)].T.astype(float, order="C")
-        present = ~np.isnan(own).all(axis=1)
-        frame = pd.DataFrame(own[present], self.samples[present], sets.names, copy=False)
-        return LevelsOfSets(frame, sets)
-
-    def _weights(self, levels: Levels, sets: MatchedSets) -> pd.Series | None:
-        sizes = pd.DataFrame({"counts": levels.sizes}, self.samples)[levels.sizes > 0]
-        if sizes["counts"].max() < MODERATE_RATIO * sizes["counts"].min():
-            return None
-        values = self._labelled(levels.differences, sets)
-        return precision_weights(fit_linear_model(values, self.design, values_are="log"), sizes)
+    def _fit(
+        self, levels: Levels, values: Floats, sets: MatchedSets, weights: pd.Series | None = None
+    ) -> LinearFit:
+        """Without `weights`, samples of few reads weigh less, as far as the residuals show."""
+        samples = self.samples[levels.samples]
+        labelled = LevelsOfSets(pd.DataFrame(values, samples, sets.names, copy=False), sets)
+        fit = partial(fit_linear_model, labelled, self.design, values_are="log")
+        if weights is None and levels.sizes.max() >= MODERATE_RATIO * levels.sizes.min():
+            weights = precision_weights(fit(), pd.DataFrame({"counts": levels.sizes}, samples))
+        return fit(weights=None if weights is None else weights.reindex(samples, fill_value=0))
 
     def _test(
-        self, values: Floats, sets: MatchedSets, weights: pd.Series | None, min_effect: float = 0
+        self, fit: LinearFit, mean: MeanOfFits, log: DropLog, min_effect: float = 0
     ) -> ModeratedStatistics:
-        labelled = self._labelled(values, sets)
-        fit = fit_linear_model(labelled, self.design, weights=weights, values_are="log")
-        return moderated_statistics(contrasts_fit(fit), min_effect=min_effect)
+        name = mean.contrast.name
+        contrasts = fit.model.testable({name: self.design.contrasts[name]}, log)
+        noise = pd.Series(mean.noise, self.gene_sets.names)[fit.mean.index]
+        tested = moderated_by_noise(estimate_contrasts(fit, contrasts), noise, min_effect)
+        log.extend(fit.dropped)
+        log.extend(tested.dropped)
+        return tested
 
-
-def _without_means(tests: pd.DataFrame) -> pd.DataFrame:
-    # Each gene is divided by its mean, so only the levels' differences say anything.
-    return tests.drop(columns=["mean_plus", "mean_minus"])
+    def _counted(self, tests: pd.DataFrame, mean: MeanOfFits, name: str) -> pd.DataFrame:
+        # Each gene is divided by its mean, so the groups' mean levels say nothing.
+        table = tests.drop(columns=["mean_plus", "mean_minus"])
+        n_parts = mean.n_parts[self.gene_sets.names.get_indexer(table["gene_set"])]
+        table.insert(table.columns.get_loc("effect"), name, n_parts)
+        return table

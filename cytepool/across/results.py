@@ -15,7 +15,7 @@ class ResponseResult(Result):
     """One test for each cell type, contrast and set; `compare_responses` returns one.
 
     `table` has the columns of `LimmaResult.table`. Its `effect` is the cell type's `response` minus
-    `others_response`, which are log2 fold changes over the same genes.
+    `others_response`, which are log2 fold changes over the genes that the cell types share.
 
     Attributes
     ----------
@@ -27,6 +27,15 @@ class ResponseResult(Result):
 
     responses: pd.DataFrame
     shared: pd.DataFrame
+
+    compares_cell_types = True
+
+    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
+        own = {"effect": "The log₂ fold change.", "n_cell_types": "How many cell types it is of."}
+        return {
+            "Responses": (self.responses, "Each cell type's own response.", own),
+            "Shared responses": (self.shared, "Tests of the cell types' mean response.", own),
+        }
 
     def relative_to(self, others: str) -> Self:
         # The result with directions that speak of the difference, and not of the response.
@@ -44,7 +53,8 @@ class ResponseResult(Result):
         others = self.settings["against"] or "the other cell types"
         return {
             "n_genes": f"How many of the set's genes have enough counts both here and in {others}.",
-            "response": "The set's log₂ fold change in this cell type.",
+            "n_others": "How many other cell types it was compared with, for this set.",
+            "response": "The log₂ fold change here of the set's genes that the others express too.",
             "others_response": f"The log₂ fold change of the same genes in {others}.",
             "effect": "response minus others_response. A negative effect may be a weaker rise.",
         }
@@ -56,6 +66,8 @@ class ResponseResult(Result):
             "The null hypothesis is that a set's log fold change in a cell type is the same as in "
             f"{against or 'the others'}. A negative effect may be a weaker rise; the columns "
             "response and others_response show which.",
+            "Only the genes that both cell types express are compared; the column coverage gives "
+            "their share of each set.",
             f"The mean response of the cell types is significant in {n_shared:,} of "
             f"{len(self.shared):,} tests (see .shared).",
         ]
@@ -76,6 +88,8 @@ class MarkerResult(Result):
     expression to the mean of the other cell types. `rival` is the other type that comes closest,
     or goes furthest beyond it, and `lead` is the log2 ratio to that one.
     """
+
+    compares_cell_types = True
 
     def own_meanings(self) -> dict[str, str]:
         return {

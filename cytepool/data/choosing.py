@@ -34,3 +34,21 @@ def choose_labels(
         if not len(chosen):
             raise ValueError(f"Nothing is left, since this chooses no {name.replace('_', ' ')}.")
     return positions
+
+
+def of_samples(
+    samples: pd.DataFrame, dropped: pd.DataFrame, rows: Integers
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Some rows of a sample table, and what was dropped, with no trace of the other samples."""
+    table = samples.iloc[rows]
+    if len(rows) == len(samples):
+        return table, dropped
+    factors = table.select_dtypes("category")
+    table = table.assign(
+        **{name: own.cat.remove_unused_categories() for name, own in factors.items()}
+    )
+    record = dropped[(dropped["kind"] != "sample") | dropped["name"].isin(table.index)].copy()
+    # A cell's name often holds its sample's.
+    is_cell = record["kind"] == "cell"
+    record.loc[is_cell, "name"] = [f"cell {number + 1}" for number in range(is_cell.sum())]
+    return table, record.reset_index(drop=True)

@@ -14,7 +14,7 @@ from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_labels import check_condition
 from cytepool.data.cell_sources import CellsLike
-from cytepool.data.choosing import choose_labels
+from cytepool.data.choosing import choose_labels, of_samples
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
@@ -247,11 +247,13 @@ class Cube(Summarized, Saveable):
         """
         wanted = dict(zip(DIMENSIONS, (sample, cell_type, gene), strict=True))
         positions = choose_labels(self.dataset, self._samples, wanted, columns)
-        dataset, rows = self.dataset.isel(positions), positions["sample"]
-        return type(self)(dataset, self._samples.iloc[rows], self.condition, self.dropped)
+        samples, dropped = of_samples(self._samples, self.dropped, positions["sample"])
+        return type(self)(self.dataset.isel(positions), samples, self.condition, dropped)
 
-    def with_samples(self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None) -> Self:
-        """A cube with further sample columns. One that it has already is replaced.
+    def with_samples(
+        self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None, overwrite: bool = False
+    ) -> Self:
+        """A cube with further sample columns.
 
         Parameters
         ----------
@@ -261,16 +263,19 @@ class Cube(Summarized, Saveable):
         on
             A sample column to match by instead, such as the donor. The sheet has it as a column or
             as its index.
+        overwrite
+            Lets the sheet change columns that the cube has. If it has no others, it may hold just
+            the rows to correct.
 
         Examples
         --------
         >>> import cytepool as cp
-        >>> ages = pd.Series(range(30, 70, 5), [f"D0{n}" for n in range(1, 9)], name="age")
-        >>> cube = cp.simulate_study(seed=0).cube.with_samples(ages, on="donor")
-        >>> int(cube.samples.loc["D02_stim", "age"])
-        35
+        >>> bmi = pd.Series(range(20, 36, 2), [f"D0{n}" for n in range(1, 9)], name="bmi")
+        >>> cube = cp.simulate_study(seed=0).cube.with_samples(bmi, on="donor")
+        >>> int(cube.samples.loc["D02_stim", "bmi"])
+        22
         """
-        table = joined(self._samples, sheet, on)
+        table = joined(self._samples, sheet, on, overwrite)
         _check_labelled(table, self.condition)
         return replace(self, _samples=table)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, listing, locate, match_samples, unique_labels
 
 
@@ -25,7 +26,9 @@ def as_sample_table(samples: pd.DataFrame) -> pd.DataFrame:
     return table.rename_axis(columns=None)
 
 
-def joined(samples: pd.DataFrame, sheet: pd.DataFrame | pd.Series, on: str | None) -> pd.DataFrame:
+def joined(
+    samples: pd.DataFrame, sheet: pd.DataFrame | pd.Series, on: str | None, overwrite: bool
+) -> pd.DataFrame:
     """`samples` with the sheet's columns, matched by the samples' names or by their column `on`."""
     if isinstance(sheet, pd.Series):
         if sheet.name is None:
@@ -38,14 +41,49 @@ def joined(samples: pd.DataFrame, sheet: pd.DataFrame | pd.Series, on: str | Non
             raise ValueError(f"These samples have no {on!r}: {listing(keys[column.isna()])}.")
         keys = pd.Index(list(map(as_label, column)), dtype=object)
         if isinstance(sheet, pd.DataFrame):
-            sheet = sheet.set_index(on) if on in sheet else sheet
+            sheet = sheet[sheet[on].notna()].set_index(on) if on in sheet else sheet
             unique_labels(sheet.index, on, f"The sheet needs one row for each {on}.")
-    table = as_sample_table(sheet)
-    match_samples(keys.unique(), table.index, wanted_in="the data", known_in="the sheet")
-    result = samples.copy()
-    for name, values in table.loc[keys].set_axis(samples.index).items():
+    table, result = as_sample_table(sheet), samples.copy()
+    given = keys.isin(table.index)
+    if not given.any():
+        raise ArgumentError(
+            f"The sheet's rows are named {listing(table.index, 3)}, and its columns are "
+            f"{listing(table.columns, 12)}; none names the {on or 'sample'}s, which are "
+            f"{listing(keys.unique(), 3)}. Give a column that both have as ",
+            Argument("on"),
+            ".",
+        )
+    if not (
+        overwrite and table.columns.isin(samples.columns).all() and table.index.isin(keys).all()
+    ):
+        wanted_in = "the data" if on is None else f"the data, by {on},"
+        match_samples(keys.unique(), table.index, wanted_in=wanted_in, known_in="the sheet")
+    for name, values in table.reindex(keys).set_axis(samples.index).items():
+        if name in samples:
+            old, new = (
+                own.map(as_label, na_action="ignore").astype(object)
+                for own in (samples[name], values)
+            )
+            differs = given & old.notna() & (old != new)
+            if differs.any() and not overwrite:
+                raise ArgumentError(
+                    f"The data have a column {name!r} already, and the sheet's differs from it for "
+                    f"{listing(samples.index[differs])}. Rename the sheet's column, or give ",
+                    Argument("overwrite", True),
+                    ".",
+                )
+            if not given.all():
+                values = _corrected(samples[name], values[given])
         result[name] = values
     return result
+
+
+def _corrected(column: pd.Series, corrections: pd.Series) -> pd.Series:
+    merged = column.astype(object).mask(column.index.isin(corrections.index), corrections)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return merged.infer_objects()
+    levels = column.cat.categories.union(corrections.dropna().unique(), sort=False)
+    return merged.astype(pd.CategoricalDtype(levels, column.cat.ordered))
 
 
 def only_columns(

@@ -60,6 +60,7 @@ def drivers_of_findings(
     """
     if not isinstance(result, Result):
         raise TypeError(f"result must be what a test returned; got {type(result).__name__}.")
+    result.require_of_one_cell_type("which genes move a score")
     check_scores(scores)
     check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
     check_whole("max_findings", max_findings, minimum=1, optional=True)

@@ -9,8 +9,8 @@ from cytepool.across.composition import CompositionResult
 from cytepool.data.cube import Cube
 from cytepool.plots.findings import choose_contrast, title_of
 from cytepool.plots.groups import group_samples
-from cytepool.plots.looks import group_looks
 from cytepool.plots.style import (
+    GROUP_COLOURS,
     add_caption,
     add_legend,
     add_title,
@@ -23,7 +23,7 @@ from cytepool.plots.text import LITERAL, font_size, label_rows
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_GROUPS = 12
+MAX_GROUPS = len(GROUP_COLOURS)
 
 
 def plot_composition(
@@ -63,6 +63,10 @@ def plot_composition(
     empty, cells = cells.index[~cells.any(axis=1)], cells[cells.any(axis=1)]
     shares = 100 * cells.div(cells.sum(axis=1), axis=0)
     shares = shares[shares.mean().sort_values(ascending=False, kind="stable").index]
+    if result is not None and not np.allclose(
+        100 * result.shares, shares.reindex_like(result.shares)
+    ):
+        raise ValueError("This result is of other cells. Give the cube that was tested.")
     choice = cube.condition if group_by is None else group_by
     groups = group_samples(choice, cube.samples, shares.index)
     if len(groups.names) > MAX_GROUPS:
@@ -75,9 +79,7 @@ def plot_composition(
     with drawing(ax, size, width=width, footnote=footnote) as ax:
         label_rows(ax, list(shares.columns))
         keys, thickness = {}, 0.8 / n_groups
-        for code, (name, (colour, _)) in enumerate(
-            zip(groups.names, group_looks(n_groups), strict=True)
-        ):
+        for code, (name, colour) in enumerate(zip(groups.names, GROUP_COLOURS, strict=False)):
             own = shares.loc[groups.samples[groups.codes == code]].to_numpy()
             rows = np.arange(n_types) - 0.4 + thickness * (code + 0.5)
             ax.barh(rows, own.mean(axis=0), thickness * 0.92, color=colour, alpha=0.3, lw=0)

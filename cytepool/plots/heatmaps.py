@@ -102,7 +102,7 @@ def plot_pathway_scores(
         choice, rule = _choose_sets(frame, groups, genes, max_sets)
     else:
         choice, rule = Choice(list(_named_sets(scores, name, gene_sets, frame.columns)), {}), ""
-    shown, label, centring = frame[choice.rows], f"{scores.method} score", ""
+    shown, label, centring = frame[choice.rows], scores.score_name, ""
     if center is True or (center == "auto" and _needs_centring(scores, frame)):
         shown, label = shown - shown.mean(), f"{label} minus its row's mean"
         centring = "Each row is centred on its mean."
@@ -168,7 +168,7 @@ def plot_set_genes(
     shown = _standardized(shown)
     negative = genes.weights[chosen] < 0
     names = [f"{gene} (-)" if against else gene for gene, against in negative.items()]
-    values, labels = shown.to_numpy(), [f"{scores.method} score", *names]
+    values, labels = shown.to_numpy(), [scores.score_name, *names]
     strips = read_annotations(annotate, scores.samples, genes.scores.dropna().index)
     heatmap = SampleMap(
         shown, labels, groups, strips, cluster_rows, cluster_columns, row_names, n_pinned=1

@@ -12,6 +12,7 @@ from cytepool.plots.style import (
     ACCENT,
     FAINT,
     INK,
+    MUTED,
     add_caption,
     add_legend,
     add_title,
@@ -55,7 +56,7 @@ def plot_responses(
     >>> design = cp.Design(study.cube, "~ donor + condition")
     >>> result = cp.compare_responses(study.cube, study.gene_sets, design)
     >>> plot_responses(result, "Antiviral response").get_yticklabels()[-1].get_text()
-    'Mean of the cell types'
+    'Weighted mean'
     """
     if not isinstance(result, ResponseResult):
         raise TypeError(f"result must come from compare_responses; got {type(result).__name__}.")
@@ -73,13 +74,14 @@ def plot_responses(
     tests = findings.tests.query("contrast == @name and name == @gene_set and significant")
     differs = own["cell_type"].isin(tests["cell_type"]).to_numpy()
     against, n_rows = result.settings["against"], len(own) + len(shared)
+    names = [f"{name} ({n:,} genes)" for name, n in own[["cell_type", "n_genes"]].to_numpy()]
 
     with drawing(ax, (2.8, 0.26 * n_rows + 0.2), width=width, footnote=footnote) as ax:
-        label_rows(ax, [*own["cell_type"], *["Mean of the cell types"] * len(shared)])
+        label_rows(ax, [*names, *["Weighted mean"] * len(shared)])
         ax.axvline(0, color=FAINT, lw=0.8, zorder=0)
         rows = np.arange(len(own))
         ax.hlines(rows, own["ci_low"], own["ci_high"], color=INK, lw=1)
-        fills = np.where(differs, ACCENT, "white")
+        fills = np.where(own["cell_type"] == against, MUTED, np.where(differs, ACCENT, "white"))
         ax.scatter(own["effect"], rows, s=34, c=fills, edgecolors=INK, lw=0.9, zorder=3)
         for mean in shared.itertuples():
             ax.axvspan(mean.ci_low, mean.ci_high, color=FAINT, alpha=0.3, lw=0, zorder=0)
@@ -90,14 +92,15 @@ def plot_responses(
         name_axes(ax, x=f"log₂ fold change, {title_of(result, name)}")
         add_title(ax, titles[gene_set])
         keys = {f"Differs from {against or 'the others'}": swatch("o", ACCENT, edge=INK)}
-        add_legend(ax, keys | {"No clear difference": swatch("o", "white", edge=INK)})
+        keys["No clear difference"] = swatch("o", "white", edge=INK)
+        add_legend(ax, keys | ({"Reference": swatch("o", MUTED, edge=INK)} if against else {}))
         absent = [
             t for t in findings.cell_types + findings.untested if t not in {*own["cell_type"]}
         ]
         add_caption(
             ax,
-            f"Lines are 95% intervals. Differences are at adjusted p ≤ {max_adjusted_p:g}, over "
-            "the genes that the cell types share.",
+            f"Lines are 95% intervals. Differences are at adjusted p ≤ {max_adjusted_p:g}. Only "
+            "the genes that a cell type shares with another count.",
             f"Not measured in: {', '.join(absent)}." if absent else "",
         )
     return ax

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,13 @@ from cytepool._common.labels import count, locate
 from cytepool.data.cube import BULK
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.kinds import Kind
+from cytepool.data.matrices import BATCH_REMOVED
 from cytepool.plots.groups import group_samples, is_measurement, sample_variable
-from cytepool.plots.looks import group_looks
 from cytepool.plots.point_labels import label_points
 from cytepool.plots.sheet import Sheet, opened, sheet_of, size_of, when_sized
 from cytepool.plots.style import (
     FAINT,
+    GROUP_COLOURS,
     MISSING,
     add_caption,
     add_colour_bar,
@@ -29,6 +30,7 @@ from cytepool.plots.style import (
     swatch,
 )
 from cytepool.plots.text import LITERAL, font_size, line_height, scaled, wrap
+from cytepool.plots.trends import MARKERS
 from cytepool.quality.values import ValuesLike, most_variable, values_by_cell_type
 
 if TYPE_CHECKING:
@@ -105,16 +107,20 @@ def plot_samples(
                 panel = _panel(ax, divmod(place, n_columns), (n_rows, n_columns), name)
                 _draw_map(panel, own, looks.loc[own.points.index])
                 chosen = np.flatnonzero(own.points.index.isin(named)).tolist()
-                with opened(Sheet(panel, footnotes=sheet_of(ax).footnotes)):
+                with opened(sheet := Sheet(panel)):
                     label_points(panel, own.points.to_numpy(), chosen, own.points.index[chosen])
+                where = f"{name}: " * (len(maps) > 1)
+                add_caption(ax, *(where + note for note in sheet.footnotes))
 
         when_sized(ax, draw_panels)
         lost = maps.dropped.query("kind == 'cell_type'")["name"].unique()
+        removed = next(iter(values.values())).attrs.get(BATCH_REMOVED)
         is_short = any(len(own.points) < len(table) for own in maps.values())
         noun = str(next(iter(values.values())).columns.name).replace("_", " ")
         add_caption(
             ax,
             f"Principal components of the {noun}s that vary most, up to {top:,}.",
+            f"The effect of {removed} was removed." if removed else "",
             "Samples with too few cells or values are not shown." * is_short,
             f"Too little to draw: {', '.join(lost)}." if len(lost) and cell_type is None else "",
         )
@@ -156,9 +162,10 @@ def _looks(ax: "Axes", color_by: str | pd.Series | None, table: pd.DataFrame) ->
             f"{groups.variable} has {len(groups.names)} groups, and colours and shapes can tell "
             f"{MAX_GROUPS} apart. Choose another color_by, or name samples with label=."
         )
-    looks: list[Any] = group_looks(len(groups.names))
+    # The shape changes once the colours are used up.
+    looks = [(colour, marker) for marker in MARKERS for colour in GROUP_COLOURS]
     if values is not None:
-        keys = {name: swatch(m, c, 5) for name, (c, m) in zip(groups.names, looks, strict=True)}
+        keys = {name: swatch(m, c, 5) for name, (c, m) in zip(groups.names, looks, strict=False)}
         add_legend(ax, keys, title=str(groups.variable))
     return pd.DataFrame(
         [looks[code] for code in groups.codes], groups.samples, ["colour", "marker"]

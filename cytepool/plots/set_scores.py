@@ -78,6 +78,8 @@ def plot_set_scores(
     name, table = scores.choose_cell_type(cell_type), scores.samples
     gene_set = scores.choose_set(gene_set, name)
     tests = [] if result is None else describe_tests(result, gene_set, name, contrast)
+    if result is not None:
+        result.require_of_one_cell_type("whether these scores differ between the groups")
     points = scores.to_frame(name)[gene_set].dropna().to_frame("score")
     notes = [unscored_samples(scores, points.index)]
     if group_by is None and x is None:
@@ -119,7 +121,7 @@ def plot_set_scores(
             _draw_groups(ax, points, groups, area)
         else:
             draw_trends(ax, points, groups, fit, area)
-        name_axes(ax, x=x_name, y=f"{scores.method} score")
+        name_axes(ax, x=x_name, y=scores.score_name)
         add_title(ax, scored_titles(scores, raw_names)[gene_set], name, subtitle="\n".join(tests))
         if result is not None:
             model = ", ".join(filter(None, [result.method, result.settings["formula"]]))

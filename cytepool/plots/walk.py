@@ -71,7 +71,7 @@ def plot_walk(
         add_title(ax, title, ", ".join(filter(None, [str(sample), genes.cell_type])))
         add_caption(
             ax,
-            f"{scores.method} score: {genes.scores.iloc[genes.row_of(sample)]:.3g}.",
+            f"{scores.score_name}: {genes.scores.iloc[genes.row_of(sample)]:.3g}.",
             name_leading_edge(outermost),
         )
     return ax

@@ -8,7 +8,14 @@ import numpy as np
 from cytepool._common.arrays import Floats, read_only
 from cytepool._common.labels import listing
 from cytepool.data.matrices import BATCH_REMOVED
-from cytepool.quality.variables import by_missing_values, centred_basis, columns_of, names_of
+from cytepool.design.columns import MissingCovariate
+from cytepool.quality.variables import (
+    by_missing_values,
+    centred_basis,
+    column_name,
+    columns_of,
+    names_of,
+)
 from cytepool.scoring.scores import PathwayScores
 
 # Less of the kept variables than this may not be left, once the batches are allowed for.
@@ -21,12 +28,13 @@ def remove_batch_effect(
     """The scores less the fitted effect of a batch, donor or covariate, to plot them.
 
     Tests refuse the result, since its samples look more alike than they are. To test, put the
-    batch in the formula. In R: ``limma::removeBatchEffect``.
+    batch in the formula. A sample that is alone in its batch has no score left.
+    In R: ``limma::removeBatchEffect``.
 
     Parameters
     ----------
     batch
-        The sample columns to remove. Numbers are slopes, as in a formula.
+        The sample columns to remove. Numbers are slopes, unless written as "C(batch)".
     keep
         The columns whose effects are fitted beside them, and stay. By default the cube's condition.
 
@@ -49,10 +57,17 @@ def remove_batch_effect(
     kept = names_of(str(scores.condition) if keep is None else keep, samples, "keep")
     if not removed:
         raise ValueError("batch is empty. Name at least one sample column.")
-    nuisance, wanted = (
-        np.hstack([np.ones((len(samples), 1)), *(columns_of(name, samples) for name in names)])
-        for names in (removed, kept)
-    )
+    ones = np.ones((len(samples), 1))
+    try:
+        nuisance, wanted = (
+            np.hstack([ones, *(columns_of(name, samples) for name in names)])
+            for names in (removed, kept)
+        )
+    except MissingCovariate as gap:
+        raise ValueError(
+            f"These samples have no {gap.column!r}: {listing(gap.samples)}. Fill it in, or leave "
+            "them out with scores.sel."
+        ) from None
     if not _is_separable(nuisance, wanted):
         raise ValueError(
             f"{listing(removed)} cannot be told apart from {listing(kept)}, so removing the one "
@@ -66,7 +81,9 @@ def remove_batch_effect(
             values[:, features] = own
     cleaned = scores.scores.copy(data=read_only(values.reshape(scores.scores.shape)))
     earlier = [cleaned.attrs[BATCH_REMOVED]] if BATCH_REMOVED in cleaned.attrs else []
-    cleaned.attrs = cleaned.attrs | {BATCH_REMOVED: " and ".join(earlier + removed)}
+    cleaned.attrs = cleaned.attrs | {
+        BATCH_REMOVED: " and ".join(earlier + [column_name(name, samples) for name in removed])
+    }
     return replace(scores, scores=cleaned)
 
 
@@ -83,4 +100,5 @@ def _effect(values: Floats, nuisance: Floats, wanted: Floats) -> Floats:
     apart = removed - kept @ (kept.T @ removed)
     sizes, axes = np.linalg.eigh(apart.T @ apart)
     inverse = axes / np.where(sizes > SEPARABLE, sizes, np.inf) @ axes.T
-    return removed @ (inverse @ (apart.T @ values))
+    is_alone = np.square(removed).sum(axis=1) + 1 / len(values) > 1 - SEPARABLE
+    return np.where(is_alone[:, None], np.nan, removed @ (inverse @ (apart.T @ values)))

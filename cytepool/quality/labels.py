@@ -14,6 +14,7 @@ LEAST_MARGIN = 0.1
 # A doubtful margin is below zero by this share of the typical one, and below that by this many
 # robust standard deviations.
 REVERSED, FAR = 0.5, 3.0
+CLEAR_MARGIN = 0.3
 MAX_LEVELS = 100
 
 
@@ -44,12 +45,16 @@ class Margins:
         known = self.values[~np.isnan(self.values)]
         return float(np.median(known)) if len(known) >= 4 else -np.inf
 
-    def doubtful(self) -> Integers:
+    def doubtful(self, codes: Integers) -> Integers:
         if (typical := self.typical) < LEAST_MARGIN:
             return np.array([], int)
         # The spread above the median, since the samples that are sought widen that below.
         spread = 1.4826 * np.median(self.values[self.values >= typical] - typical)
-        return np.flatnonzero(self.values < min(-REVERSED * typical, typical - FAR * spread))
+        stands_out = self.values < min(-REVERSED * typical, typical - FAR * spread)
+        # Some groups may be clear where others are not, as early and late in a time course.
+        by_group = pd.Series(self.values).groupby(codes).median()
+        clarity = np.minimum(*(by_group.reindex(own).to_numpy() for own in (codes, self.likely)))
+        return np.flatnonzero(stands_out | ((clarity >= CLEAR_MARGIN) & (self.values < -clarity)))
 
 
 def doubtful_labels(centred: Floats, samples: pd.DataFrame, condition: str | None) -> list[Doubt]:
@@ -61,7 +66,8 @@ def doubtful_labels(centred: Floats, samples: pd.DataFrame, condition: str | Non
     factors = {
         name: pd.factorize(own)
         for name, own in samples.items()
-        if _has_groups(own) and (name == condition or own.dtype.kind not in "iuf")
+        if _has_groups(own)
+        and (name == condition or own.dtype.kind not in "iuf" or own.value_counts().min() > 2)
     }
     doubts, trusted, gram = [], np.ones(len(samples), bool), centred @ centred.T
     for name in sorted(factors, key=lambda name: (len(factors[name][1]), name != condition)):
@@ -69,10 +75,11 @@ def doubtful_labels(centred: Floats, samples: pd.DataFrame, condition: str | Non
         # A donor can hide the condition, and the condition can hide any other column.
         hiding = [own for own, _ in factors.values()] if name == condition else []
         hiding += [factors[condition][0]] if condition in factors else []
-        views = [_distances(gram, None, trusted)]
-        views += [_distances(gram, own, trusted) for own in hiding if _is_crossed(codes, own)]
+        views = [_distances(gram, own, trusted) for own in hiding if _is_crossed(codes, own)]
+        if name == condition or not views:  # or a column could seem to do what the condition does
+            views.append(_distances(gram, None, trusted))
         margins = max((_margins(own, codes, trusted) for own in views), key=lambda m: m.typical)
-        for row in margins.doubtful():
+        for row in margins.doubtful(codes):
             label, likely = (as_label(levels[at[row]]) for at in (codes, margins.likely))
             doubts.append(Doubt(int(row), str(name), label, likely))
             trusted[row] = False

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool._common.labels import count, locate
-from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
+from cytepool.data.cell_types import ExpressionLike, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
@@ -17,7 +17,7 @@ from cytepool.data.normalization import PRIOR_COUNT
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.quality.labels import doubtful_labels
-from cytepool.quality.values import most_variable, with_sheet
+from cytepool.quality.values import most_variable, on_log_scale, with_sheet
 from cytepool.scoring.scores import PathwayScores
 
 MIN_SAMPLES = 4
@@ -27,6 +27,8 @@ N_VARIABLE_GENES = 500
 OUTLYING_RATIO, OUTLYING_SPREADS = 2.2, 3.5
 # Below this share of the median, a library's counts, or counts a cell, are a failure.
 SHALLOW = 0.1
+# And likewise for the values that a sample of a matrix has.
+FEW_VALUES = 0.3
 NOT_CHECKED = "Not checked: "
 
 
@@ -48,7 +50,7 @@ def sample_qc(
     Parameters
     ----------
     cube
-        A `Cube`, or a samples x genes frame of normalized values.
+        A `Cube`, or a samples x genes frame of normalized values. Linear ones are logged.
     samples, condition
         The sample table and its column of groups, for a frame.
     min_cells
@@ -72,9 +74,7 @@ def sample_qc(
     """
     if isinstance(cube, PathwayScores):
         raise TypeError("sample_qc looks at genes, so give it the Cube or matrix that was scored.")
-    study = split_study(cube, None, values_are)
-    if (judgement := judgement_of(study)) is not None:
-        judgement.require([], "sample_qc")
+    study = on_log_scale(split_study(cube, None, values_are))
     table = with_sheet(study.samples, samples)
     if condition is None and isinstance(cube, Cube):
         condition = cube.condition
@@ -85,6 +85,10 @@ def sample_qc(
     if not found["checked"].any():
         reason = found["reason"].iloc[found["n_cells"].fillna(0).argmax()]
         raise ValueError(f"No sample could be checked: {reason.removeprefix(NOT_CHECKED)}")
+    unchecked = ~found.groupby("sample", sort=False)["checked"].transform("any")
+    largest = found[unchecked].sort_values("n_cells", kind="stable").groupby("sample").tail(1)
+    largest = largest.index[largest["n_cells"] < min_cells]
+    found.loc[largest, ["flagged", "reason"]] = True, "It has too few cells of every type."
     return found[["sample", *found.columns.drop("sample")]]
 
 
@@ -108,7 +112,7 @@ def _check(
         nearest, distances = _distances(chosen)
         found.loc[names, "nearest"], found.loc[names, "distance"] = names[nearest], distances
         found.loc[names, "checked"] = True
-        outlying = _is_outlying(distances, None if condition is None else labels[condition])
+        outlying = _is_outlying(distances) & ~_lacks_replicates(nearest, labels, condition)
         for name, distance in zip(names[outlying], distances[outlying], strict=True):
             reasons[name].append(
                 f"It is {distance:.1f} times as far from its nearest sample as is usual."
@@ -137,6 +141,11 @@ def _measures(part: Unselected) -> pd.DataFrame:
 
 
 def _failed_libraries(measures: pd.DataFrame, min_cells: int) -> pd.Series:
+    if measures["counts"].isna().all():
+        shares = measures["detected_genes"] / measures["detected_genes"].median()
+        return shares[shares < FEW_VALUES].map(
+            "It has {:.0%} of the usual number of values.".format
+        )
     has_cells = measures["n_cells"].notna().any()
     depths = measures["counts"]
     if has_cells:
@@ -171,9 +180,19 @@ def _distances(chosen: Expression) -> tuple[np.ndarray, Floats]:
     return nearest, np.sqrt(ratios)
 
 
-def _is_outlying(distances: Floats, groups: pd.Series | None) -> np.ndarray:
+def _is_outlying(distances: Floats) -> np.ndarray:
     logs = np.log(distances.clip(1e-6, 1e6))
     spread = 1.4826 * np.median(np.abs(logs - np.median(logs)))
-    outlying = logs > max(np.log(OUTLYING_RATIO), OUTLYING_SPREADS * spread)
-    # The one sample of a group may be far from the others for good reason.
-    return outlying if groups is None else outlying & groups.duplicated(keep=False).to_numpy()
+    return logs > max(np.log(OUTLYING_RATIO), OUTLYING_SPREADS * spread)
+
+
+def _lacks_replicates(
+    nearest: np.ndarray, labels: pd.DataFrame, condition: str | None
+) -> np.ndarray:
+    """The one sample of a group, or of a donor, may be far from the others for good reason."""
+    alone = np.zeros(len(labels), bool)
+    for name, column in labels.items():
+        codes = pd.factorize(column)[0]
+        if name == condition or np.mean(codes == codes[nearest]) > 0.5:
+            alone |= ~column.duplicated(keep=False).to_numpy()
+    return alone

@@ -1,5 +1,6 @@
 """The samples x features values that the checks look at, for a cube, scores or a matrix."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -9,6 +10,7 @@ import pandas as pd
 from cytepool._common.labels import match_samples
 from cytepool.data.cell_types import ByCellType, ExpressionLike, judgement_of, split_study
 from cytepool.data.dropped import DropLog
+from cytepool.data.expression import Expression
 from cytepool.data.kinds import Kind
 from cytepool.data.matrices import feature_kind
 from cytepool.data.sample_tables import as_sample_table
@@ -25,19 +27,31 @@ def values_by_cell_type(
     min_cells: int,
     values_are: Kind | None,
 ) -> ByCellType[pd.DataFrame]:
-    """Scores as they are, and a cube's counts as log-CPM. `samples` adds sample columns."""
+    """Scores as they are, and other values as logarithms. `samples` adds sample columns."""
     if isinstance(data, PathwayScores):
         data.require_testable()
         names = data.scored_sets if cell_type is None else [data.choose_cell_type(cell_type)]
         frames = {name: data.to_frame(name) for name in names}
         values = ByCellType(frames, data.samples.copy(), data.dropped)
     else:
-        study = split_study(data, cell_type, values_are)
-        if (judgement := judgement_of(study)) is not None:
-            judgement.require([], "A check of the samples")
+        study = on_log_scale(split_study(data, cell_type, values_are))
         selection = Selection("log_cpm", min_cells)
         values = study.analyse(partial(_frame, selection, feature_kind(data)), verb="checked")
     return ByCellType(values.parts, with_sheet(values.samples, samples), values.dropped)
+
+
+def on_log_scale(study: ByCellType[Unselected]) -> ByCellType[Unselected]:
+    """Takes the logarithm of a linear matrix, in which a few large genes would decide all."""
+    if (judgement := judgement_of(study)) is None:
+        return study
+    judgement.require([], "A check of the samples")
+    matrix = study[None]
+    assert isinstance(matrix, Expression)
+    if judgement.mentioned != "linear" or np.nanmin(matrix.values) < 0:
+        return study
+    # Zeros call for a floor, which is a low value of the data's own.
+    floor = np.quantile(matrix.values[matrix.values > 0], 0.05) * (matrix.values == 0).any()
+    return replace(study, parts={None: replace(matrix, values=np.log2(matrix.values + floor))})
 
 
 def with_sheet(own: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.DataFrame:

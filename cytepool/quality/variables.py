@@ -1,5 +1,6 @@
 """Sample columns as spaces of model columns, for the checks that fit them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.labels import locate, unique_labels
+from cytepool.design.columns import as_covariate
 from cytepool.design.sample_design import TOLERANCE
 from cytepool.design.variables import values_of_column
 
@@ -17,13 +19,36 @@ def names_of(variables: str | Iterable[str], samples: pd.DataFrame, argument: st
             f"{argument} names sample columns, but these data have no sample table. Give yours "
             "as samples=, or add it to scores with with_samples."
         )
-    names = samples.columns[locate(variables, samples.columns, "sample column")]
+    names = [variables] if isinstance(variables, str) else list(variables)
+    for name in names:
+        if (column := column_name(name, samples)) == name and _may_be_groups(samples[column]):
+            raise ValueError(
+                f"The column {name!r} holds whole numbers that repeat, which may name groups or "
+                f"measure something. Write 'C({name})' for groups, or 'I({name})' for a slope."
+            )
     return list(unique_labels(names, "variable", "Give each once."))
+
+
+def column_name(name: str, samples: pd.DataFrame) -> str:
+    """The column that a variable such as "C(batch)" uses."""
+    if name not in samples and (wrapped := re.fullmatch(r"[CI]\((.+)\)", str(name))):
+        name = wrapped[1]
+    return str(samples.columns[locate([name], samples.columns, "sample column")[0]])
+
+
+def _may_be_groups(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iuf":
+        return False
+    return 2 < column.nunique() <= column.count() / 2 and not (column.dropna() % 1).any()
 
 
 def columns_of(name: str, samples: pd.DataFrame) -> Floats:
     """Numbers as one column, and anything else as one for each level, as in a formula."""
-    column = values_of_column(name, samples)
+    own = column_name(name, samples)
+    if own != name and name.startswith("C"):
+        column = as_covariate(samples[own], own).astype("category")
+    else:
+        column = values_of_column(own, samples)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.eye(len(column.cat.categories))[column.cat.codes]
     return column.to_numpy(dtype=float)[:, None]

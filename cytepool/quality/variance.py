@@ -38,17 +38,15 @@ def variance_explained(
 ) -> pd.DataFrame:
     """The share of each set's or gene's variance between samples that goes with each variable.
 
-    All variables are fitted together, as variance components, by the method of moments. So their
-    order does not matter, and one of many levels, such as the donor, gains nothing from that. An
-    estimate below zero is given as zero. With few samples one set's shares are noisy: look at the
-    mean over the sets. In R, ``variancePartition`` answers the same question.
+    All variables are fitted together, as variance components, by the method of moments, so their
+    order does not matter. In R, ``variancePartition`` answers the same question.
 
     Parameters
     ----------
     data
         A `PathwayScores`, a `Cube` for its genes' log-CPM, or a samples x features frame.
     variables
-        Sample columns. Numbers are slopes, as in a formula; make a batch's number text first.
+        Sample columns. Numbers are slopes, unless written as "C(batch)".
     samples
         The sample table, for data that have none.
     missing
@@ -60,8 +58,11 @@ def variance_explained(
     -------
     pandas.DataFrame
         By `cell_type`, set or gene, and `variable`: its `share`, and the `n_samples`. The shares
-        add up to one with that of the variable "residual". `confounded_with` names the variables
-        that largely repeat this one, or contain it; their shares cannot be told apart well.
+        add up to one with that of the variable "residual". With few samples they are noisy, and
+        one that is estimated below zero is given as zero. So for a mean over sets, take
+        `unclipped_share`, which is zero on average for a variable without effect.
+        `confounded_with` names the variables that largely repeat this one, or contain it; their
+        shares cannot be told apart well.
 
     Examples
     --------
@@ -93,7 +94,9 @@ def _complete(samples: pd.DataFrame, names: list[str], missing: str) -> pd.DataF
         except MissingCovariate as gap:
             if missing == "refuse":
                 raise
-            warnings.warn(f"Left out, with no {name!r}: {listing(gap.samples)}.", stacklevel=3)
+            warnings.warn(
+                f"Left out, with no {gap.column!r}: {listing(gap.samples)}.", stacklevel=3
+            )
             samples = samples.drop(index=gap.samples)
     return samples
 
@@ -111,9 +114,10 @@ def _shares(
     values = frame.to_numpy(dtype=float)
     shares = np.full((values.shape[1], len(names) + 1), np.nan)
     for rows, features in by_missing_values(values):
-        if rows.sum() >= 3:
-            own = values[:, features][rows]
-            shares[features] = _components(own, [block[rows] for block in columns.values()])
+        blocks = [block[rows] for block in columns.values()]
+        if rows.sum() > max(2, *(block.any(axis=0).sum() for block in blocks)):
+            shares[features] = _components(values[:, features][rows], blocks)
+    clipped = shares.clip(min=0)
     n_samples = np.count_nonzero(~np.isnan(values), axis=0)
     labels = np.array([[*names, RESIDUAL], [*_confounded(columns), ""]], dtype=object)
     variable, confounded = np.tile(labels, len(shares))
@@ -121,7 +125,8 @@ def _shares(
         {
             frame.columns.name: frame.columns.repeat(shares.shape[1]),
             "variable": variable,
-            "share": shares.ravel(),
+            "share": (clipped / clipped.sum(axis=1, keepdims=True)).ravel(),
+            "unclipped_share": shares.ravel(),
             "n_samples": n_samples.repeat(shares.shape[1]),
             "confounded_with": confounded,
         }
@@ -140,7 +145,7 @@ def _components(values: Floats, blocks: list[Floats]) -> Floats:
     squares = [np.square(root.T @ values).sum(axis=0) for root in roots]
     squares.append(np.square(values).sum(axis=0) / (len(values) - 1))
     inverse = np.linalg.pinv(expected * np.outer(varies, varies), rcond=1e-9, hermitian=True)
-    components = (inverse @ squares).clip(min=0)
+    components = inverse @ squares
     total = components.sum(axis=0)
     return (components / np.where(np.ptp(values, axis=0) > 0, total, np.nan)).T
 

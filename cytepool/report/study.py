@@ -77,7 +77,7 @@ class Study:
         if self.scores is not None:
             tested = getattr(result, "adjusted_scores", None) or self.scores
             names = [name for name in result.cell_types if name in tested.scored_sets]
-            return f"{tested.method} score", {name: tested.to_frame(name) for name in names}
+            return tested.score_name, {name: tested.to_frame(name) for name in names}
         source = self.cube if self.data is None else self.data
         if result.feature != "gene" or source is None:
             return "", {}
@@ -121,7 +121,7 @@ def gather(
         cube = replace(
             cube.sel(sample=table.index.intersection(cube.samples.index)), condition=condition
         )
-        cube = cube.keep_columns([]).with_samples(table)
+        cube = cube.keep_columns([]).with_samples(table, overwrite=True)
     return Study(result, scores, cube, data, design, table, named, max_adjusted_p)
 
 

@@ -11,7 +11,9 @@ from cytepool.data.kinds import ENOUGH_CELLS
 from cytepool.design.design import Design
 
 names_subjects = re.compile(
-    r"(sample|donor|patient|subject|individual|mouse|animal)([ ._]?id)?|orig\.ident", re.IGNORECASE
+    r"(sample|donor|patient|subject|individual|ind|participant|mouse|animal)"
+    r"([ ._]?id)?|orig\.ident",
+    re.IGNORECASE,
 ).fullmatch
 FEWEST_SUBJECTS = 4
 

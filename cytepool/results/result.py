@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -95,6 +95,9 @@ class Result(Summarized, Saveable):
     sample_columns: list[str] = field(default_factory=list)
     compared: dict[str, list[str]] = field(default_factory=dict)
     values_are: Kind | None = None
+
+    # Such tests are not about the scores of one cell type.
+    compares_cell_types: ClassVar[bool] = False
 
     @property
     def cell_types(self) -> list[CellType]:
@@ -207,6 +210,17 @@ class Result(Summarized, Saveable):
     def own_meanings(self) -> dict[str, str]:
         # For the legend: the meanings of a subclass's own columns, and of any that differ.
         return {}
+
+    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
+        # For the workbook, by name: a table, what it is, and the meanings of its own columns.
+        return {}
+
+    def require_of_one_cell_type(self, purpose: str) -> None:
+        if self.compares_cell_types:
+            raise ValueError(
+                f"A result of {self.method} compares cell types, so it does not say {purpose}. "
+                "Give the result of limma on these scores."
+            )
 
     def note_lines(self) -> list[str]:
         return []

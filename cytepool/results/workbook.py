@@ -36,6 +36,7 @@ class Exported(Explained, Protocol):
     def dropped(self) -> pd.DataFrame: ...
     def table(self, *, drivers: pd.DataFrame | None = None) -> pd.DataFrame: ...
     def summary_lines(self) -> list[str]: ...
+    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]: ...
 
 
 def write_workbook(
@@ -64,6 +65,8 @@ def write_workbook(
     if drivers is not None:
         about = "The genes behind the findings, one a row."
         parts["Driver genes"] = drivers, about, of_tests | DRIVER_MEANINGS
+    for name, (frame, about, own) in result.further_sheets().items():
+        parts[name] = frame, about, of_tests | own
     parts["Left out"] = result.dropped, "What was not analysed, and why.", DROPPED_MEANINGS
     parts["Settings"] = _settings(result), "How the analysis was run.", SETTING_MEANINGS
 

@@ -25,7 +25,7 @@ from cytepool.data.cell_types import (
     rows_of,
     split_study,
 )
-from cytepool.data.choosing import choose_labels
+from cytepool.data.choosing import choose_labels, of_samples
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
@@ -192,7 +192,8 @@ class PathwayScores(Summarized, Saveable):
         """Some of the scores, unchanged, chosen as by `Cube.sel`.
 
         Scores such as GSVA's still rest on all the samples that were scored. A saved file holds
-        nothing of the others, so after loading, `driver_genes` needs the whole cube as `data`.
+        nothing of the others, so after loading, `driver_genes` needs the whole cube as `data`,
+        and an adjustment for depth scores the chosen samples alone.
 
         Examples
         --------
@@ -207,7 +208,8 @@ class PathwayScores(Summarized, Saveable):
                 self.choose_cell_type(name)
         wanted = {"sample": sample, "cell_type": cell_type, "gene_set": gene_set}
         positions = choose_labels(self.scores, self._samples, wanted, columns)
-        values, samples = self.scores.isel(positions), self._samples.iloc[positions["sample"]]
+        values = self.scores.isel(positions)
+        samples, lost = of_samples(self._samples, self.dropped, positions["sample"])
         values = values.copy(data=read_only(values.to_numpy()))
         if DEPTHS in values.attrs:
             values.attrs[DEPTHS] = {name: values.attrs[DEPTHS][name] for name in samples.index}
@@ -217,40 +219,39 @@ class PathwayScores(Summarized, Saveable):
             raise ValueError(
                 "Nothing is left, since none of the chosen samples and sets is scored."
             )
-        lost = self.dropped
-        elsewhere = (lost["kind"] == "sample") & lost["name"].isin(
-            self._samples.index.difference(samples.index)
-        )
         if cell_type is not None:
-            elsewhere |= lost["cell_type"].notna() & ~lost["cell_type"].isin(
-                values.cell_type.values
-            )
+            lost = lost[lost["cell_type"].isna() | lost["cell_type"].isin(values.cell_type.values)]
         chosen = replace(
             self,
             scores=values,
             _samples=samples,
             _matched={name: self._matched[name] for name in names},
             learned=self.learned.iloc[[list(self._matched).index(name) for name in names]],
-            dropped=lost[~elsewhere].reset_index(drop=True),
+            dropped=lost.reset_index(drop=True),
             cube=self.cube and self.cube.sel(sample=samples.index, cell_type=map(str, names)),
             _cell_depths=self._cell_depths
             and {name: self._cell_depths[name].of(samples.index) for name in names},
         )
-        vars(chosen)["_source"] = self._source or self
-        return chosen
+        return self._descendant(chosen)
 
-    def with_samples(self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None) -> Self:
+    def with_samples(
+        self, sheet: pd.DataFrame | pd.Series, *, on: str | None = None, overwrite: bool = False
+    ) -> Self:
         """The scores with further sample columns; see `Cube.with_samples`."""
-        samples = joined(self._samples, sheet, on)
-        wider = replace(self, _samples=samples, cube=self.cube and self.cube.with_samples(samples))
-        vars(wider)["_source"] = self._source
-        return wider
+        samples = joined(self._samples, sheet, on, overwrite)
+        cube = self.cube and self.cube.with_samples(samples, overwrite=True)
+        return self._descendant(replace(self, _samples=samples, cube=cube))
 
     def keep_columns(self, columns: str | Iterable[str]) -> Self:
         """The scores with only these sample columns and the condition, as for a file to share."""
         samples = only_columns(self._samples, columns, self.condition)
         cube = self.cube and self.cube.keep_columns(samples.columns)
-        return replace(self, _samples=samples, cube=cube)
+        narrower = replace(self, _samples=samples, cube=cube)
+        return narrower if self._source is None else self._descendant(narrower)
+
+    def _descendant(self, other: Self) -> Self:
+        vars(other)["_source"] = self._source or self
+        return other
 
     # For the package's other steps
 
@@ -280,6 +281,11 @@ class PathwayScores(Summarized, Saveable):
         citation = citation_of(self.method, Configured)
         made = {"method": self.method, "citation": citation, "settings": dict(self.settings)}
         return made | {"checksum": zlib.crc32(np.ascontiguousarray(self.scores).data)}
+
+    @property
+    def score_name(self) -> str:
+        removed = self.scores.attrs.get(BATCH_REMOVED)
+        return f"{self.method} score" + (f", less the effect of {removed}" if removed else "")
 
     @property
     def kind_to_mention(self) -> Kind | None:

@@ -92,3 +92,18 @@ def test_what_has_no_shares_is_refused(cube):
     one_each = cube.sel(sample=["s01", "s06"])
     with pytest.raises(ValueError, match="replicates"):
         cp.composition_test(one_each, cp.Design(one_each, "~ group"))
+
+
+def test_downsampled_types_are_refused():
+    sheet = pd.DataFrame({"group": list("aaaabbbb")}).rename(index=str)
+    cube = cube_of(pd.DataFrame({name: [10] * 6 + [20] * 2 for name in "xyz"}, sheet.index), sheet)
+    with pytest.raises(ValueError, match="downsampled"):
+        cp.composition_test(cube, cp.Design(cube, "~ group"))
+
+
+def test_a_dominant_type_mirrors_its_rare_complement():
+    sheet = pd.DataFrame({"group": list("ab" * 10)}).rename(index=str)
+    numbers = np.random.default_rng(0).multinomial([200, 4000] * 10, [0.997, 0.003])
+    cube = cube_of(pd.DataFrame(numbers, sheet.index, ["common", "rare"]), sheet)
+    effects = cp.composition_test(cube, cp.Design(cube, "~ group")).table()["effect"]
+    assert effects.sum() == pytest.approx(0, abs=1e-6)

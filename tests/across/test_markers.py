@@ -56,3 +56,19 @@ def test_a_donor_is_one_replicate(planted, twenties):
 def test_kang_s_monocytes_are_marked_by_their_granules(kang, reactome):
     table = cp.marker_pathways(kang, reactome).table().set_index(["gene_set", "cell_type"])
     assert table.loc["Neutrophil degranulation", "lead"].idxmax() == "CD14+ Monocytes"
+
+
+def test_no_reads_by_chance_mark_nothing(planted):
+    low = dict.fromkeys("xy", -9.0 * (np.arange(600) < 400))
+    fives = {f"set{n}": [f"g{5 * n + gene}" for gene in range(5)] for n in range(120)}
+    same, options = dict.fromkeys("xy", np.zeros(600)), {"expression_filter": None, "block": None}
+    cubes = (planted(same, {"y": 200}, n_donors=2, seed=seed, baselines=low) for seed in range(5))
+    results = [cp.marker_pathways(cube, fives, **options) for cube in cubes]
+    assert min(result.table()["p_value"].min() for result in results) > 1e-4
+    assert results[0].dropped["reason"].str.contains("too few reads").sum() > 100
+
+
+def test_seurat_s_project_is_no_subject(planted, twenties):
+    cube = planted(SAME)
+    cube = cube.with_samples(cube.samples["group"].rename("orig.ident"))
+    assert cp.marker_pathways(cube, twenties).settings["block"] == "donor"

@@ -77,12 +77,42 @@ def test_many_changed_genes_do_not_move_the_others(planted, twenties):
     assert abs(unchanged["effect"].mean()) < 0.02
 
 
-def test_a_set_without_reads_in_one_group_is_left_out(planted, twenties):
-    silent = dict.fromkeys("xy", -11.0 * FIRST)
-    cube = planted(dict.fromkeys("xy", 11.0 * FIRST), {"y": 0.3}, baselines=silent)
-    result = compare(cube, twenties)
-    assert "set0" not in result.table()["gene_set"].tolist()
-    assert "5 reads a sample" in result.dropped.query("name == 'set0'")["reason"].iloc[0]
+def test_a_rise_from_nothing_is_the_same_at_any_depth(planted, twenties):
+    induced = np.arange(600) < 200
+    silent, changes = dict.fromkeys("xy", -10.0 * induced), dict.fromkeys("xy", 10.0 * induced)
+    cubes = (planted(changes, {"y": 0.2}, baselines=silent, seed=seed) for seed in range(40))
+    table = pd.concat(compare(cube, twenties).table() for cube in cubes)
+    rising = table.query("cell_type == 'x' and response > 5")
+    assert len(rising) == 400
+    assert abs(rising["effect"].mean()) < 0.1
+    assert (rising["p_value"] < 0.05).mean() < 0.09
+
+
+def test_a_type_s_other_changes_do_not_leak_where_it_is_absent(planted, twenties):
+    absent = [("z", f"d{donor}{group}") for donor in (6, 7) for group in "ab"]
+    cube = planted({"x": NONE, "y": NONE, "z": 2.0 * FIRST}, absent=absent)
+    late = cube.samples["donor"].isin(["d6", "d7"])
+    cube = cube.with_samples(cube.samples["group"].astype(str).mask(late, "c"), overwrite=True)
+    result = compare(cube, twenties, "~ group")
+    in_c = result.table().query("contrast.str.startswith('group[c]')")
+    assert set(in_c["cell_type"]) == {"x", "y"}
+    assert row(in_c, "x")["n_others"] == 1
+    assert abs(row(in_c, "x")["effect"]) < 0.1
+    shared = result.shared.query("gene_set == 'set0'").sort_values("contrast")
+    assert shared["n_cell_types"].tolist() == [3, 2]
+    assert shared["effect"].tolist() == pytest.approx([2 / 3, 0], abs=0.07)
+    assert "x with z" in result.dropped["name"].tolist()
+
+
+def test_it_is_no_test_of_one_type_s_scores(planted, twenties, tmp_path):
+    cube = planted({"x": 1.0 * FIRST, "y": NONE})
+    result, scores = compare(cube, twenties), cp.gsva(cube, twenties)
+    with pytest.raises(ValueError, match="compares cell types"):
+        cp.plot_set_scores(scores, "set0", cell_type="x", result=result)
+    with pytest.raises(ValueError, match="compares cell types"):
+        cp.drivers_of_findings(result, scores)
+    result.write_workbook(tmp_path / "result.xlsx")
+    assert len(pd.read_excel(tmp_path / "result.xlsx", "Shared responses")) == 30
 
 
 def test_against_one_cell_type(planted, twenties):

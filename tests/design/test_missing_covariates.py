@@ -12,7 +12,7 @@ LOST = ["D03_ctrl", "D03_stim"]
 @pytest.fixture(scope="module")
 def cube(study):
     ages = pd.Series([31, 45, np.nan, 52, 38, 66, 29, 47], [f"D0{n}" for n in range(1, 9)])
-    return study.cube.with_samples(ages.rename("age"), on="donor")
+    return study.cube.with_samples(ages.rename("age"), on="donor", overwrite=True)
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,8 @@ def test_responses(study, design):
     result = cp.compare_responses(study.cube, study.gene_sets, design, against="T cells")
     ax = cp.plot_responses(result, "Antiviral response")
     own = result.responses.query("gene_set == 'Antiviral response'")
-    assert [label.get_text() for label in ax.get_yticklabels()][:-1] == own["cell_type"].tolist()
+    names = [label.get_text().partition(" (")[0] for label in ax.get_yticklabels()]
+    assert names == [*own["cell_type"], "Weighted mean"]
     assert np.allclose(ax.collections[1].get_offsets()[:, 0], own["effect"])
     with pytest.raises(ValueError, match="Did you mean 'Cell cycle'"):
         cp.plot_responses(result, "cell cycle")

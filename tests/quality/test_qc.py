@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cytepool as cp
@@ -16,7 +17,7 @@ def flagged(*arguments, **options):
 def swapped(cube, pair, columns):
     sheet = cube.samples[columns].astype(str)
     sheet.loc[pair] = sheet.loc[pair[::-1]].to_numpy()
-    return cube.with_samples(sheet)
+    return cube.with_samples(sheet, overwrite=True)
 
 
 def edited(cube, sample, change):
@@ -63,10 +64,43 @@ def test_swapped_mammary_labels(mammary):
 
 @pytest.mark.parametrize("sample", ["ctrl_101", "stim_107"])
 def test_a_mislabelled_kang_sample(kang, sample):
-    labels = kang.samples["condition"].astype(str)
-    labels[sample] = {"ctrl": "stim", "stim": "ctrl"}[labels[sample]]
+    label = pd.Series({sample: "stim" if "ctrl" in sample else "ctrl"}, name="condition")
     assert flagged(kang).empty
-    assert flagged(kang.with_samples(labels)).index.tolist() == [sample]
+    assert flagged(kang.with_samples(label, overwrite=True)).index.tolist() == [sample]
+
+
+def groups_of_samples(sheet, effects):
+    """Log values in which each level of each column moves every gene by the given SD."""
+    random = np.random.default_rng(0)
+    values = random.normal(8, 0.1, (len(sheet), 600))
+    for name, size in effects.items():
+        codes, levels = pd.factorize(sheet[name])
+        values += random.normal(0, size, (len(levels), 600))[codes]
+    return pd.DataFrame(values, sheet.index)
+
+
+def test_sound_samples_that_look_odd():
+    sheet = pd.DataFrame({"group": list("ab" * 8), "donor": list("ppqqrrssttuuvvww")})
+    sheet = sheet.assign(sex=list("fm" * 7 + "mf")).rename(index="s{}".format)
+    options = {"samples": sheet, "condition": "group"}
+    assert flagged(groups_of_samples(sheet, {"group": 0.5}), **options).empty
+    assert flagged(groups_of_samples(sheet, {"donor": 0.6}).iloc[1:], **options).empty
+
+
+def test_linear_values_are_logged(shared):
+    data = cp.read_expression(shared / "data/proteomics/costa_log2.tsv")
+    sheet = cp.read_samples(shared / "data/proteomics/costa_samples.tsv")
+    assert flagged(2**data, samples=sheet, condition="FIR").empty
+    data.iloc[3, 20:] = np.nan
+    assert flagged(data).index.tolist() == [data.index[3]]
+
+
+def test_a_swap_in_a_time_course(shared):
+    counts = cp.read_expression(shared / "data/bulk/fission_counts.csv.gz")
+    sheet = cp.read_samples(shared / "data/bulk/fission_samples.csv")
+    assert flagged(cp.Cube.from_counts(counts, sheet, condition="strain")).empty
+    sheet.loc[pair := sheet.index[[0, 6]], "minute"] = [30, 0]
+    assert flagged(cp.Cube.from_counts(counts, sheet, condition="strain")).index.equals(pair)
 
 
 def test_a_matrix_with_missing_values():

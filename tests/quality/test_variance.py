@@ -43,14 +43,15 @@ def test_a_balanced_design_gives_the_analysis_of_variance():
 
 
 def test_many_levels_explain_nothing_by_themselves():
-    assert mean_shares(simulated(), ["donor", "condition"])["donor"] < 0.13
+    noise = cp.variance_explained(simulated(), ["donor", "condition"], samples=SHEET)
+    assert abs(noise.groupby("variable")["unclipped_share"].mean()["donor"]) < 0.03
     shares = mean_shares(simulated(donor=2), ["batch", "condition", "donor"])
     assert shares["donor"] == pytest.approx(0.75, abs=0.06)
     assert shares["batch"] < 0.06
 
 
 def test_the_order_of_the_variables_does_not_matter():
-    data, names = simulated(1, 1), ["batch", "age", "condition"]
+    data, names = simulated(1, 1), ["batch", "I(age)", "condition"]
     assert np.allclose(mean_shares(data, names), mean_shares(data, names[::-1]))
 
 
@@ -69,10 +70,17 @@ def test_missing_values_and_covariates():
     assert found["share"].iloc[1] == pytest.approx(mean_shares(data.iloc[4:, [1]], "donor").iloc[0])
     sheet = SHEET.assign(age=SHEET["age"].where(NUMBERS > 0))
     with pytest.raises(ValueError, match="no 'age': 's0'"):
-        cp.variance_explained(data, "age", samples=sheet)
+        cp.variance_explained(data, "I(age)", samples=sheet)
     with pytest.warns(UserWarning, match="Left out, with no 'age': 's0'"):
-        found = cp.variance_explained(data, "age", samples=sheet, missing="drop")
+        found = cp.variance_explained(data, "I(age)", samples=sheet, missing="drop")
     assert found["n_samples"].max() == 23
+
+
+def test_repeated_whole_numbers_must_be_explained():
+    data = simulated(donor=2)
+    with pytest.raises(ValueError, match=r"Write 'C\(age\)' for groups"):
+        mean_shares(data, "age")
+    assert mean_shares(data, "C(age)").iloc[0] == pytest.approx(mean_shares(data, "donor").iloc[0])
 
 
 def test_cubes_and_refusals(study):
@@ -90,15 +98,16 @@ def scores(study):
     return cp.gsva(study.cube, study.gene_sets)
 
 
-def test_removing_the_donor_keeps_the_condition(scores):
+def test_removing_a_batch_keeps_the_condition(scores):
     unbalanced = scores.sel(sample=scores.samples.index[1:])
-    cleaned = cp.remove_batch_effect(unbalanced, "donor")
-    design = cp.Design(unbalanced, "~ donor + condition")
+    assert "D01_stim" not in cp.remove_batch_effect(unbalanced, "donor").to_frame("T cells").index
+    cleaned = cp.remove_batch_effect(unbalanced, "sex")
+    design = cp.Design(unbalanced, "~ sex + condition")
     before, after = (
         cp.fit_linear_model(pd.DataFrame(own.to_frame("T cells").to_dict()), design).coefficients
         for own in (unbalanced, cleaned)
     )
-    assert np.allclose(after.filter(like="donor"), 0)
+    assert np.allclose(after.filter(like="sex"), 0)
     assert np.allclose(after.iloc[:, -1], before.iloc[:, -1])
     assert np.allclose(cleaned.to_frame("T cells").mean(), unbalanced.to_frame("T cells").mean())
 

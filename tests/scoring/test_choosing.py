@@ -41,6 +41,8 @@ def test_a_saved_choice_holds_nothing_of_the_other_samples(scores, study, tmp_pa
     chosen.save(tmp_path / "chosen.nc")
     loaded = cp.load(tmp_path / "chosen.nc")
     assert loaded == chosen
+    assert b"D03" not in (tmp_path / "chosen.nc").read_bytes()
+    assert loaded.samples["donor"].cat.categories.tolist() == DONORS
     assert loaded.cohort.samples.index.equals(chosen.samples.index)
     arguments = loaded, "Cell cycle", cp.Design(loaded, "~ donor + condition")
     with pytest.raises(ValueError, match="with any samples that were left out afterwards"):
@@ -58,8 +60,20 @@ def test_scores_of_a_matrix(study):
 
 def test_columns_are_added_by_donor(scores):
     ages = pd.DataFrame({"donor": [f"D0{n}" for n in range(1, 9)], "age": range(30, 38)})
-    wider = scores.with_samples(ages, on="donor")
+    wider = scores.with_samples(ages, on="donor", overwrite=True)
     assert wider.samples.loc["D02_stim", "age"] == wider.cube.samples.loc["D02_ctrl", "age"] == 31
+
+
+def test_a_label_is_changed_only_on_request(scores):
+    label = pd.Series({"D01_ctrl": "stim", "D02_ctrl": "stim"}, name="condition")
+    with pytest.raises(ValueError, match=r"differs from it for 'D01_ctrl'.*overwrite=True"):
+        scores.with_samples(scores.samples["condition"].str.upper())
+    corrected = scores.with_samples(label, overwrite=True)
+    assert (corrected.samples["condition"] == "stim").sum() == 10
+    design = cp.Design(corrected, "~ condition")
+    assert len(cp.driver_genes(corrected, "Cell cycle", design, cell_type="T cells")) > 5
+    with pytest.raises(ValueError, match="Give a column that both have as on="):
+        scores.with_samples(pd.DataFrame({"donor": ["D01"], "age": [30]}))
 
 
 @pytest.mark.parametrize(

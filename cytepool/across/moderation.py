@@ -1,0 +1,26 @@
+"""How the comparisons of cell types hand their values to limma's steps."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cytepool.data.matching import MatchedSets
+from cytepool.linear_models.fit import ContrastFit
+from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
+from cytepool.linear_models.priors import CappedPrior, NoPrior, SizePrior
+
+
+@dataclass(frozen=True, eq=False)
+class LevelsOfSets:
+    """Values to fit, with the sets by which repeated ones are known."""
+
+    frame: pd.DataFrame
+    sets: MatchedSets
+
+
+def moderated_by_noise(
+    estimates: ContrastFit, noise: pd.Series, min_effect: float
+) -> ModeratedStatistics:
+    """Tests with a prior that follows each set's expected noise, which its size alone misjudges."""
+    prior = CappedPrior(SizePrior()) if len(estimates.fit.mean) >= 3 else NoPrior()
+    return moderated_statistics(estimates, trend=1 / noise, prior=prior, min_effect=min_effect)
