@@ -32,8 +32,13 @@ from cytepool.scoring.scores import PathwayScores
 
 TABLES = ["results.csv", "drivers.csv", "scores.csv", "dropped.csv"]
 REPORT, WORKBOOK, FINDINGS = "report.html", "results.xlsx", "findings.xlsx"
-# Larger tables take longer to write than the analysis takes, so they need --all-files.
+# The files of larger studies take longer than the analysis itself, so they need --all-files.
 MAX_SCORES, MAX_WORKBOOK_ROWS = 1_000_000, 100_000
+BRIEF_REPORT = (
+    f"Since the study is large, {REPORT} lacks the driver genes; drivers.csv has those of the best "
+    "findings. To add them, pass --all-files, or run this in the folder of results: "
+    "cytepool report result.nc --scores scores.nc --out full.html"
+)
 
 
 def run(settings: Settings) -> str:
@@ -77,7 +82,8 @@ def analyse(
 
         cube = inputs.data if isinstance(inputs.data, Cube) else None
         notes = [*notes, *inputs.notes, *unexplained]
-        notes += _write_tables(settings, draft, cube, scores, result, drivers)
+        is_large = int(scores.scores.count()) > MAX_SCORES and not settings.all_files
+        notes += _write_tables(draft, cube, scores, result, drivers, is_large)
         if not settings.no_plots:
             # The plot of cell counts also shows the cell types that were too small to score.
             whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
@@ -87,13 +93,15 @@ def analyse(
             write_report(
                 result,
                 draft / REPORT,
-                scores=scores,
+                # Without their cube, the report does not trace thousands of sets to their genes.
+                scores=replace(scores, cube=None) if is_large else scores,
                 cube=cube,
                 data=inputs.matrix,
                 design=design,
                 columns=settings.keep_column or (),
                 title=settings.title,
             )
+            notes += [BRIEF_REPORT] * (is_large and cube is not None)
     notes += warnings
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
@@ -114,27 +122,29 @@ def analyse(
 
 
 def _write_tables(
-    settings: Settings,
     draft: Path,
     cube: Cube | None,
     scores: PathwayScores,
     result: LimmaResult,
     drivers: pd.DataFrame,
+    is_large: bool,
 ) -> list[str]:
-    if cube is not None:
-        cube.sel(cell_type=scores.settings["cell_type"]).save(draft / "cube.nc")
-        write_table(result.depth, draft / "depth.csv")
     write_table(result.table(), draft / "results.csv")
     write_table(drivers, draft / "drivers.csv")
     write_table(result.dropped, draft / "dropped.csv")
+    if cube is not None:
+        write_table(result.depth, draft / "depth.csv")
     scores.save(draft / "scores.nc")
     result.save(draft / "result.nc")
-    if (n_scores := int(scores.scores.count())) > MAX_SCORES and not settings.all_files:
+    if is_large:
+        names = "scores.csv is" if cube is None else "scores.csv and cube.nc are"
         return [
-            f"scores.csv is not written, since it would have {n_scores:,} rows. scores.nc holds "
-            "every score. To write the table too, pass --all-files."
+            f"{names} not written, since there are over {MAX_SCORES:,} scores. scores.nc holds "
+            "every score, and any counts that were scored. To write all files, pass --all-files."
         ]
     write_table(scores.table(), draft / "scores.csv")
+    if cube is not None:
+        cube.sel(cell_type=scores.settings["cell_type"]).save(draft / "cube.nc")
     return []
 
 

@@ -275,13 +275,14 @@ def test_a_large_study_says_what_is_not_written(succeeds, monkeypatch):
         monkeypatch.setattr(f"cytepool.cli.{limit}", 10)
     monkeypatch.setattr("cytepool.cli.figures.MAX_CELL_TYPES", 0)
     line = "run cube.nc --gene-sets sets.gmt --formula '~ donor + condition' --out out --overwrite"
-    large = {"scores.csv", "results.xlsx", "prior_Monocytes.png"}
-    assert succeeds(line).count("--all-files") == 3
+    large = {"scores.csv", "cube.nc", "results.xlsx", "prior_Monocytes.png"}
+    assert succeeds(line).count("--all-files") == 4
     written = {path.name for path in Path("out").rglob("*")}
     assert not large & written
     assert {"report.html", "pathways.png", "scores.nc"} < written
     findings = pd.read_csv("out/results.csv").query("adjusted_p_value <= 0.05")
     assert list(pd.read_excel("out/findings.xlsx")["gene_set"]) == list(findings["gene_set"])
+    succeeds("report out/result.nc --scores out/scores.nc --out full.html")
     succeeds(f"{line} --all-files")
     assert large < {path.name for path in Path("out").rglob("*")}
     assert not Path("out/findings.xlsx").exists()
