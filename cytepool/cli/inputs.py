@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from cytepool._common.labels import listing, locate, match_samples, unique_labels
-from cytepool.cli.genes import with_new_names
+from cytepool.cli.genes import read_map, with_new_names
 from cytepool.cli.saved import is_saved, load_saved
 from cytepool.cli.settings import OF_LABELS, OF_MAP, ONLY_CELLS, ONLY_TABLES, Settings
 from cytepool.cli.sheets import join_sheet, log_ignored, read_sheet, sheet_to_join
@@ -82,6 +82,16 @@ def read_data(
     if tables and len(tables) < len(settings.data):
         raise ValueError(f"Give cells or tables, not both; these are no cells: {listing(tables)}.")
     return _read_tables(settings, gene_map) if tables else _read_cells(settings, gene_map)
+
+
+def read_step_data(settings: Settings, saved: tuple[type, ...] = (Cube,)) -> Inputs:
+    """For the steps that come after the cells were summed."""
+    if cells := [str(path) for path in settings.data if holds_cells(path)]:
+        raise ValueError(
+            f"This step does not read cells, as in {listing(cells)}. Sum them with cytepool "
+            "pseudobulk, and give it the cube."
+        )
+    return read_data(settings, read_map(settings), saved)
 
 
 def holds_cells(path: Path) -> bool:

@@ -110,7 +110,7 @@ def choose_test(settings: Settings) -> Callable[[Inputs], tuple[Design | None, R
         if inputs.matrix is not None:
             arguments["values_are"] = "log"
         elif settings.cell_type:
-            inputs = replace(inputs, data=inputs.data.sel(cell_type=settings.cell_type))
+            inputs = replace(inputs, data=inputs.data.sel(cell_type=sorted(settings.cell_type)))
         if not takes_design:
             return None, function(inputs.data, **arguments)
         design = build_design(settings, inputs)

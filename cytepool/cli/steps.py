@@ -9,7 +9,6 @@ import pandas as pd
 
 from cytepool._common.labels import count, listing
 from cytepool.cells import scoring
-from cytepool.cli.drivers import drivers_of
 from cytepool.cli.genes import read_map, read_sets
 from cytepool.cli.inputs import (
     CELL_OPTIONS,
@@ -19,14 +18,16 @@ from cytepool.cli.inputs import (
     grouping_arguments,
     holds_cells,
     read_data,
+    read_step_data,
     with_unread,
 )
 from cytepool.cli.lists import run_list_test
-from cytepool.cli.methods import build_design, choose_test, score_inputs
+from cytepool.cli.methods import choose_test, score_inputs
 from cytepool.cli.outputs import TABLE_ENDINGS, check_outputs, require_inputs, save, with_folder
-from cytepool.cli.saved import SUFFIX, check_own_scorer, import_own_scorer, load_saved
+from cytepool.cli.reporting import write_report_of
+from cytepool.cli.saved import SUFFIX, check_own_scorer, import_own_scorer
 from cytepool.cli.scorers import build_scorer
-from cytepool.cli.settings import OF_DESIGN, OF_READING, OF_SHEET, Settings
+from cytepool.cli.settings import OF_SHEET, Settings
 from cytepool.cli.sheets import sheet_to_join
 from cytepool.cli.syntax import naming_options
 from cytepool.cli.wording import in_own_words, summarize
@@ -34,8 +35,6 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.spreadsheets import write_table
 from cytepool.quality.qc import sample_qc
-from cytepool.report.writing import write_report
-from cytepool.results.result import Result
 from cytepool.scoring.scores import PathwayScores
 
 Work = Callable[[Settings], list[Any]]
@@ -84,7 +83,7 @@ def pseudobulk(settings: Settings) -> list[Any]:
 
 @_step(*TABLE_ENDINGS)
 def check(settings: Settings) -> list[Any]:
-    inputs = _read_samples_data(settings)
+    inputs = read_step_data(settings)
     assert not isinstance(inputs.data, PathwayScores)
     if inputs.matrix is None:
         checks = sample_qc(inputs.data, min_cells=settings.min_cells)
@@ -107,7 +106,7 @@ def check(settings: Settings) -> list[Any]:
 @_step(SUFFIX)
 def score(settings: Settings) -> list[Any]:
     scorer, gene_sets = build_scorer(settings), read_sets(settings)
-    inputs = _read_samples_data(settings)
+    inputs = read_step_data(settings)
     # The scores of a saved cube hold that cube, with the columns that it was given.
     if settings.keep_column or settings.samples:
         inputs = _only_asked_columns(inputs, settings)
@@ -145,7 +144,7 @@ def score_cells(settings: Settings) -> list[Any]:
 def test(settings: Settings) -> list[Any]:
     run_test = choose_test(settings)
     import_own_scorer(settings)
-    inputs = _read_samples_data(settings, (PathwayScores, Cube))
+    inputs = read_step_data(settings, (PathwayScores, Cube))
     notes = check_own_scorer(settings, inputs.data)
     design, result = run_test(inputs)
     result = with_unread(result, inputs.dropped)
@@ -163,64 +162,7 @@ def test_list(settings: Settings) -> list[Any]:
 
 @_step(".html")
 def report(settings: Settings) -> list[Any]:
-    if settings.data[1:]:
-        raise ValueError("Give one result. Its scores go after --scores, and a cube after --cube.")
-    import_own_scorer(settings)
-    result = load_saved(settings.data[0], (Result,))
-    scores, cube, matrix, inputs = _read_study(settings)
-    notes = check_own_scorer(settings, scores)
-    if settings.formula is None:
-        settings.refuse(OF_DESIGN, "there is no --formula.")
-    elif inputs is None:
-        raise ValueError("--formula needs the samples, from --scores, --cube or --matrix.")
-    design = build_design(settings, inputs) if inputs and settings.formula else None
-    write_report(
-        result,
-        with_folder(settings.out),
-        scores=scores,
-        cube=cube,
-        data=matrix,
-        design=design,
-        columns=settings.keep_column or (),
-        title=settings.title,
-    )
-    if settings.workbook is not None:
-        drivers, unexplained = drivers_of(result, scores, design, matrix) if scores else (None, [])
-        result.write_workbook(with_folder(settings.workbook), drivers=drivers)
-        notes += unexplained
-    return [*(inputs.notes if inputs else ()), *notes]
-
-
-def _read_study(
-    settings: Settings,
-) -> tuple[PathwayScores | None, Cube | None, pd.DataFrame | None, Inputs | None]:
-    """A report's scores, cube and matrix, and the one of them that has the samples' table."""
-    scores = load_saved(settings.scores, (PathwayScores,)) if settings.scores else None
-    if settings.cube and settings.matrix:
-        raise ValueError("Give --cube or --matrix, not both.")
-    if paths := [settings.cube] if settings.cube else settings.matrix:
-        inputs = _read_samples_data(replace(settings, data=paths))
-        if inputs.matrix is not None and scores is None:
-            settings.require("formula", "Without --scores, the report finds the groups by it.")
-        elif inputs.matrix is not None and scores is not None:
-            scores = scores.with_samples(inputs.samples)
-        return scores, inputs.data if isinstance(inputs.data, Cube) else None, inputs.matrix, inputs
-    if scores is None:
-        settings.refuse(OF_READING, "there are no --scores, --cube or --matrix to read.")
-        return None, None, None, None
-    settings.refuse({*OF_READING} - {*OF_SHEET, "decimal"}, "there is no --matrix to read.")
-    inputs = as_inputs(scores, sheet_to_join(settings), settings)
-    assert isinstance(inputs.data, PathwayScores)
-    return inputs.data, None, None, inputs
-
-
-def _read_samples_data(settings: Settings, saved: tuple[type, ...] = (Cube,)) -> Inputs:
-    if cells := [str(path) for path in settings.data if holds_cells(path)]:
-        raise ValueError(
-            f"This step does not read cells, as in {listing(cells)}. Sum them with cytepool "
-            "pseudobulk, and give it the cube."
-        )
-    return read_data(settings, read_map(settings), saved)
+    return write_report_of(settings)
 
 
 def _only_asked_columns(inputs: Inputs, settings: Settings) -> Inputs:

@@ -216,7 +216,7 @@ def test_reports_show_only_the_columns_that_are_used_or_named(files, small, succ
     names = pd.Series("Ada Private", small.cube.samples.index, name="patient")
     small.cube.with_samples(names).save("cube.nc")
     succeeds(f"score cube.nc {SETS} --out scores.nc")
-    succeeds(f"test scores.nc {FORMULA} --depth adjust --out result.nc")
+    succeeds(f"test scores.nc {FORMULA} --depth adjust --out result.nc --cell-type Monocytes")
     assert "patient" not in cp.load("result.nc").adjusted_scores.samples
     line = "report result.nc --scores scores.nc --out report.html --overwrite"
     succeeds(f"{line} --title 'My study' --workbook book.xlsx")
