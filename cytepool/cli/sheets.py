@@ -63,7 +63,7 @@ def join_sheet(
     if settings.group_column is not None:
         data = replace(data, condition=settings.group_column)
     way_out = "correct the sheet, or name a column that both have with --join-on"
-    with naming_options({"sample_names": way_out}):
+    with naming_options({"sample_names": way_out, "on": "--join-on"}):
         data = data.with_samples(sheet, on=on)
     keys = before.index if on is None else list(map(as_label, before[on]))
     log.add("row", sheet.index.difference(keys, sort=False), "in the sheet, but not in the data")
