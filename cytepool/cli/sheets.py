@@ -13,6 +13,8 @@ from cytepool.reading import read_samples
 from cytepool.reading.files import extensions
 from cytepool.scoring.scores import PathwayScores
 
+BY_SAMPLE = "a sheet with a row for each sample, whose values then count"
+
 
 def read_sheet(settings: Settings, key: str | None, names: pd.Index | None = None) -> pd.DataFrame:
     """The sheet by its column `key`. `names` are a table's samples, which a CLS file needs."""
@@ -63,8 +65,9 @@ def join_sheet(
     if settings.group_column is not None:
         data = replace(data, condition=settings.group_column)
     way_out = "correct the sheet, or name a column that both have with --join-on"
-    with naming_options({"sample_names": way_out, "on": "--join-on"}):
-        data = data.with_samples(sheet, on=on)
+    with naming_options({"sample_names": way_out, "on": "--join-on", "overwrite": BY_SAMPLE}):
+        # A row for each sample is a correction; a donor's column of the same name may be a clash.
+        data = data.with_samples(sheet, on=on, overwrite=on is None)
     keys = before.index if on is None else list(map(as_label, before[on]))
     log.add("row", sheet.index.difference(keys, sort=False), "in the sheet, but not in the data")
     note = f"The sheet is matched by {on or 'sample'}, and gives {listing(sheet.columns, 12)}."
