@@ -1,6 +1,7 @@
 """What every test shares: the table, the record, the checks and the ways to run."""
 
 import copy
+import io
 import multiprocessing
 import pickle
 import tracemalloc
@@ -124,6 +125,47 @@ def test_draws_are_not_all_held(large, run, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4000 * 1000 * 8 / 3
+
+
+class FillingDisk(io.BytesIO):
+    def write(self, data):
+        if self.tell() + len(data) > 1000:
+            super().write(data[:5])
+            raise OSError("No space left on device")
+        return super().write(data)
+
+
+def no_folder(**options):
+    raise FileNotFoundError("No usable temporary directory")
+
+
+@pytest.mark.parametrize(
+    ("change", "computed_again"),
+    [
+        ((draws, "HELD", 10**6), 0),
+        ((draws, "HELD", 10), 0),
+        ((draws, "FILED", 4 * 64), 160 - 64),
+        ((draws.tempfile, "TemporaryFile", lambda **options: FillingDisk()), 160 - 31),
+        ((draws.tempfile, "TemporaryFile", no_folder), 160 - 2),
+    ],
+)
+def test_gsea_computes_again_only_what_finds_no_room(
+    large, run, monkeypatch, change, computed_again
+):
+    computed = []
+
+    class Counted(st.TStatistic):
+        def compute(self, fits):
+            computed.append(len(fits.labels))
+            return fits.t
+
+    monkeypatch.setattr(draws, "PIECE", 1)
+    expected = run(large, "gsea", permutations=160)[0]
+    monkeypatch.setattr(draws, "HELD", 10)
+    monkeypatch.setattr(*change)
+    table = run(large, st.GSEA(Counted()), permutations=160)[0]
+    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+    assert sum(computed) == 1 + 160 + computed_again
 
 
 def test_sets_with_the_same_genes_are_one_test(large, run):

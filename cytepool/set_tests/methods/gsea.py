@@ -34,19 +34,23 @@ class SameSignPermutation(SamplePermutation):
         observed = trial.observed
         draws, facts = self.draws(trial, trial.statistic)
         sums, counts = np.zeros((2, 2, len(observed)))
-        for some in chain([observed[None]], draws):
-            for side, own in enumerate((some >= 0, some < 0)):
-                sums[side] += np.abs(some).sum(axis=0, where=own)
-                counts[side] += own.sum(axis=0)
-        above, below = ratio(sums, counts)
+
+        def summed(some: Floats) -> Floats:
+            """Adds draws to the sums by sign. Returns them, with NaN for the other sign."""
+            sums[:] += np.fmax(some, 0).sum(axis=0), np.fmax(-some, 0).sum(axis=0)
+            counts[:] += (some >= 0).sum(axis=0), (some < 0).sum(axis=0)
+            return np.where((some >= 0) == (observed >= 0), some, np.nan)
 
         def normalized(statistics: Floats) -> Floats:
+            above, below = ratio(sums, counts)
             return ratio(statistics, np.where(statistics >= 0, above, below))
 
-        scores = normalized(observed)
-        fdr = _fdr(scores, map(normalized, chain([observed[None]], draws)))
-        same_sign = (np.where((some >= 0) == (observed >= 0), some, np.nan) for some in draws)
-        outcome = self.tally(trial, same_sign, facts)
+        # The FDR pools normalized draws, and the means that normalize them take a whole pass.
+        with draws.twice() as (first, second):
+            summed(observed[None])
+            outcome = self.tally(trial, map(summed, first), facts)
+            scores = normalized(observed)
+            fdr = _fdr(scores, map(normalized, chain([observed[None]], second)))
         columns = outcome.columns | {"normalized_score": scores, "fdr": fdr}
         return replace(outcome, columns=columns, strength=np.abs(scores))
 

@@ -1,7 +1,12 @@
 """A stream of null statistics, computed in short pieces and never all held at once."""
 
+import io
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from typing import IO
 
 import numpy as np
 
@@ -15,6 +20,7 @@ from cytepool.set_tests.parts.trial import Sampling
 BATCH = 2**16  # stays in the processor's cache
 PIECE = 2**22  # takes a fraction of a second, and is worth sending to another process
 HELD = 2**23  # the most results that are in memory at a time
+FILED = 2**29  # the most that wait in a temporary file
 # Once glibc has seen a block this large freed, it keeps as much memory between batches. Otherwise
 # it returns it to the system each time, and faulting it back in takes a third of the time.
 KEPT_BY_ALLOCATOR = 3 * 2**20
@@ -48,19 +54,54 @@ class Draws:
         self.total, self._pieces = total, chunks(total, piece)
         self._work = partial(_in_batches, compute, batch)
         self._executor, self._ahead = sampling.executor, max(HELD // (piece * width), 2)
-        self._is_small = total * width <= HELD
-        self._kept: list[Floats] | None = None
+        self._width = width
 
     def __iter__(self) -> Iterator[Floats]:
-        if self._kept is not None:
-            return iter(self._kept)
-        stream = run_each(
-            self._work, self._pieces, label="draws", executor=self._executor, ahead=self._ahead
+        return self._computed(self._pieces)
+
+    @contextmanager
+    def twice(self) -> Iterator[tuple[Iterator[Floats], Iterator[Floats]]]:
+        """Two passes, to be made in turn, for which the draws are computed once.
+
+        Between them the draws wait in memory if they are few, and otherwise in a temporary file.
+        Any that find no room there are computed again.
+        """
+        kept: list[int] = []  # the number of draws in each piece
+
+        def first(store: IO[bytes], room: int) -> Iterator[Floats]:
+            for some in self:
+                room, written = room - some.size, 0
+                with suppress(OSError):  # the disk can fill up meanwhile
+                    written = store.write(some.tobytes()) if room >= 0 else 0
+                if written == some.nbytes:
+                    kept.append(len(some))
+                else:
+                    room = 0
+                yield some
+
+        def second(store: IO[bytes]) -> Iterator[Floats]:
+            store.seek(0)
+            for n_draws in kept:
+                yield np.frombuffer(store.read(8 * n_draws * self._width)).reshape(n_draws, -1)
+            yield from self._computed(self._pieces[len(kept) :])
+
+        store, room = _store_for(self.total * self._width)
+        with store:
+            yield first(store, room), second(store)
+
+    def _computed(self, pieces: list[slice]) -> Iterator[Floats]:
+        return run_each(
+            self._work, pieces, label="draws", executor=self._executor, ahead=self._ahead
         )
-        if self._is_small:
-            self._kept = list(stream)
-            return iter(self._kept)
-        return stream
+
+
+def _store_for(n_results: int) -> tuple[IO[bytes], int]:
+    """A place to keep results, and how many it may take."""
+    if n_results > HELD:
+        with suppress(OSError):
+            half_of_free = shutil.disk_usage(tempfile.gettempdir()).free // 2
+            return tempfile.TemporaryFile(buffering=0), min(half_of_free // 8, FILED)
+    return io.BytesIO(), HELD
 
 
 def _in_batches(compute: Callable[[slice], Floats], batch: int, piece: slice) -> Floats:

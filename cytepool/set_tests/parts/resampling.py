@@ -211,10 +211,11 @@ class GeneSampling(Resampled):
             n_genes=len(genes),
             cost=n_genes + len(indices) + len(trial.sets),
         )
-        centre = sum(np.nansum(some, axis=0) for some in draws) / draws.total
         facts = {"null": "random sets of genes", "draws": draws.total, "exhaustive": False}
-        by_set = (some[:, size_of_set] for some in draws)
-        return self.tally(trial, by_set, facts, np.asarray(centre)[size_of_set])
+        with draws.twice() as (first, second):
+            centre = sum(np.nansum(some, axis=0) for some in first) / draws.total
+            by_set = (some[:, size_of_set] for some in second)
+            return self.tally(trial, by_set, facts, np.asarray(centre)[size_of_set])
 
 
 def _relabelled(
