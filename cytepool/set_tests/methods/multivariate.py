@@ -1,13 +1,14 @@
 """Tests that take a set's genes as one vector: Globaltest, GlobalANCOVA and Hotelling's T²."""
 
 import copy
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from scipy import special
 
-from cytepool._common.arrays import Floats
+from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
@@ -21,6 +22,8 @@ from cytepool.set_tests.parts.nulls import NullDistribution
 from cytepool.set_tests.parts.resampling import SamplePermutation
 from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic
 from cytepool.set_tests.parts.trial import Trial
+
+STACKED = 2**10  # axes, whose products with a batch of labellings stay in the processor's cache
 
 
 class ExplainedPercent(MultivariateStatistic):
@@ -45,18 +48,26 @@ class TSquared(MultivariateStatistic):
     One singular value decomposition of each set serves every labelling.
     """
 
-    _axes: list[tuple[Floats, Floats]]
+    _stacks: list[tuple[Integers, Floats, Floats]]  # sets of one rank, their axes and precisions
 
     def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
         n_units = len(comparison.values)
         n_bytes = 8.0 * n_units * np.minimum(sets.sizes, n_units).sum()
         require_memory(n_bytes, "Hotelling's test of these sets", "Test fewer sets at a time.")
-        prepared = copy.copy(self)
-        prepared._axes = []
-        for members in sets:
+        by_rank = defaultdict(list)
+        for index, members in enumerate(sets):
             axes, sizes, _ = np.linalg.svd(comparison.adjusted[:, members], full_matrices=False)
             kept = sizes > TOLERANCE * sizes[0]
-            prepared._axes.append((axes[:, kept], (sizes[0] / sizes[kept]) ** 2))
+            if kept.any():
+                by_rank[kept.sum()].append((index, axes.T[kept], (sizes[0] / sizes[kept]) ** 2))
+        prepared = copy.copy(self)
+        prepared._stacks = []
+        for rank, alike in by_rank.items():
+            while alike:
+                indices, bases, precisions = zip(*alike[-max(STACKED // rank, 1) :], strict=True)
+                del alike[-len(indices) :]  # so that the axes are not held twice
+                stack = np.array(indices), np.array(bases), np.array(precisions)[..., None]
+                prepared._stacks.append(stack)
         return prepared
 
     def of_fits(self, fits: GeneFits, sets: MatchedSets) -> Floats:
@@ -65,14 +76,15 @@ class TSquared(MultivariateStatistic):
         lengths = np.linalg.norm(labels, axis=1, keepdims=True)
         labels = labels / np.where(lengths > TOLERANCE, lengths, np.nan)
         statistics = np.full((len(labels), len(sets)), np.nan)
-        for index, (axes, precisions) in enumerate(self._axes):
-            shares = np.square(labels @ axes)
-            if len(precisions) > fits.df:
+        for indices, axes, precisions in self._stacks:
+            shares = np.square(labels @ axes.swapaxes(1, 2))  # sets x labellings x axes
+            if axes.shape[1] > fits.df:
                 # The labels lie among the axes, so the residual covariance is singular.
-                statistics[:, index] = shares @ precisions**2 / (shares @ precisions) ** 2 - 1
-            elif len(precisions):
-                explained = shares.sum(axis=1)
-                statistics[:, index] = explained / np.maximum(1 - explained, ROUNDING)
+                own = (shares @ precisions**2 / (shares @ precisions) ** 2 - 1)[..., 0]
+            else:
+                explained = shares.sum(axis=2)
+                own = explained / np.maximum(1 - explained, ROUNDING)
+            statistics[:, indices] = own.T
         return fits.df * statistics
 
 
