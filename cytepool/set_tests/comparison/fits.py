@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool.set_tests.comparison.hypothesis import Hypothesis
+from cytepool.set_tests.comparison.t_tails import interpolated_t_tails, t_tails
 
 # A sum of squares below this share of the one that it was subtracted from is rounding error.
 ROUNDING = 1e-12
@@ -64,7 +64,7 @@ class Comparison:
         """
         direction = self.hypothesis.direction
         if orders is None:
-            return self.fit_along(direction[None])
+            return replace(self.fit_along(direction[None]), is_observed=True)
         covariates = self.hypothesis.permutations.covariates.T
         return self.fit_along(direction[orders], [covariate[orders] for covariate in covariates])
 
@@ -92,12 +92,15 @@ class GeneFits:
         The values' component along `labels`. Its square is what the contrast explains.
     residual_squares : numpy.ndarray
         The residual sum of squares.
+    is_observed : bool
+        Whether the labels are the true ones.
     """
 
     comparison: Comparison
     labels: Floats
     along: Floats
     residual_squares: Floats
+    is_observed: bool = False
 
     @property
     def df(self) -> int:
@@ -125,7 +128,8 @@ class GeneFits:
     @property
     def p_value(self) -> Floats:
         """The two-sided p-value of `t`."""
-        return np.maximum(2 * special.stdtr(self.df, -np.abs(self.t)), TINY)
+        tails = (t_tails if self.is_observed else interpolated_t_tails)(self.t, self.df)
+        return np.maximum(tails, TINY, out=tails)
 
 
 def _squares(values: Floats) -> Floats:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from cytepool._common.arrays import Floats
-from cytepool.data.matching import MatchedSets
+from cytepool._common.arrays import Floats, Integers
+from cytepool._ext.null_draws import outsider_sums
 from cytepool.results.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.draws import Draws, random_genes
@@ -36,7 +37,7 @@ class OutsiderSampling(GeneSampling):
     def outcome(self, trial: Trial) -> Outcome:
         sets, sampling, n_genes = trial.sets, trial.sampling, len(trial.scores)
         draws = Draws(
-            partial(_outsiders_means, trial.scores, sets, sampling.seed),
+            partial(_outsiders_means, trial.scores, sets.matrix.tocsr(), sets.sizes, sampling.seed),
             sampling,
             total=sampling.permutations,
             width=len(sets),
@@ -66,15 +67,11 @@ class EnhancementScore(GeneSetTest):
         super().__init__(gene_statistic, Mean(), OutsiderSampling())
 
 
-def _outsiders_means(scores: Floats, sets: MatchedSets, seed: int, rows: slice) -> Floats:
+def _outsiders_means(
+    scores: Floats, by_gene: sparse.csr_array, sizes: Integers, seed: int, rows: slice
+) -> Floats:
     # The first 2m genes of a random order hold at least m outsiders, themselves in random order.
-    orders = random_genes(seed, rows, len(scores), min(2 * sets.sizes.max(), len(scores)))
-    means, is_outside = np.empty((len(orders), len(sets))), np.ones(len(scores), dtype=bool)
-    for index, members in enumerate(sets):
-        is_outside[members] = False
-        genes = orders[:, : 2 * len(members)]
-        taken = is_outside[genes]
-        taken &= taken.cumsum(axis=1) <= len(members)
-        means[:, index] = (scores[genes] * taken).sum(axis=1) / len(members)
-        is_outside[members] = True
-    return means
+    n_drawn = min(2 * sizes.max(), len(scores))
+    orders = random_genes(seed, rows, len(scores), n_drawn)[:, :n_drawn].copy()
+    sets, offsets = by_gene.indices.astype(np.intc, copy=False), by_gene.indptr.astype(np.intp)
+    return outsider_sums(np.ascontiguousarray(scores), orders, sets, offsets, sizes) / sizes

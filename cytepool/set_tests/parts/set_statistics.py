@@ -8,14 +8,12 @@ from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_number
-from cytepool._common.parallel import chunks
 from cytepool._common.summary import Configured
 from cytepool._ext import ranks
+from cytepool._ext.null_draws import uniform_distances
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.walk import walk_extremes
 from cytepool.set_tests.comparison.fits import ROUNDING, Comparison, GeneFits
-
-SORTED_AT_ONCE = 2**20
 
 
 class SetStatistic(Configured):
@@ -205,13 +203,9 @@ class KolmogorovDistance(SetStatistic):
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
         shares = special.ndtr(scores) if self.law == "normal" else scores.clip(0, 1)
-        distances, sizes = np.empty((len(scores), len(sets))), sets.sizes
-        for size in np.unique(sizes):
-            alike, places = np.flatnonzero(sizes == size), np.arange(size)
-            for some in chunks(len(alike), SORTED_AT_ONCE // (size * len(scores))):
-                members = sets.indices[sets.offsets[alike[some], None] + places]
-                gaps = np.sort(shares.take(members, axis=1)) - (places + 0.5) / size
-                distances[:, alike[some]] = np.abs(gaps).max(axis=2) + 0.5 / size
+        distances = uniform_distances(np.ascontiguousarray(shares), sets.indices, sets.offsets)
+        if np.isnan(shares.sum()):
+            distances[np.isnan(shares) @ sets.matrix > 0] = np.nan
         return distances
 
 
