@@ -1,183 +1,22 @@
 """CytePool: which pathways change, in which cell type, between which samples."""
 
-from importlib.metadata import version
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from cytepool.across.composition import CompositionResult, composition_test
-from cytepool.across.markers import marker_pathways
-from cytepool.across.responses import compare_responses
-from cytepool.across.results import MarkerResult, ResponseResult
-from cytepool.cells.cell_scores import CellScores
-from cytepool.cells.scoring import score_cells
-from cytepool.data.cell_stream import CellStream
-from cytepool.data.cube import Cube
-from cytepool.data.expression_filter import ExpressionFilter
-from cytepool.data.gene_maps import GeneMap
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets
-from cytepool.data.matrices import combine_genes
-from cytepool.data.origins import Origin
-from cytepool.data.renaming import rename_genes
-from cytepool.data.spreadsheets import write_table
-from cytepool.design.design import Design
-from cytepool.differential.limma import Limma, limma
-from cytepool.differential.limma_result import LimmaResult
-from cytepool.differential.voom import LimmaVoom, VoomWeights, limma_voom
-from cytepool.interpretation.drivers import driver_genes
-from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.interpretation.findings import drivers_of_findings
-from cytepool.linear_models.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
-from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
-from cytepool.linear_models.priors import (
-    CappedPrior,
-    ConstantPrior,
-    FittedPrior,
-    NoPrior,
-    Prior,
-    SizePrior,
-    TrendPrior,
-)
-from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
-from cytepool.lists.functions import over_representation, preranked_camera, preranked_gsea
-from cytepool.lists.results import ListTestResult
-from cytepool.plots.composition import plot_composition
-from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_trend
-from cytepool.plots.enrichment import plot_enrichment
-from cytepool.plots.heatmaps import plot_pathway_scores, plot_set_genes
-from cytepool.plots.pathways import plot_pathways
-from cytepool.plots.responses import plot_responses
-from cytepool.plots.samples import plot_samples
-from cytepool.plots.set_scores import plot_set_scores
-from cytepool.plots.volcano import plot_volcano
-from cytepool.plots.walk import plot_walk
-from cytepool.published.msigdb import get_gene_map, get_gene_sets
-from cytepool.quality.batches import remove_batch_effect
-from cytepool.quality.qc import sample_qc
-from cytepool.quality.variance import variance_explained
-from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
-from cytepool.reading.gene_maps import read_gene_map
-from cytepool.report.writing import write_report
-from cytepool.results.result import Result
-from cytepool.scoring.fitted import FittedScorer
-from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
-from cytepool.scoring.methods.activities import MLM, ULM
-from cytepool.scoring.methods.gsva import GSVA
-from cytepool.scoring.methods.module_score import ModuleScore
-from cytepool.scoring.methods.singscore import Singscore
-from cytepool.scoring.methods.ssgsea import SSGSEA
-from cytepool.scoring.methods.standardized import PLAGE, CombinedZScores
-from cytepool.scoring.methods.top_ranks import AUCell, UCell
-from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.scores import PathwayScores
-from cytepool.scoring.sparse import RankedCells
-from cytepool.scoring.walk import rank_genes, walk_extremes, walk_path
-from cytepool.set_tests import GeneSetTest, GeneSetTestResult, gene_set_test
-from cytepool.simulation.study import SimulatedStudy, simulate_study
-from cytepool.storage.saveable import load
+if TYPE_CHECKING:
+    from cytepool.public import *  # noqa: F403
 
-__version__ = version("cytepool")
 
-__all__ = [
-    "GSVA",
-    "MLM",
-    "PLAGE",
-    "SSGSEA",
-    "ULM",
-    "AUCell",
-    "CappedPrior",
-    "CellScores",
-    "CellStream",
-    "CombinedZScores",
-    "CompositionResult",
-    "ConstantPrior",
-    "ContrastFit",
-    "Cube",
-    "Design",
-    "Explanation",
-    "ExpressionFilter",
-    "FittedPrior",
-    "FittedScorer",
-    "GeneMap",
-    "GeneSetTest",
-    "GeneSetTestResult",
-    "GeneSets",
-    "Limma",
-    "LimmaResult",
-    "LimmaVoom",
-    "LinearFit",
-    "ListTestResult",
-    "MarkerResult",
-    "MatchedSets",
-    "ModeratedStatistics",
-    "ModuleScore",
-    "NoPrior",
-    "Origin",
-    "PathwayScores",
-    "Prior",
-    "RankedCells",
-    "ResponseResult",
-    "Result",
-    "RobustPrior",
-    "Scorer",
-    "SimulatedStudy",
-    "Singscore",
-    "SizePrior",
-    "TrendPrior",
-    "UCell",
-    "UnequalDfPrior",
-    "VoomWeights",
-    "combine_genes",
-    "combined_z_scores",
-    "compare_responses",
-    "composition_test",
-    "contrasts_fit",
-    "driver_genes",
-    "drivers_of_findings",
-    "explain",
-    "fit_linear_model",
-    "gene_set_test",
-    "get_gene_map",
-    "get_gene_sets",
-    "gsva",
-    "limma",
-    "limma_voom",
-    "load",
-    "marker_pathways",
-    "mlm",
-    "moderated_statistics",
-    "over_representation",
-    "plage",
-    "plot_cell_counts",
-    "plot_composition",
-    "plot_enrichment",
-    "plot_pathway_scores",
-    "plot_pathways",
-    "plot_prior",
-    "plot_responses",
-    "plot_samples",
-    "plot_set_genes",
-    "plot_set_scores",
-    "plot_volcano",
-    "plot_voom_trend",
-    "plot_walk",
-    "preranked_camera",
-    "preranked_gsea",
-    "rank_genes",
-    "read_expression",
-    "read_gene_map",
-    "read_gene_sets",
-    "read_ranking",
-    "read_samples",
-    "remove_batch_effect",
-    "rename_genes",
-    "sample_qc",
-    "score_cells",
-    "simulate_study",
-    "singscore",
-    "ssgsea",
-    "ulm",
-    "variance_explained",
-    "walk_extremes",
-    "walk_path",
-    "write_report",
-    "write_table",
-]
+def __getattr__(name: str) -> Any:
+    # Loading takes a second, which `cytepool --help` should not wait for.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("cytepool")
+    public = import_module("cytepool.public")
+    globals().update({own: getattr(public, own) for own in public.__all__}, __all__=public.__all__)
+    if name not in globals():
+        raise AttributeError(f"module 'cytepool' has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__getattr__("__all__"), "__version__"]

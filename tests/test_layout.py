@@ -34,6 +34,7 @@ LAYERS = [
         "plots",
         "report",
         "testing",
+        "public",
         "cli",
     ),
     *("__main__", "__init__"),

@@ -12,7 +12,7 @@ import pytest
 
 import cytepool as cp
 from cytepool._common.memory import available_memory, require_memory
-from cytepool._common.parallel import thread_count
+from cytepool._common.threads import thread_count
 from cytepool.cli import main
 
 MB = 10**6

@@ -22,10 +22,15 @@ MODULES = [
 
 
 def test_importing_loads_neither_matplotlib_nor_anndata():
-    code = "import sys, cytepool; print(*sys.modules)"
+    code = "import sys, cytepool; cytepool.gsva; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "cytepool.plots" in loaded
-    assert not {"matplotlib", "anndata", "dask", "typer"} & set(loaded)
+    assert not {"matplotlib", "anndata", "dask", "typer", "formulaic"} & set(loaded)
+
+
+def test_the_command_s_help_loads_no_numerical_library():
+    code = "import sys, cytepool.cli as cli; cli.main(['run', '--help']); print(*sys.modules)"
+    assert "numpy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 def test_the_package_declares_its_types():

@@ -6,13 +6,16 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import cytepool as cp
 from cytepool._common.parallel import run_each, run_on_threads
+from cytepool._common.threads import thread_count
 from cytepool.simulation import rejection_rates, size_experiment
 
 COLUMNS = {"sample": "sample", "cell_type": "cell_type", "condition": "condition"}
@@ -142,3 +145,55 @@ def test_nested_work_shows_one_bar_in_a_notebook(outer, shown, monkeypatch):
     list(run_each(inner_work, outer, label="outer"))
     assert [label for label in ("outer", "inner") if label in screen.getvalue()] == [shown]
     assert not {"\x1b", "\n"} & set(screen.getvalue())
+
+
+def test_threads_change_no_bit(study):
+    cube, design = study.cube, cp.Design(study.cube, "~ donor + condition")
+
+    def tables(threads):
+        scores = cp.plage(cube, study.gene_sets, threads=threads)
+        results = [
+            cp.limma(scores, design, depth="adjust", threads=threads),
+            cp.limma_voom(cube, design, threads=threads),
+            cp.compare_responses(cube, study.gene_sets, design, threads=threads),
+        ]
+        return [scores.table(), *(result.table() for result in results)]
+
+    assert all(one.equals(three) for one, three in zip(tables(1), tables(3), strict=True))
+
+
+def test_a_user_s_scorer_stays_on_the_calling_thread(study):
+    seen = set()
+
+    class Stateful(cp.CombinedZScores):
+        def learn(self, values, sets):
+            seen.add(threading.get_ident())
+            return super().learn(values, sets)
+
+    Stateful(threads=3).score(study.cube, study.gene_sets)
+    assert seen == {threading.get_ident()}
+
+
+def test_nested_work_shares_the_cores_and_blas_gets_its_own_back():
+    def blas():
+        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        found = run_on_threads(lambda _: (thread_count(None), blas()), [0, 1], threads=6, label="")
+        assert found == [(3, {1})] * 2
+        assert blas() == {2}
+
+
+def test_a_failure_stops_the_other_workers():
+    steps, started = [], threading.Event()
+
+    def work(fails):
+        if fails:
+            started.wait()
+            raise KeyboardInterrupt
+        for _ in run_each(time.sleep, [0.01] * 3000):
+            steps.append(started.set())
+
+    with pytest.raises(KeyboardInterrupt):
+        run_on_threads(work, [True, False], threads=2, label="")
+    assert 0 < len(steps) < 3000

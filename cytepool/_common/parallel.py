@@ -3,38 +3,27 @@
 Pieces are kept short, so that Ctrl-C takes effect between two of them.
 """
 
-import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
-import proclimits
 from tqdm import tqdm
+
+from cytepool._common.threads import is_worker, stop_if_cancelled, thread_count, thread_pool
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
-
-
-def thread_count(threads: int | None) -> int:
-    """`None` stands for every core that this process may use."""
-    if threads is not None:
-        return threads
-    # Imported here, to keep `import cytepool` quick.
-    from joblib import cpu_count
-
-    # joblib knows which cores the process is bound to, but not the quota of a cluster job.
-    cores = int(cpu_count())
-    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 def progress_bar(total: int, label: str) -> "tqdm[Any]":
     """A bar that appears after a second, on a terminal or in a notebook only."""
     in_notebook = "ipykernel" in sys.modules
     watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-    bar = tqdm(total=total, desc=label, delay=1, leave=False, disable=not watched or total < 2)
+    hidden = not watched or total < 2 or is_worker()
+    bar = tqdm(total=total, desc=label, delay=1, leave=False, disable=hidden)
     if in_notebook and bar.pos:
         # A notebook cannot move its cursor up, so only the outermost bar is shown.
         bar.close()
@@ -52,10 +41,12 @@ def run_each(
     *,
     label: str | None = None,
     executor: Executor | None = None,
+    threads: int | None = 1,
     ahead: int | None = None,
 ) -> Iterator[Output]:
     """Yields `work(item)` in the order of `items`, whoever computed it.
 
+    Without an `executor`, sized `items` are shared among `threads`; None is every core.
     A `label` shows a bar. At most `ahead` results wait at a time. An error or Ctrl-C cancels
     what has not started.
     """
@@ -65,10 +56,14 @@ def run_each(
             "For Dask, pass client.get_executor()."
         )
     waiting: deque[Future[Output]] = deque()
-    total = len(items) if label and isinstance(items, Sized) else 0
-    with closing(progress_bar(total, label or "")) as bar:
+    total = len(items) if isinstance(items, Sized) else 0
+    with ExitStack() as stack:
+        if executor is None and total > 1 and (n_cores := thread_count(threads)) > 1:
+            executor = stack.enter_context(thread_pool(min(n_cores, total), n_cores))
+        bar = stack.enter_context(closing(progress_bar(total * bool(label), label or "")))
         try:
             for item in items:
+                stop_if_cancelled()
                 if executor is None:
                     yield work(item)
                     bar.update()
@@ -89,8 +84,4 @@ def run_on_threads(
     work: Callable[[Item], Output], items: Sequence[Item], *, threads: int | None, label: str
 ) -> list[Output]:
     """`work(item)` for each item, for work that releases the GIL."""
-    workers = min(thread_count(threads), len(items))
-    if workers <= 1:
-        return list(run_each(work, items, label=label))
-    with ThreadPoolExecutor(workers) as pool:
-        return list(run_each(work, items, label=label, executor=pool))
+    return list(run_each(work, items, label=label, threads=threads))

@@ -68,7 +68,7 @@ def open_study(
 
 def choose_counts(study: ByCellType[Pseudobulks], selection: Selection) -> ByCellType[ChosenCounts]:
     """The cell types that have enough cells and counts, of which there must be two."""
-    chosen = study.analyse(partial(_choose, selection), verb="compared")
+    chosen = study.analyse(partial(_choose, selection), verb="compared", threads=None)
     if len(chosen) < 2:
         lost = chosen.dropped.query("kind == 'cell_type'")
         reasons = "".join(f"\n  {name}: {why}." for name, why in lost[["name", "reason"]].values)

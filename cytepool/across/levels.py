@@ -53,7 +53,9 @@ def levels_by_cell_type(
 
     compact = {own.name: own.compact() for own in types}
     counts = [(compact[a.name], compact[b.name]) for a, b in pairs]
-    measured = run_each(measurer, counts, label="pairs", executor=executor, ahead=PAIRS_AHEAD)
+    measured = run_each(
+        measurer, counts, label="pairs", executor=executor, threads=None, ahead=PAIRS_AHEAD
+    )
     for pair, found in zip(pairs, measured, strict=True):
         for side, (own, other) in enumerate([pair, pair[::-1]]):
             if isinstance(found, CannotAnalyse):

@@ -12,6 +12,7 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.labels import locate
 from cytepool._common.summary import plain
+from cytepool._common.threads import at_most
 from cytepool.across.counts import choose_counts, open_study
 from cytepool.across.levels import Levels, levels_by_cell_type, shared_levels
 from cytepool.across.mean_of_fits import MeanOfFits
@@ -53,6 +54,7 @@ def compare_responses(
     min_effect: float = 0.0,
     adjust: Adjust = "contrast",
     executor: Executor | None = None,
+    threads: int | None = None,
 ) -> ResponseResult:
     """Tests whether a set responds differently in each cell type than in the others.
 
@@ -76,8 +78,9 @@ def compare_responses(
         reads, where a scorer's asks for 10.
     min_effect, adjust
         As for `Limma`.
-    executor
-        Measures the pairs of cell types, and tests the cell types, side by side.
+    executor, threads
+        Measure the pairs of cell types, and test the cell types, side by side. By default that is
+        on every core.
 
     Examples
     --------
@@ -89,6 +92,7 @@ def compare_responses(
     ['cell_type', 'contrast', 'gene_set']
     """
     check_design(design)
+    check_whole("threads", threads, minimum=1, optional=True)
     check_whole("min_size", min_size, minimum=1)
     check_whole("max_size", max_size, minimum=min_size, optional=True)
     check_number("min_effect", min_effect, minimum=0)
@@ -102,32 +106,34 @@ def compare_responses(
                 "choose those with cube.sel(cell_type=...)."
             )
         locate(against, cube.cell_types, "cell type")
-    chosen = choose_counts(within_design(study, design), selection)
-    if against is not None:
-        choose_cell_type(against, chosen, chosen.dropped)
+    with at_most(threads):
+        chosen = choose_counts(within_design(study, design), selection)
+        if against is not None:
+            choose_cell_type(against, chosen, chosen.dropped)
 
-    samples = chosen.samples.index
-    members = (
-        match_sets(sets, cube.genes, DropLog(), min_size=0).matrix.T.astype(np.float32).tocsc()
-    )
-    measurer = PairMeasurer(members, samples, design, min_size)
-    levels = levels_by_cell_type(chosen, against, measurer, executor)
-    tester = Tester(sets, cube.genes, samples, design, min_size, max_size, min_effect)
-    shared = tester.shared(
-        shared_levels([levels[name] for name in sorted(map(str, levels))], measurer)
-    )
-    settings: dict[str, Any] = {"against": against, "min_size": min_size, "max_size": max_size}
-    settings |= {"min_cells": min_cells, "expression_filter": plain(expression_filter)}
-    result = run_test(
-        ResponseResult,
-        replace(levels, parts={name: own for name, own in levels.items() if name != against}),
-        tester.compare,
-        method="compare_responses",
-        settings=settings | {"min_effect": min_effect, "adjust": adjust, "as_in_r": False},
-        design=design,
-        executor=executor,
-        other_fields=lambda _: {"shared": shared, "effect_name": EFFECT},
-    )
+        samples = chosen.samples.index
+        members = (
+            match_sets(sets, cube.genes, DropLog(), min_size=0).matrix.T.astype(np.float32).tocsc()
+        )
+        measurer = PairMeasurer(members, samples, design, min_size)
+        levels = levels_by_cell_type(chosen, against, measurer, executor)
+        tester = Tester(sets, cube.genes, samples, design, min_size, max_size, min_effect)
+        shared = tester.shared(
+            shared_levels([levels[name] for name in sorted(map(str, levels))], measurer)
+        )
+        settings: dict[str, Any] = {"against": against, "min_size": min_size, "max_size": max_size}
+        settings |= {"min_cells": min_cells, "expression_filter": plain(expression_filter)}
+        result = run_test(
+            ResponseResult,
+            replace(levels, parts={name: own for name, own in levels.items() if name != against}),
+            tester.compare,
+            method="compare_responses",
+            settings=settings | {"min_effect": min_effect, "adjust": adjust, "as_in_r": False},
+            design=design,
+            executor=executor,
+            threads=None,
+            other_fields=lambda _: {"shared": shared, "effect_name": EFFECT},
+        )
     responses = result.responses
     if against is not None:
         of_against = tester.responses(levels[against]).assign(cell_type=against)

@@ -77,7 +77,7 @@ def analyse(
         kept = [*design.columns, *(settings.keep_column or ())]
         inputs = inputs.keep_columns(kept, settings.group_column)
         scores = score_inputs(scorer, inputs, gene_sets)
-        result = with_unread(limma.test(scores, design), inputs.dropped)
+        result = with_unread(limma.test(scores, design, threads=settings.threads), inputs.dropped)
         drivers, unexplained = drivers_of(result, scores, design, inputs.matrix)
 
         cube = inputs.data if isinstance(inputs.data, Cube) else None

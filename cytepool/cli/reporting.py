@@ -66,7 +66,7 @@ def _read_study(
         if inputs.matrix is not None and scores is None:
             settings.require("formula", "Without --scores, the report finds the groups by it.")
         elif inputs.matrix is not None and scores is not None:
-            scores = scores.with_samples(inputs.samples)
+            scores = scores.with_samples(inputs.samples, overwrite=True)
         return scores, inputs.data if isinstance(inputs.data, Cube) else None, inputs.matrix, inputs
     if scores is None:
         settings.refuse(OF_READING, "there are no --scores, --cube or --matrix to read.")

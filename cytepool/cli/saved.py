@@ -7,9 +7,9 @@ from cytepool.cells.cell_scores import CellScores
 from cytepool.cli.scorers import import_scorer
 from cytepool.cli.settings import Settings
 from cytepool.data.cube import Cube
+from cytepool.public import load  # and with it every class that a file may hold
 from cytepool.results.result import Result
 from cytepool.scoring.scores import PathwayScores
-from cytepool.storage.saveable import load
 
 SUFFIX = ".nc"
 CONTENTS: dict[type, str] = {

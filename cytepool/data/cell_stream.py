@@ -12,7 +12,8 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Integers
-from cytepool._common.parallel import chunks, progress_bar, run_each, thread_count
+from cytepool._common.parallel import chunks, progress_bar, run_each
+from cytepool._common.threads import thread_count
 from cytepool.data.cell_sources import CellSource, open_cells
 from cytepool.data.matrices import is_anndata
 

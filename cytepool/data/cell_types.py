@@ -52,15 +52,16 @@ class ByCellType(Mapping[CellType, Value]):
         *,
         verb: str,
         executor: Executor | None = None,
+        threads: int | None = 1,
     ) -> "ByCellType[Output]":
-        """`work(value, log)` for each cell type.
+        """`work(value, log)` for each cell type, on the `executor` or else on `threads`.
 
         One whose work raises `CannotAnalyse` is recorded. If all do, that is an error, and `verb`
         completes its "Nothing could be ...".
         """
-        items = list(self.items())
+        attempt, items = partial(_attempt, work), list(self.items())
         attempts = list(
-            run_each(partial(_attempt, work), items, label="cell types", executor=executor)
+            run_each(attempt, items, label="cell types", executor=executor, threads=threads)
         )
         outputs, failures = {}, {}
         for name, (output, _) in zip(self, attempts, strict=True):

@@ -9,7 +9,7 @@ from cytepool.data.cell_types import CellType
 from cytepool.design.design import Design
 from cytepool.linear_models.alignment import WeightsLike
 from cytepool.linear_models.fit import LinearFit, weights_by_value
-from cytepool.linear_models.least_squares import LeastSquares
+from cytepool.linear_models.least_squares import Batch, LeastSquares
 
 # The candidates for the smallest sample's sampling variance, over the variance that all share.
 SAMPLING_SHARES = np.append(0, 2 ** np.arange(-3, 8, 0.5))
@@ -38,7 +38,7 @@ def precision_weights(fit: LinearFit, depths: pd.DataFrame) -> pd.Series:
         1 / (1 + share * size.min() / size) for size in sizes for share in SAMPLING_SHARES
     ]
     solver, matrix = fit.some_features()
-    deviances = np.array([_deviances(solver, own, matrix).sum() for own in candidates])
+    deviances = np.array([_deviance(solver, own, matrix) for own in candidates])
     # Pairs of equal sizes cannot tell the candidates apart; the first of a tie is the mildest.
     best = candidates[np.argmax(deviances <= deviances.min() + 1e-6)]
     return pd.Series(best / best.mean(), index=samples)
@@ -54,17 +54,14 @@ def weight_table(
     return xr.DataArray(table.to_numpy(), coords=coords, dims=list(coords), name="weight")
 
 
-def _deviances(solver: LeastSquares, weights: Floats, values: Floats) -> Floats:
-    """-2 times each feature's restricted log-likelihood at its best variance, less a constant."""
+def _deviance(solver: LeastSquares, weights: Floats, values: Floats) -> float:
+    """-2 times the restricted log-likelihood at each feature's best variance, less a constant."""
     solver = solver.weighted(weights)
-    deviances = np.empty(solver.n_features)
-    for batch in solver.batches():
+
+    def of_batch(batch: Batch) -> float:
         observed = batch.roots[:, 0] > 0
         squares = (solver.solve(batch, values)[1] ** 2).sum(axis=1)
-        inverse = batch.inverse if batch.null is None else batch.inverse + batch.null
-        deviances[batch.features] = (
-            (observed.sum(axis=1) - batch.rank) * np.log(np.maximum(squares, 1e-300))
-            - observed @ np.log(weights)
-            - np.linalg.slogdet(inverse)[1]
-        )
-    return deviances
+        deviances = (observed.sum(axis=1) - batch.rank) * np.log(np.maximum(squares, 1e-300))
+        return (deviances - observed @ np.log(weights) + batch.log_determinant).sum()
+
+    return sum(solver.each_batch(of_batch))

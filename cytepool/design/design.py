@@ -91,6 +91,7 @@ class Design(Summarized):
     contrasts: dict[str, Contrast]
     block: pd.Series | None
     dropped: pd.DataFrame
+    _latest: SampleDesign | None
 
     def __init__(
         self,
@@ -171,6 +172,7 @@ class Design(Summarized):
         log: DropLog,
     ) -> None:
         self._samples, self._structure, self.formula = table, structure, formula
+        self._latest = None
         self.block = None if block is None else _as_block(block, table)
         self.contrasts, self.dropped = build_contrasts(contrasts, structure), log.frame()
         self.model(table.index).testable(self.contrasts, DropLog())
@@ -222,8 +224,12 @@ class Design(Summarized):
         """The design on some of its samples, in their order."""
         known = self._samples.index
         rows = match_samples(samples, known, wanted_in="the data", known_in="the design")
-        blocks = None if self.block is None else pd.factorize(self.block.iloc[rows])[0]
-        return SampleDesign(self._structure, rows, blocks)
+        # The steps of a test ask again and again, and a wide design is slow to take apart.
+        latest = self._latest
+        if latest is None or not np.array_equal(latest.rows, rows):
+            blocks = None if self.block is None else pd.factorize(self.block.iloc[rows])[0]
+            latest = self._latest = SampleDesign(self._structure, rows, blocks)
+        return latest
 
     def summary_lines(self) -> list[str]:
         model, log = self.model(self._samples.index), DropLog()

@@ -17,6 +17,7 @@ from cytepool.design.structure import Structure
 
 # Relative to the largest, a singular value below this is rounding error.
 TOLERANCE = 1e-8
+MANY_LEVELS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class SampleDesign:
     structure: Structure
     rows: Integers
     blocks: Integers | None
+    fixed: Integers | None = None  # the blocks, where they have been made terms
 
     @property
     def samples(self) -> pd.Index:
@@ -63,7 +65,7 @@ class SampleDesign:
         terms = np.zeros((len(matrix), self.blocks.max() + 1))
         terms[self.rows, self.blocks] = 1
         wider = pd.DataFrame(np.hstack([matrix, terms]), matrix.index)
-        return SampleDesign(replace(self.structure, matrix=wider), self.rows, None)
+        return SampleDesign(replace(self.structure, matrix=wider), self.rows, None, self.blocks)
 
     def can_test(self, contrast: Contrast) -> bool:
         """Whether the samples determine all of a contrast, and leave residuals to judge it by."""
@@ -120,7 +122,36 @@ class SampleDesign:
         return np.where(largest > 0, largest, 1)
 
     @cached_property
+    def absorbed(self) -> Integers | None:
+        """Each sample's level of a large factor, which has the first columns of the basis.
+
+        A fit can centre within those levels, and so take a time in proportion to the samples.
+        """
+        if self.blocks is not None:
+            return None
+        variables, groups = self.structure.variables, self.structure.groups
+        alone = [variables[name] for own in groups if len(own.codings) == 1 for name in own.codings]
+        factors = [self.fixed, *(v.codes[self.rows] for v in alone if v.codes is not None)]
+        levels = (pd.factorize(codes)[0] for codes in factors if codes is not None)
+        largest = max(levels, key=np.max, default=None)
+        if largest is None or largest.max() + 1 < MANY_LEVELS:
+            return None
+        # A term of its own gives the model all levels, unless its coding has too few columns.
+        spanned = np.square(_unit_columns(largest).T @ self._singular[0]).sum(axis=1)
+        return largest if np.allclose(spanned, 1, atol=1e-9, rtol=0) else None
+
+    @cached_property
     def _decomposition(self) -> tuple[Floats, Floats, Floats]:
+        basis, to_basis, null = self._singular
+        if self.absorbed is None:
+            return basis, to_basis, null
+        levels = _unit_columns(self.absorbed)
+        overlaps = basis.T @ levels
+        rest = np.linalg.qr(overlaps, mode="complete")[0][:, levels.shape[1] :]
+        return np.hstack([levels, basis @ rest]), to_basis @ np.hstack([overlaps, rest]), null
+
+    @cached_property
+    def _singular(self) -> tuple[Floats, Floats, Floats]:
         matrix = self.matrix / self._scales
         left, sizes, right = np.linalg.svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
         rank = int((sizes > TOLERANCE * sizes[0]).sum())
@@ -173,3 +204,7 @@ class SampleDesign:
                     Argument("block", column),
                 ]
         return [reason]
+
+
+def _unit_columns(codes: Integers) -> Floats:
+    return np.eye(codes.max() + 1)[codes] / np.sqrt(np.bincount(codes))

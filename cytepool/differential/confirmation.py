@@ -57,9 +57,10 @@ class CountModels:
         given = aligned_weights(weights, fit.design.samples.iloc[model.rows], genes, None)
         given = np.broadcast_to(given / given[given > 0].mean(), values.shape)
         counts = Counts(values.astype(float), np.log(sizes), given)
-        self.plain = CountModel(counts, model.basis)
+        self.plain = CountModel(counts, model.basis, model.absorbed)
         if model.blocks is not None:
-            self.within = CountModel(counts, model.with_fixed_blocks.basis)
+            fixed = model.with_fixed_blocks
+            self.within = CountModel(counts, fixed.basis, fixed.absorbed)
             sums = 1.0 * (np.unique(model.blocks)[:, None] == model.blocks)
             means = sums / sums.sum(axis=1, keepdims=True)
             self.block_rows = means @ model.basis

@@ -39,7 +39,9 @@ class Counts:
         each -= (counts + size) * np.log1p((counts - means) / (means + size))
         return 2 * np.maximum((self.weights * each).sum(axis=0), 0)
 
-    def fit(self, basis: Floats, dispersion: float) -> tuple[Floats, Floats]:
+    def fit(
+        self, basis: Floats, absorbed: Integers | None, dispersion: float
+    ) -> tuple[Floats, Floats]:
         """The fitted log means and the deviances, by iteratively reweighted least squares."""
         log_means, offset = np.log(self.values + 0.5), self.log_sizes[:, None]
         if not basis.shape[1]:
@@ -51,8 +53,8 @@ class Counts:
             means = np.exp(current)
             weights = own.weights * np.maximum(means / (1 + dispersion * means), 1e-6)
             working = current - offset + own.values / means - 1
-            solver = LeastSquares(basis, weights, len(active))
-            step = basis @ solver.fit(working)[0].T + offset - current
+            solver = LeastSquares(basis, weights, len(active), absorbed=absorbed)
+            step = solver.fitted(solver.fit(working)[0]) + offset - current
             if number:  # The start lies outside the model, so the first step is taken whole.
                 step *= damping[active] / np.maximum(np.abs(step).max(axis=0) / LONGEST_STEP, 1)
             gain = deviances[active] - own.deviances(current + step, dispersion)
@@ -75,6 +77,7 @@ class CountModel:
 
     counts: Counts
     basis: Floats
+    absorbed: Integers | None = None  # as for `LeastSquares`
 
     def test(self, rows: Floats, margin: float = 1.0) -> tuple[Floats, Floats]:
         """The p-values of the contrast `rows`, in the basis, and the estimates of its first row.
@@ -82,7 +85,7 @@ class CountModel:
         The `margin` multiplies each gene's scale.
         """
         log_means, deviances = self._full
-        reduced = self.counts.fit(self.basis @ linalg.null_space(rows), self._dispersion)[1]
+        reduced = self.counts.fit(*self._without(rows), self._dispersion)[1]
         scale, df = self._scale
         f = (
             np.maximum(reduced - deviances, 0)
@@ -91,6 +94,14 @@ class CountModel:
         )
         effects = rows[0] @ self.basis.T @ (log_means - self.counts.log_sizes[:, None])
         return np.nan_to_num(special.fdtrc(len(rows), df, f), nan=1), effects
+
+    def _without(self, rows: Floats) -> tuple[Floats, Integers | None]:
+        """The model in which the contrast is zero. One within the absorbed levels leaves those."""
+        n_levels = 0 if self.absorbed is None else self.absorbed.max() + 1
+        if not n_levels or np.abs(rows[:, :n_levels]).max() > 1e-9 * np.abs(rows).max():
+            return self.basis @ linalg.null_space(rows), None
+        rest = self.basis[:, n_levels:] @ linalg.null_space(rows[:, n_levels:])
+        return np.hstack([self.basis[:, :n_levels], rest]), self.absorbed
 
     @cached_property
     def _df(self) -> Floats:
@@ -106,7 +117,9 @@ class CountModel:
 
         @cache  # the search asks again for the two ends
         def excess(log_dispersion: float) -> float:
-            return float(counts.fit(self.basis, np.exp(log_dispersion))[1].sum() - df)
+            return float(
+                counts.fit(self.basis, self.absorbed, np.exp(log_dispersion))[1].sum() - df
+            )
 
         low, high = np.log(DISPERSIONS)
         if excess(low) <= 0 or excess(high) >= 0:
@@ -115,7 +128,7 @@ class CountModel:
 
     @cached_property
     def _full(self) -> tuple[Floats, Floats]:
-        return self.counts.fit(self.basis, self._dispersion)
+        return self.counts.fit(self.basis, self.absorbed, self._dispersion)
 
     @cached_property
     def _scale(self) -> tuple[Floats, Floats]:

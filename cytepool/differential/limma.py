@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from cytepool._common.checks import check_number, chosen_seed
+from cytepool._common.checks import check_number, check_whole, chosen_seed
 from cytepool._common.summary import Configured
+from cytepool._common.threads import at_most, threads_for
 from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
@@ -131,29 +132,34 @@ class Limma(Configured):
         design: Design,
         *,
         executor: Executor | None = None,
+        threads: int | None = None,
         **settings: Any,
     ) -> LimmaResult:
         """Tests a `PathwayScores`, or each column of a samples x features frame.
 
-        `LimmaVoom` takes a `Cube` instead. An `executor` tests the cell types side by side, and
-        `settings` hold for this call only.
+        `LimmaVoom` takes a `Cube` instead. The cell types are tested side by side, on the
+        `executor` or else on `threads`, by default every core; those of a subclass are tested in
+        turn. `settings` hold for this call only.
         """
         check_design(design)
+        check_whole("threads", threads, minimum=1, optional=True)
         test = replace(self, **settings) if settings else self
         if effective := test._effective():
             test = replace(test, **effective)
         parts, values_are = test.cell_types_of(data, design)
-        return run_test(
-            LimmaResult,
-            parts,
-            partial(test.test_cell_type, design),
-            method=type(self).__name__,
-            settings=test.settings,
-            design=design,
-            values_are=values_are,
-            executor=executor,
-            other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
-        )
+        with at_most(threads):
+            return run_test(
+                LimmaResult,
+                parts,
+                partial(test.test_cell_type, design),
+                method=type(self).__name__,
+                settings=test.settings,
+                design=design,
+                values_are=values_are,
+                executor=executor,
+                threads=threads_for(threads, test, test.prior),
+                other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
+            )
 
     def test_cell_type(
         self, design: Design, values: CellTypeScores | pd.DataFrame, log: DropLog
@@ -244,8 +250,9 @@ def limma(
     as_in_r: bool = False,
     values_are: Kind | None = None,
     executor: Executor | None = None,
+    threads: int | None = None,
 ) -> LimmaResult:
     """Moderated tests of a `PathwayScores` or a samples x features frame; see `Limma`."""
     settings = dict(locals())
-    del settings["data"], settings["design"], settings["executor"]
-    return Limma(**settings).test(data, design, executor=executor)
+    del settings["data"], settings["design"], settings["executor"], settings["threads"]
+    return Limma(**settings).test(data, design, executor=executor, threads=threads)

@@ -207,8 +207,9 @@ def limma_voom(
     depth: Depth = "auto",
     as_in_r: bool = False,
     executor: Executor | None = None,
+    threads: int | None = None,
 ) -> LimmaResult:
     """Moderated tests of each gene in each cell type of a cube; see `LimmaVoom`."""
     settings = dict(locals())
-    del settings["cube"], settings["design"], settings["executor"]
-    return LimmaVoom(**settings).test(cube, design, executor=executor)
+    del settings["cube"], settings["design"], settings["executor"], settings["threads"]
+    return LimmaVoom(**settings).test(cube, design, executor=executor, threads=threads)

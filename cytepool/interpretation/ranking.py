@@ -38,11 +38,10 @@ class _Estimator:
         effects = self.model.basis @ self.row @ values
         if (gaps := np.isnan(effects)).any():
             own = values[:, gaps]
-            solver = LeastSquares(self.model.basis, 1.0 * ~np.isnan(own), own.shape[1])
+            observed, absorbed = 1.0 * ~np.isnan(own), self.model.absorbed
+            solver = LeastSquares(self.model.basis, observed, own.shape[1], absorbed=absorbed)
             estimates = solver.fit(np.nan_to_num(own))[0] @ self.row
-            for features, variances in solver.covariances(self.row[None]):
-                estimates[features] += 0 * variances[:, 0, 0]
-            effects[gaps] = estimates
+            effects[gaps] = np.where(solver.estimable(self.row[None])[:, 0], estimates, np.nan)
         return effects
 
 

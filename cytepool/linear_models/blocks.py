@@ -30,7 +30,7 @@ def consensus_correlation(independent: LeastSquares, values: Floats) -> float:
     if largest < 2:
         return 0.0
     components = np.concatenate(
-        [_reml(*_rotate(independent, batch, values)) for batch in independent.batches()]
+        independent.each_batch(lambda batch: _reml(*_rotate(independent, batch, values)))
     )
     if not len(components):
         return 0.0
@@ -48,22 +48,42 @@ def _rotate(
     Each array is features x parts.
     """
     _, residuals = independent.solve(batch, values)
-    sizes = independent.block_sums(1.0 * (batch.roots > 0))
+    blocks, n_designs = independent.by_block, len(batch.designs)
+    sizes = independent.block_sizes(batch.roots)
     n_observed, n_blocks = sizes.sum(axis=(1, 2)), np.count_nonzero(sizes, axis=(1, 2))
+    explained = blocks.sums(batch.designs)
+    sums = blocks.sums(residuals).reshape(n_designs, -1, len(blocks.sizes))
 
-    # The loads are the eigenvalues of the blocks' Gram matrix, less what the design explains.
-    explained = independent.block_sums(batch.designs)
-    gram = sizes * np.eye(sizes.shape[2]) - explained.mT @ batch.inverse @ explained
+    # The loads are the eigenvalues of the blocks' Gram matrix, less what the design explains. Among
+    # blocks of one size, the design reaches only a few directions; all others have that size.
+    found: list[tuple[Floats, ...]] = []
+    for size in np.unique(sizes[sizes > 0]):
+        is_own = sizes == size
+        reach, own_sums = explained * is_own, sums * is_own
+        lengths, axes = np.linalg.eigh(reach @ reach.mT)
+        reached = lengths > 1e-10 * batch.roots.max(axis=2) ** 2
+        roots = np.sqrt(np.where(reached, lengths, np.inf))[:, None]
+        along = own_sums @ reach.mT @ axes / roots
+        beside = np.maximum(np.vecdot(own_sums, own_sums) - np.vecdot(along, along), 0)
+        n_beside = is_own.sum(axis=2) - reached.sum(axis=1, keepdims=True)
+        on_axes = axes * np.sqrt(lengths.clip(min=0) * reached)[:, None]
+        rest = (beside * (n_beside > 0) / size)[..., None], n_beside, 0 * n_beside + size
+        found.append((on_axes, along, size * reached, *rest))
+    on_axes, along, own_sizes, *of_rest = (
+        np.concatenate(own, -1) for own in zip(*found, strict=True)
+    )
+    gram = own_sizes[:, None] * np.eye(along.shape[2]) - on_axes.mT @ batch.inverse @ on_axes
     loads, vectors = np.linalg.eigh(gram)
     between = loads > 1e-8
-    sums = independent.block_sums(residuals).reshape(len(gram), -1, gram.shape[1])
-    squares = ((sums @ vectors) ** 2).reshape(len(residuals), -1) / np.where(between, loads, np.inf)
+    squares = (along @ vectors) ** 2 / np.where(between, loads, np.inf)[:, None]
+    squares = np.concatenate([squares, of_rest[0]], axis=2).reshape(len(residuals), -1)
+    parts_df, loads = np.hstack([between, of_rest[1]]), np.hstack([loads * between, of_rest[2]])
 
     # One more part holds all that lies within blocks.
-    total, df = (residuals**2).sum(axis=1), n_observed - batch.rank
+    total, df = np.vecdot(residuals, residuals), n_observed - batch.rank
     squares = np.column_stack([squares, np.maximum(total - squares.sum(axis=1), 0)])
-    parts_df = np.column_stack([between, df - between.sum(axis=1)])
-    loads = np.column_stack([loads * between, np.zeros(len(loads))])
+    parts_df = np.column_stack([parts_df, df - parts_df.sum(axis=1)])
+    loads = np.column_stack([loads, np.zeros(len(loads))])
 
     spread = (parts_df * loads**2).sum(axis=1) * df - (parts_df * loads).sum(axis=1) ** 2
     informative = (df > 2) & (n_blocks > 1) & (n_blocks < n_observed - 1) & (spread > 1e-8)

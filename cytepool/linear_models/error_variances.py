@@ -196,7 +196,7 @@ def _has_blocks(fit: LinearFit) -> bool:
 
 def _fixed_blocks(fit: LinearFit) -> LinearFit:
     model = fit.model.with_fixed_blocks
-    solver = LeastSquares(model.basis, fit.solver.weights, len(fit.mean))
+    solver = LeastSquares(model.basis, fit.solver.weights, len(fit.mean), absorbed=model.absorbed)
     return replace(fit, model=model).refitted(solver, fit.values)
 
 

@@ -25,7 +25,7 @@ from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
 from cytepool.linear_models.alignment import WeightsLike, aligned_weights, of_cell_type
 from cytepool.linear_models.blocks import consensus_correlation
-from cytepool.linear_models.least_squares import LeastSquares
+from cytepool.linear_models.least_squares import Batch, LeastSquares
 
 ENOUGH_FEATURES = 2000
 
@@ -95,17 +95,14 @@ class LinearFit(Summarized):
         """Features x columns of the model matrix; NaN where the samples do not determine one."""
         columns = self.model.structure.matrix.columns
         rows = self.model.in_basis(np.eye(len(columns)))
-        values = np.where(
-            self.model.is_estimable(np.eye(len(columns))), self.in_basis @ rows.T, np.nan
-        )
-        for features, covariance in self.solver.covariances(rows):
-            values[features] += 0 * covariance.diagonal(axis1=1, axis2=2)
+        known = self.model.is_estimable(np.eye(len(columns))) & self.solver.estimable(rows)
+        values = np.where(known, self.in_basis @ rows.T, np.nan)
         return pd.DataFrame(values, index=self.mean.index, columns=columns)
 
     @property
     def fitted_values(self) -> pd.DataFrame:
         """Samples x features."""
-        values = self.model.basis @ self.in_basis.T
+        values = self.solver.fitted(self.in_basis)
         return pd.DataFrame(values, index=self.model.samples, columns=self.mean.index, copy=False)
 
     def of_sets(self, sets: MatchedSets | None) -> "LinearFit":
@@ -255,7 +252,9 @@ def fit_linear_model(
     if not model.df_residual:
         model.testable(design.contrasts, DropLog())
         model.require_replicates()
-    solver = LeastSquares(model.basis, weights, len(features), model.blocks)
+    solver = LeastSquares(
+        model.basis, weights, len(features), model.blocks, absorbed=model.absorbed
+    )
     if model.blocks is not None:
         correlation = _correlation(solver, values, correlation)
         solver = replace(solver, correlation=correlation)
@@ -338,15 +337,18 @@ def estimate_contrasts(fit: LinearFit, testable: list[Contrast]) -> ContrastFit:
     ends = np.cumsum([len(contrast.rows) for contrast in testable])
     estimates = fit.in_basis @ rows.T
     results = np.empty((len(testable), len(features)))
-    for batch, covariances in fit.solver.covariances(rows):
+
+    def fill(batch: Batch) -> None:
+        covariances = batch.covariance(rows)
         for result, contrast, end in zip(results, testable, ends, strict=True):
             own = slice(end - len(contrast.rows), end)
             covariance = covariances[:, own, own]
             if contrast.is_joint:
-                result[batch] = _mean_square(estimates[batch, own], covariance)
+                result[batch.features] = _mean_square(estimates[batch.features, own], covariance)
             else:
-                result[batch] = np.sqrt(covariance[:, 0, 0])
+                result[batch.features] = np.sqrt(covariance[:, 0, 0])
 
+    fit.solver.each_batch(fill)
     effect, error, mean_square, df = {}, {}, {}, {}
     for result, contrast, end in zip(results, testable, ends, strict=True):
         name, lost = contrast.name, np.isnan(result)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pandas as pd
 
 from cytepool._common.checks import check_choice, check_flag, check_number, check_whole, chosen_seed
-from cytepool._common.parallel import thread_count
+from cytepool._common.threads import thread_count
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.gene_sets import GeneSetsLike

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
+from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import ExpressionLike, split_study
 from cytepool.data.cube import Cube
@@ -40,6 +41,7 @@ def sample_qc(
     min_cells: int = 10,
     values_are: Kind | None = None,
     executor: Executor | None = None,
+    threads: int | None = None,
 ) -> pd.DataFrame:
     """Flags outliers, failed libraries and likely swapped labels. It drops nothing.
 
@@ -74,6 +76,7 @@ def sample_qc(
     """
     if isinstance(cube, PathwayScores):
         raise TypeError("sample_qc looks at genes, so give it the Cube or matrix that was scored.")
+    check_whole("threads", threads, minimum=1, optional=True)
     study = on_log_scale(split_study(cube, None, values_are))
     table = with_sheet(study.samples, samples)
     if condition is None and isinstance(cube, Cube):
@@ -81,7 +84,9 @@ def sample_qc(
     elif condition is not None:
         locate(condition, table.columns, "sample column")
     work = partial(_check, Selection("log_cpm", min_cells), table, condition)
-    found = study.analyse(work, verb="checked", executor=executor).stack(lambda frame: frame)
+    found = study.analyse(work, verb="checked", executor=executor, threads=threads).stack(
+        lambda frame: frame
+    )
     if not found["checked"].any():
         reason = found["reason"].iloc[found["n_cells"].fillna(0).argmax()]
         raise ValueError(f"No sample could be checked: {reason.removeprefix(NOT_CHECKED)}")

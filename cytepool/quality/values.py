@@ -36,7 +36,9 @@ def values_by_cell_type(
     else:
         study = on_log_scale(split_study(data, cell_type, values_are))
         selection = Selection("log_cpm", min_cells)
-        values = study.analyse(partial(_frame, selection, feature_kind(data)), verb="checked")
+        values = study.analyse(
+            partial(_frame, selection, feature_kind(data)), verb="checked", threads=None
+        )
     return ByCellType(values.parts, with_sheet(values.samples, samples), values.dropped)
 
 

@@ -10,7 +10,6 @@ from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.labels import locate, unique_labels
 from cytepool.design.columns import as_covariate
 from cytepool.design.sample_design import TOLERANCE
-from cytepool.design.variables import values_of_column
 
 
 def names_of(variables: str | Iterable[str], samples: pd.DataFrame, argument: str) -> list[str]:
@@ -44,6 +43,9 @@ def _may_be_groups(column: pd.Series) -> bool:
 
 def columns_of(name: str, samples: pd.DataFrame) -> Floats:
     """Numbers as one column, and anything else as one for each level, as in a formula."""
+    # It needs formulaic, which takes a while to import.
+    from cytepool.design.variables import values_of_column
+
     own = column_name(name, samples)
     if own != name and name.startswith("C"):
         column = as_covariate(samples[own], own).astype("category")

@@ -56,6 +56,7 @@ def run_test(
     settings: dict[str, Any],
     design: Design | None,
     executor: Executor | None,
+    threads: int | None = 1,
     values_are: ValueKind | None = None,
     other_fields: Callable[[ByCellType[Rows]], dict[str, Any]],
 ) -> Kind:
@@ -67,7 +68,7 @@ def run_test(
         parts = within_design(parts, design)
         if not settings["as_in_r"]:
             refuse_false_replicates(design, parts.samples.index)
-    tested = parts.analyse(test, verb="tested", executor=executor)
+    tested = parts.analyse(test, verb="tested", executor=executor, threads=threads)
     tests = adjust_and_sort(tested.stack(lambda rows: rows.tests), settings["adjust"])
 
     def stacked(name: str) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Configured, plain
+from cytepool._common.threads import threads_for
 from cytepool.data.cell_stream import CellStream
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
 from cytepool.data.dropped import CannotAnalyse, DropLog
@@ -255,7 +256,7 @@ class Scorer(Configured, Stored):
             scale = scale_of(seen.values) if isinstance(part, Expression) else None
             return replace(learned.kept(), scale=scale)
 
-        learned = study.analyse(learn, verb="learned")
+        learned = study.analyse(learn, verb="learned", threads=threads_for(scorer.threads, scorer))
         return FittedScorer(scorer, dict(learned), sets, learned.dropped)
 
     @property

@@ -15,6 +15,7 @@ from cytepool._common.arrays import read_only
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Configured, Summarized, call, citation_of
+from cytepool._common.threads import threads_for
 from cytepool.data.cell_types import (
     ByCellType,
     CellType,
@@ -432,7 +433,8 @@ def score_study(
 ) -> PathwayScores:
     """Scores each cell type of the `study`, which was split from `data`."""
     work = partial(score_cell_type, scorer, gene_sets)
-    scored = study.analyse(work, verb="scored", executor=executor)
+    threads = threads_for(scorer.settings["threads"], scorer.scoring_hooks)
+    scored = study.analyse(work, verb="scored", executor=executor, threads=threads)
     cube, judgement = data if isinstance(data, Cube) else None, judgement_of(study)
     if cube is not None and len(scored) < len(cube.cell_types):
         cube = cube.sel(cell_type=list(map(str, scored)))

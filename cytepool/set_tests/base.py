@@ -13,8 +13,8 @@ import numpy as np
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_whole, chosen_seed
-from cytepool._common.parallel import thread_count
 from cytepool._common.summary import Configured, call, plain
+from cytepool._common.threads import thread_count
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike

@@ -289,7 +289,7 @@ def test_one_missing_value_leaves_the_other_fits_as_they_were(data, samples, blo
     fits = [cp.fit_linear_model(x, design, correlation=block and 0.3) for x in (data, gappy)]
     same = np.isclose(fits[0].residual_variance, fits[1].residual_variance, rtol=1e-12)
     assert np.flatnonzero(~same).tolist() == [5]
-    assert [len(batch.designs) for batch in fits[1].solver.batches()] == [1, 1]
+    assert fits[1].solver.each_batch(lambda batch: len(batch.designs)) == [1, 1]
 
 
 def test_a_prior_without_a_trend_refuses_one(data, samples):

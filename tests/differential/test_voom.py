@@ -36,7 +36,7 @@ def counts():
 
 def test_the_count_model_reaches_the_highest_likelihood(counts):
     basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3, np.arange(8) % 3]))[0]
-    deviances = counts.fit(basis, 0.1)[1]
+    deviances = counts.fit(basis, None, 0.1)[1]
     for gene, y in enumerate(counts.values.T[:15]):
 
         def deviance(coefficients, y=y):

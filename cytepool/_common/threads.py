@@ -1,0 +1,108 @@
+"""How many threads a piece of work may use, so that nested work and BLAS never crowd the cores."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+import proclimits
+
+
+class _Allowance(threading.local):
+    cores: int | None = None
+    stops: tuple[threading.Event, ...] = ()  # one for each pool that this thread works within
+
+
+_own = _Allowance()
+
+
+def thread_count(threads: int | None) -> int:
+    """`None` stands for every core that this process, or this piece of work, may use."""
+    if _own.cores is not None:
+        return min(threads or _own.cores, _own.cores)
+    return threads or _all_cores()
+
+
+def threads_for(threads: int | None, *parts: object) -> int | None:
+    """One thread if any of the `parts` is of a user's class, which may keep state as it works."""
+    modules = (type(part).__module__ for part in parts if part is not None)
+    return threads if all(name.startswith("cytepool.") for name in modules) else 1
+
+
+def is_worker() -> bool:
+    return bool(_own.stops)
+
+
+def stop_if_cancelled() -> None:
+    """Only the main thread hears Ctrl-C, so a worker must ask."""
+    if any(stop.is_set() for stop in _own.stops):
+        raise CancelledError
+
+
+@contextmanager
+def at_most(threads: int | None) -> Iterator[None]:
+    """Limits all work within, whatever it asks for."""
+    earlier, _own.cores = _own.cores, _own.cores if threads is None else thread_count(threads)
+    try:
+        yield
+    finally:
+        _own.cores = earlier
+
+
+@contextmanager
+def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose workers share out the cores, and stop early once it is left."""
+    stops = (*_own.stops, threading.Event())
+
+    def start() -> None:
+        _own.cores, _own.stops = max(n_cores // n_workers, 1), stops
+
+    with _blas.on_one_thread(), ThreadPoolExecutor(n_workers, initializer=start) as pool:
+        try:
+            yield pool
+        finally:
+            stops[-1].set()
+
+
+def _all_cores() -> int:
+    # Imported here, since it takes a while and a call with `threads` does not need it.
+    from joblib import cpu_count
+
+    # joblib knows which cores the process is bound to, but not the quota of a cluster job.
+    cores = int(cpu_count())
+    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
+
+
+class _Blas:
+    """BLAS has one setting for the process, which the last of our pools puts back."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_pools, self.restore = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        with self.lock:
+            if not self.n_pools:
+                self.restore.enter_context(_blas_limiter()(limits=1, user_api="blas"))
+            self.n_pools += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.n_pools -= 1
+                if not self.n_pools:
+                    self.restore.close()
+
+
+@cache
+def _blas_limiter() -> Callable[..., Any]:
+    import scipy.linalg  # noqa: F401  It brings a BLAS of its own.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().limit
+
+
+_blas = _Blas()

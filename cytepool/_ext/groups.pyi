@@ -1,0 +1,3 @@
+from cytepool._common.arrays import Floats, Integers
+
+def sums(rows: Floats, codes: Integers, n_groups: int) -> Floats: ...
