@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from operator import itemgetter, or_
+from itertools import pairwise
+from operator import or_
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +35,7 @@ from cytepool.reading.geo import Geo
 from cytepool.reading.layouts import Layout
 from cytepool.reading.maxquant import with_maxquant
 from cytepool.reading.result_tables import refuse_results
+from cytepool.reading.runs import Run
 from cytepool.reading.tables import Table, as_names
 from cytepool.reading.text import tidy
 
@@ -141,7 +143,7 @@ class _Part:
     path: Path
     values: Floats
     samples: list[str]
-    genes: pd.Index
+    genes: list[str]
     is_unnamed: bool
     ignored: dict[str, list[str]]
 
@@ -179,7 +181,7 @@ class _Reader:
             "ignored_lines": table.note_lines(),
         }
         samples = [table.header[column] for column in columns]
-        return _Part(file.path, values.T, samples, as_labels(names, "gene"), bool(unnamed), ignored)
+        return _Part(file.path, values.T, samples, names, bool(unnamed), ignored)
 
     def _layout(self, file: File) -> Layout:
         if geo := Geo.find(file):
@@ -247,37 +249,51 @@ class _Reader:
     ) -> tuple[list[str], Floats]:
         """The genes and their genes x columns values. Adds the rows left out to `skipped`."""
         table = layout.table
-        start, stop = columns[0], columns[-1] + 1
-        pick = itemgetter(*[slice(start, stop)] if columns == [*range(start, stop)] else columns)
-        names, rows, lines = [], [], []
-        for line, cells in table.rows(_shortest_row(layout, max(genes, *columns) + 1)):
-            name = cells[genes]
-            if layouts.is_summary_row(cells[0]) or layouts.is_summary_row(name):
-                skipped.append(cells[0] or name)
-            elif layout.flag and (flag := layout.flag(cells)):
-                skipped.append(f"{cells[0]} ({flag})")
-            elif name:
-                names.append(name)
-                rows.append(numerals.join(pick(cells)))
-                lines.append(line)
-            elif self.gene_names is not None or (genes and cells[0]):
-                # Not every identifier has a symbol.
-                skipped.append(next(filter(None, cells[:start]), f"line {line}"))
-            else:
-                raise table.file.error(
-                    [
-                        "This row has no gene name. Name it or, to set such rows aside, pass ",
-                        Argument("gene_names", table.header[genes]),
-                        ".",
-                    ],
-                    line,
-                )
+        names: list[str] = []
+        rows: list[str] = []
+        lines: list[int] = []
+        for run in table.runs(_shortest_row(layout, max(genes, *columns) + 1)):
+            own = run.column(genes)
+            left_out = self._left_out(layout, run, own, genes, columns[0])
+            skipped += left_out.values()
+            joined = run.joined(columns)
+            for before, after in pairwise([-1, *left_out, len(own)]):
+                names += own[before + 1 : after]
+                rows += joined[before + 1 : after]
+                lines += run.lines[before + 1 : after]
         if not names:
             raise table.file.error("The table has no genes.")
         require_memory(17 * len(rows) * len(columns), f"Reading {table.file.path}", "Use samples=.")
         header = [table.header[column] for column in columns]
         advice: Message = [" If the column is not a sample, name it in ", Argument("ignore"), "."]
         return names, numerals.parse(table, rows, lines, header, self.decimal, advice)
+
+    def _left_out(
+        self, layout: Layout, run: Run, names: list[str], genes: int, first_sample: int
+    ) -> dict[int, str]:
+        """The places of the rows that are no genes, in order, and how each is listed."""
+        table, firsts = layout.table, run.column(0) if genes else names
+        summaries = layouts.summary_rows(names) + (layouts.summary_rows(firsts) if genes else [])
+        left_out = {row: firsts[row] or names[row] for row in summaries}
+        if layout.flag:
+            for row, cells in enumerate(run.first_cells(run.width)):
+                if flag := layout.flag(cells):
+                    left_out.setdefault(row, f"{cells[0]} ({flag})")
+        for row, cells in enumerate([] if all(names) else run.first_cells(first_sample)):
+            if names[row] or row in left_out:
+                continue
+            if self.gene_names is None and not firsts[row]:
+                raise table.file.error(
+                    [
+                        "This row has no gene name. Name it or, to set such rows aside, pass ",
+                        Argument("gene_names", table.header[genes]),
+                        ".",
+                    ],
+                    run.lines[row],
+                )
+            # Not every identifier has a symbol.
+            left_out[row] = next(filter(None, cells), f"line {run.lines[row]}")
+        return dict(sorted(left_out.items()))
 
 
 def _shortest_row(layout: Layout, n_read: int) -> int:
@@ -314,21 +330,22 @@ def _names_of_several(parts: list[_Part]) -> list[str]:
 
 def _aligned(part: _Part, first: _Part) -> _Part:
     """`part` with its genes in the order of `first`."""
-    if not part.genes.equals(first.genes):
-        differing = part.genes.symmetric_difference(first.genes, sort=False)
+    if part.genes != first.genes:
+        genes, wanted = as_labels(part.genes, "gene"), as_labels(first.genes, "gene")
+        differing = genes.symmetric_difference(wanted, sort=False)
         if len(differing):
             raise ValueError(
                 f"{first.path} and {part.path} hold different genes: only one has "
                 f"{listing(differing)}. Was one cut short, or counted with another annotation?"
             )
-        if not (part.genes.is_unique and first.genes.is_unique):
+        if not (genes.is_unique and wanted.is_unique):
             raise ArgumentError(
                 f"{first.path} and {part.path} repeat genes and list them differently, so their "
                 "rows cannot be matched. Choose a column of unique identifiers with ",
                 Argument("gene_names"),
                 ".",
             )
-        part.values = part.values[:, part.genes.get_indexer(first.genes)]
+        part.values = part.values[:, genes.get_indexer(wanted)]
     # One copy of the names serves all files.
     part.genes = first.genes
     return part
@@ -346,7 +363,8 @@ def _as_frame(parts: list[_Part], samples: list[str]) -> pd.DataFrame:
     index = unique_labels(samples, "sample", [advice])
     # An integer dtype tells GSVA that these are counts, which negative numbers are not.
     numbers = numerals.whole_if_possible(values) if values.min() >= 0 else values
-    frame = pd.DataFrame(numbers, index=index, columns=parts[0].genes, copy=False)
+    genes = as_labels(parts[0].genes, "gene")
+    frame = pd.DataFrame(numbers, index=index, columns=genes, copy=False)
     # What several files set aside alike is listed once.
     frame.attrs = {
         kind: list(reduce(or_, (Counter(part.ignored[kind]) for part in parts)).elements())

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from bisect import bisect_left
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -80,13 +81,15 @@ class File:
         rows = self.cells or []
         return {cell for _, cells in rows for cell in cells if isinstance(cell, TypedText)}
 
-    def rows(self, delimiter: str) -> Iterator[Row]:
-        """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV."""
+    def rows(self, delimiter: str, number: int = 1) -> Iterator[Row]:
+        """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV.
+
+        They start at the line `number`, which must not be within a row.
+        """
         if self.cells is not None:
-            yield from self.cells
+            yield from self.cells[bisect_left(self.cells, (number,)) :]
             return
-        lines = self._clean_lines(delimiter)
-        number = 1
+        lines = self._clean_lines(delimiter, number)
         for line in lines:
             if '"' in line or delimiter == " ":
                 cells, n_lines = self._quoted_row(line, lines, delimiter, number)
@@ -127,8 +130,9 @@ class File:
             raise self.error(limit, number) from None
         return cells, reader.line_num
 
-    def _clean_lines(self, delimiter: str) -> Iterator[str]:
-        for number, line in enumerate(self.lines, 1):
+    def _clean_lines(self, delimiter: str, first: int) -> Iterator[str]:
+        for number in range(first, len(self.lines) + 1):
+            line = self.lines[number - 1]
             if len(line) >= MAX_COLUMNS and line.count(delimiter) >= MAX_COLUMNS:
                 raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
             line = tidy(line)

@@ -40,7 +40,11 @@ class Gct:
         n_genes, n_samples, n_columns, n_rows = [*map(int, sizes), 1, 0][:4]
         line, header = top[2]
         table = Table(file, delimiter, header, line + 1)
-        body = [(line, cells[: 1 + n_columns]) for line, cells in table.rows()]
+        body = [
+            row
+            for run in table.runs()
+            for row in zip(run.lines, run.first_cells(1 + n_columns), strict=True)
+        ]
         # Some files lost rows of sample annotation and still count them. Such a row has only filler
         # in the genes' annotation columns, which tells this from a file that is cut short.
         spare = len(body) - n_genes

@@ -29,6 +29,11 @@ _SUMMARY_ROWS = {
     *("n_unmapped", "n_multimapping", "n_nofeature", "n_ambiguous"),
     *("total", "totals", "total:", "grand total", "sum", "average", "mean"),
 }
+_SUMMARY_STARTS = ("__", "Unassigned_")
+# Most genes are cleared by their first letter.
+_SUMMARY_INITIALS = {
+    initial for name in [*_SUMMARY_ROWS, *_SUMMARY_STARTS] for initial in (name[0], name[0].upper())
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,15 @@ class Layout:
 
 def is_summary_row(name: str) -> bool:
     """htseq-count's and STAR's tallies of reads without a gene, and a spreadsheet's total."""
-    return name.startswith(("__", "Unassigned_")) or name.lower() in _SUMMARY_ROWS
+    return name.startswith(_SUMMARY_STARTS) or name.lower() in _SUMMARY_ROWS
+
+
+def summary_rows(names: list[str]) -> list[int]:
+    return [
+        row
+        for row, name in enumerate(names)
+        if name and name[0] in _SUMMARY_INITIALS and is_summary_row(name)
+    ]
 
 
 def find_layout(file: File, gene_names: str | None) -> Layout:

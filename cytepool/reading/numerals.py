@@ -16,13 +16,13 @@ from cytepool._common.errors import (
     Part,
     parts_of,
 )
+from cytepool._common.parallel import chunks
+from cytepool.reading.runs import JOINT, RUN_CELLS
 from cytepool.reading.tables import Table, shorten
 
 MISSING = frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
 )
-# No cell holds it, since a file with NUL is refused.
-_JOINT = "\0"
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '\u2019\u00a0\u2009\u202f"
 _NUMBER = {
@@ -49,7 +49,7 @@ def is_number(cell: str, mark: str | None = None) -> bool:
 
 def join(cells: Sequence[str]) -> str:
     """One row, as `parse` takes it."""
-    return _JOINT.join(cells if all(cells) else [cell or "NA" for cell in cells])
+    return JOINT.join(cells)
 
 
 def settled_mark(rows: Iterable[str]) -> str | None:
@@ -62,6 +62,9 @@ def settled_mark(rows: Iterable[str]) -> str | None:
 
 def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int | None]) -> str:
     """The decimal mark of `rows`. Refuses numbers such as 1,234 if nothing else settles it."""
+    runs = (JOINT.join(rows[run]) for run in chunks(len(rows), RUN_CELLS // len(table.header)))
+    if not any(_marked_cells(runs)):
+        return "."
     in_workbook = table.file.cells is not None
 
     def is_written(cell: str) -> bool:
@@ -76,7 +79,7 @@ def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int | None])
     points_group = table.delimiter != ","
     if points_group and table.delimiter != ";":
         points_group = any("." in row for row in rows) and any(
-            cell.isdigit() for row in rows for cell in row.split(_JOINT)
+            cell.isdigit() for row in rows for cell in row.split(JOINT)
         )
     for row, cell in _marked_cells(rows, ".," if points_group else ","):
         if is_written(cell) and is_number(cell, ".") and is_number(cell, ","):
@@ -104,10 +107,10 @@ def parse(
 ) -> Floats:
     """The rows x columns numbers, each the float nearest to its text; NaN where missing."""
     mark = decimal or decimal_mark(table, rows, lines)
-    plain = f"0123456789{mark}eE+-{_JOINT}NAna".encode()
+    plain = f"0123456789{mark}eE+-{JOINT}NAna".encode()
 
     def checked(place: int) -> str:
-        cells = rows[place].split(_JOINT)
+        cells = rows[place].split(JOINT)
         for cell, column in zip(cells, columns, strict=True):
             if cell not in MISSING and not _NUMBER[mark].fullmatch(cell):
                 problem: list[Part] = [
@@ -122,32 +125,41 @@ def parse(
                 else:
                     problem += [". Correct it, or write NA for a missing value.", *parts_of(advice)]
                 raise table.file.error(problem, lines[place])
-        return _with_nan(cells).translate(_TO_PLAIN[mark])
+        return rows[place].translate(_TO_PLAIN[mark])
 
-    def quick(place: int) -> str:
-        row = rows[place]
-        if row.encode().translate(None, plain):
-            return checked(place)
-        if "A" in row or "a" in row or not row:
-            row = _with_nan(row.split(_JOINT))
-        return row.replace(",", ".")
+    def quick(run: slice) -> str:
+        text = JOINT.join(rows[run])
+        if not text.encode().translate(None, plain):
+            return text.replace(",", ".")
+        if run.stop - run.start == 1:
+            return checked(run.start)
+        return JOINT.join(quick(slice(row, row + 1)) for row in range(run.start, run.stop))
 
-    def load(clean: Callable[[int], str]) -> Floats:
-        cleaned = map(clean, range(len(rows)))
-        # As exact as pandas.read_csv with float_precision="round_trip", and twice as fast.
-        return np.loadtxt(cleaned, delimiter=_JOINT, comments=None, ndmin=2, max_rows=len(rows))
+    def load(clean: Callable[[slice], str]) -> Floats:
+        values = np.empty((len(rows), len(columns)))
+        for run in chunks(len(rows), RUN_CELLS // len(columns)):
+            values[run] = _as_floats(clean(run)).reshape(values[run].shape)
+        return values
 
-    if not rows:
-        return np.empty((0, len(columns)))
     try:
         return load(quick)
     except ValueError:
         # Cell by cell, to name the one at fault.
-        return load(checked)
+        return load(lambda run: JOINT.join(map(checked, range(run.start, run.stop))))
 
 
-def _with_nan(cells: list[str]) -> str:
-    return _JOINT.join(["nan" if cell in MISSING else cell for cell in cells])
+def _as_floats(text: str) -> Floats:
+    """Joined cells as numbers. pyarrow rounds as exactly as Python, and is five times as fast."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    cells = compute.split_pattern(pa.array([text], pa.large_string()), JOINT).values
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        is_missing = compute.is_in(cells, pa.array(MISSING, cells.type))
+        numbers = compute.if_else(is_missing, "nan", cells).cast(pa.float64())
+    return numbers.to_numpy()
 
 
 def whole_if_possible(values: Floats) -> Numbers:
@@ -160,8 +172,9 @@ def whole_if_possible(values: Floats) -> Numbers:
 
 
 def _marked_cells(rows: Iterable[str], marks: str = ".,") -> Iterator[tuple[int, str]]:
+    first, last = marks[0], marks[-1]
     for place, row in enumerate(rows):
-        if any(mark in row for mark in marks):
-            for cell in row.split(_JOINT):
-                if marks[0] in cell or marks[-1] in cell:
+        if first in row or last in row:
+            for cell in row.split(JOINT):
+                if first in cell or last in cell:
                     yield place, cell

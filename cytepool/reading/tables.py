@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile, islice
+from functools import cached_property
+from itertools import chain, dropwhile, islice
 from typing import Self
 
 from cytepool._common.errors import (
@@ -12,6 +13,7 @@ from cytepool._common.errors import (
 from cytepool._common.labels import as_label, listing, suggestion
 from cytepool.reading.files import PREVIEW_ROWS, File, Row
 from cytepool.reading.headers import header_place
+from cytepool.reading.runs import JOINT, RUN_CELLS, Run, plain_rows
 
 # The `key`s that R and pandas give to a column without a name.
 UNNAMED = frozenset(["", "x", "unnamed0"])
@@ -67,13 +69,42 @@ class Table:
 
         With `check_end`, a last line without a line break may not, since it may be cut short.
         """
+        return self._fitted(self._body(), shortest, check_end)
+
+    def runs(self, shortest: int | None = None, check_end: bool = True) -> Iterator[Run]:
+        """The same rows as `rows`, many at a time."""
+        file, width = self.file, len(self.header)
+        size = max(RUN_CELLS // width, 1)
+        rows = self._body()
+        while first := next(rows, None):
+            # The last line is empty or unfinished.
+            start = first[0]
+            lines = file.lines[start - 1 : min(start - 1 + size, len(file.lines) - 1)]
+            if lines and (plain := plain_rows(lines, self.delimiter, width)):
+                yield Run(range(start, start + len(lines)), plain, width, self.delimiter)
+                rows = file.rows(self.delimiter, start + len(lines))
+                continue
+            numbers, joined = [], []
+            try:
+                some = chain([first], islice(rows, size - 1))
+                for line, cells in self._fitted(some, shortest, check_end):
+                    numbers.append(line)
+                    joined.append(JOINT.join(cells))
+            except ValueError:
+                # The caller may find an earlier fault.
+                yield Run(numbers, joined, width)
+                raise
+            yield Run(numbers, joined, width)
+
+    def _body(self) -> Iterator[Row]:
+        return dropwhile(lambda row: row[0] < self.start, self.file.rows(self.delimiter))
+
+    def _fitted(self, rows: Iterable[Row], shortest: int | None, check_end: bool) -> Iterator[Row]:
         width = len(self.header)
         n_named = max((place for place, name in enumerate(self.header, 1) if name), default=0)
         shortest = min(shortest or width, n_named)
         unfinished = len(self.file.lines) if check_end else None
-        for line, cells in dropwhile(
-            lambda row: row[0] < self.start, self.file.rows(self.delimiter)
-        ):
+        for line, cells in rows:
             if _is_note(cells, width):
                 self.notes[line] = as_note(cells)
             elif len(cells) == width:
@@ -105,6 +136,10 @@ class Table:
         return self.rows(shortest=2, check_end=False)
 
     def preview(self) -> list[list[str]]:
+        return self._preview
+
+    @cached_property
+    def _preview(self) -> list[list[str]]:
         return [cells for _, cells in islice(self.padded_rows(), PREVIEW_ROWS)]
 
     def column(self, name: object, argument: str) -> int:
