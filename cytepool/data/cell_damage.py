@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.arrays import Numbers
+from cytepool.data.cell_chunks import missing_part, read_rows, stored_chunk
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def reading(name: str) -> Iterator[None]:
 
 def read_chunks(array: Any, span: slice) -> tuple[Numbers, list[slice]]:
     """Rows of an array, and for each chunk that its zarr store lacks, the chunk's rows in them."""
-    values = np.asarray(array[span])
+    values = read_rows(array, span)
     return values, absent_chunks(array, values, span.start)
 
 
@@ -54,7 +55,7 @@ def absent_chunks(array: Any, values: Numbers, start: int = 0) -> list[slice]:
             key = array.metadata.encode_chunk_key(place)
             absent += [] if Path(array.store.root, array.path, key).exists() else [rows]
         elif not _hdf5_holds(array, (start + top, left)[: values.ndim]):
-            raise ValueError(f"a part of {array.name} is missing")
+            raise missing_part(array)
     return absent
 
 
@@ -77,8 +78,4 @@ def _is_filled(values: Numbers) -> Numbers:
 def _hdf5_holds(array: Any, corner: tuple[int, ...]) -> bool:
     if array.chunks is None:
         return bool(array.is_virtual or array.id.get_storage_size())
-    try:
-        array.id.read_direct_chunk(corner)
-    except (OSError, RuntimeError):
-        return False
-    return True
+    return stored_chunk(array, corner) is not None

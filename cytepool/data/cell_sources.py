@@ -1,7 +1,8 @@
 """One way to read an AnnData in memory, an .h5ad file and a .zarr store, a piece at a time."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from scipy import sparse
 from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
+from cytepool._common.parallel import run_each, thread_count
 from cytepool.data.cell_damage import is_zarr, lost_or_omitted, read_chunks, reading
 from cytepool.data.cell_files import member_paths, open_root, read_table
 from cytepool.data.matrices import AnnDataLike, is_anndata
@@ -28,6 +30,8 @@ PIECE_IN_MEMORY = 2**27
 PIECE_FROM_FILE = 2**23
 # Of a piece that is read for the sake of a few of its cells.
 PIECE_FOR_FEW = 2**18
+# Threads that read at once. Each holds a piece, so this bounds the memory.
+MOST_READERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,17 @@ class CellSource:
                 indices = indices.astype(np.int64)
         data, indices = np.ascontiguousarray(data), np.ascontiguousarray(indices)
         return Piece(span, data, indices, indptr - indptr[0])
+
+    def read_each(
+        self, spans: list[slice], threads: int | None, label: str
+    ) -> Generator[Piece, None, None]:
+        """`read` of each span, in order. Threads decompress the next few meanwhile."""
+        workers = min(thread_count(threads), MOST_READERS, len(spans))
+        if workers <= 1 or sparse.issparse(self.matrix):
+            yield from run_each(self.read, spans, label=label)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            yield from run_each(self.read, spans, label=label, executor=pool, ahead=workers + 1)
 
     @property
     def n_values(self) -> int:

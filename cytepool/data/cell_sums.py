@@ -1,5 +1,6 @@
 """Adds one source's counts into a table of sums, which no order of the cells can change."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -11,7 +12,6 @@ from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.errors import Argument, ArgumentError, Part
 from cytepool._common.labels import listing
 from cytepool._common.memory import require_memory
-from cytepool._common.parallel import run_each
 from cytepool._ext.pooling import add_counts
 from cytepool.data.cell_labels import CellLabels, Columns
 from cytepool.data.cell_sources import CellSource, Piece, open_cells
@@ -60,6 +60,7 @@ class Job:
     rows: Integers
     columns: Integers
     suspects: Suspects | None
+    threads: int | None
 
     def add_to(self, totals: Totals) -> pd.DataFrame | None:
         """Adds the counts, and returns the suspects' fingerprints, taken in the same pass."""
@@ -74,8 +75,7 @@ class Job:
                 tables.append(_Table(profiles, rows, self.suspects.gene_groups, cells.layout))
             judge_once = cache(lambda: self._judge(cells))
 
-            def add(span: slice) -> None:
-                piece = cells.read(span)
+            def add(piece: Piece) -> None:
                 for table in tables:
                     if (place := table.add_whole(piece)) >= 0:
                         _check_value(cells, piece, place)
@@ -84,7 +84,9 @@ class Job:
                             _check_value(cells, piece, place)
 
             wanted = [span for span in cells.pieces() if (tables[0].major[span] >= 0).any()]
-            list(run_each(add, wanted, label="summing cells"))
+            with closing(cells.read_each(wanted, self.threads, "summing cells")) as pieces:
+                for piece in pieces:
+                    add(piece)
         return None if self.suspects is None else fingerprints(profiles.counts())
 
     def _judge(self, cells: CellSource) -> None:

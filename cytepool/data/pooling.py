@@ -65,7 +65,14 @@ class HasGenes(Protocol):
     def genes(self) -> pd.Index: ...
 
 
-def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices: Any) -> Sums:
+def pool_cells(
+    source: Any,
+    *,
+    genes: str,
+    executor: Executor | None,
+    threads: int | None = None,
+    **choices: Any,
+) -> Sums:
     """The work of `Cube.from_anndata`: first every source's labels, then its counts."""
     columns = Columns(**choices)
     check_choice("genes", genes, ["shared", "all"])
@@ -87,8 +94,10 @@ def pool_cells(source: Any, *, genes: str, executor: Executor | None, **choices:
     totals = Totals(shape[0] * shape[1], shape[2])
     suspects = find_suspects(sources, labels, columns.layer, executor)
 
+    # An executor's workers have the cores already.
+    threads = threads if executor is None else 1
     jobs = [
-        Job(one, columns, own, rows, gene_names.get_indexer(own.genes), doubted)
+        Job(one, columns, own, rows, gene_names.get_indexer(own.genes), doubted, threads)
         for one, own, rows, doubted in zip(sources, labels, places, suspects, strict=True)
     ]
     if executor is None:
