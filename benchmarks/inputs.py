@@ -114,11 +114,11 @@ def p53(shared: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]
     return expression, classes, {name: list(genes) for name, genes in sets.items()}
 
 
-def atlas(n_samples: int = 60, n_types: int = 20, n_genes: int = 30_000) -> Any:
+def atlas(n_samples: int = 60, n_types: int = 20, n_genes: int = 30_000, seed: int = 7) -> Any:
     """An AnnData of pseudobulks: paired donors in three batches, and types of unequal size."""
     import anndata
 
-    random, number = np.random.default_rng(7), np.arange(n_samples)
+    random, number = np.random.default_rng(seed), np.arange(n_samples)
     sheet = pd.DataFrame(
         {
             "sample": names("s", n_samples),

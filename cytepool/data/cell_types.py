@@ -144,8 +144,10 @@ def choose_cell_type(
         raise ValueError(f"Choose a cell_type: one of {listing(names, limit=30)}.")
     if not len(names):
         raise ValueError(f"cell_type={cell_type!r} does not apply: the data had no cell types.")
+    if isinstance(cell_type, str) and cell_type in names:
+        return cell_type
     lost = dropped[(dropped["kind"] == "cell_type") & (dropped["name"] == cell_type)]
-    if len(lost) and cell_type not in names:
+    if len(lost):
         raise ValueError(f"The cell type {cell_type!r} was left out: {lost['reason'].iloc[0]}.")
     if not isinstance(cell_type, str | int | np.integer):
         raise TypeError(f"cell_type must be one name; got {cell_type!r}.")

@@ -1,13 +1,15 @@
 """Drops reads of the deep samples, as if they had been sequenced like the shallow ones."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Floats, Numbers
-from cytepool._common.parallel import run_each
+from cytepool._common.arrays import Floats, Integers, Numbers
+from cytepool._common.parallel import run_each, run_on_threads
+from cytepool._common.threads import threads_for
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.selection import Selection
@@ -17,7 +19,7 @@ from cytepool.design.design import Design
 from cytepool.design.sample_design import SampleDesign
 from cytepool.scoring.cell_type import CellTypeScores
 
-N_THINNINGS = 12
+N_THINNINGS = 5
 LEVEL_ENOUGH = 1.1  # the ratio of depths that thinning may leave between a contrast's sides
 MIN_SHALLOW_DF = 0.25
 
@@ -37,13 +39,14 @@ def thinned_scores(
     fitted = depths[expression.samples.get_indexer(model.samples)]
     ceiling = common_depth(fitted, model, design)
 
-    def score(draw: int) -> Floats:
-        counts = thin(part.counts, part.genes, ceiling / depths, seed, draw)
+    def score(counts: Numbers) -> Floats:
         return scores.rescore(replace(part, counts=counts)).to_numpy()
 
     total, n_scores = np.zeros((2, *frame.shape))
-    draws = range(_n_thinnings(model, shallow=fitted < 2.01 * ceiling))
-    for again in run_each(score, draws, label="thinnings"):
+    n_draws = _n_thinnings(model, shallow=fitted < 2.01 * ceiling)
+    draws = list(thin(part.counts, part.genes, ceiling / depths, seed, n_draws))
+    threads = threads_for(None, scores.scorer and scores.scorer.scoring_hooks)
+    for again in run_each(score, draws, label="thinnings", threads=threads):
         # A small set is lost from a thinning that leaves too few of its genes any counts.
         total += np.nan_to_num(again)
         n_scores += ~np.isnan(again)
@@ -68,7 +71,7 @@ def at_equal_depth(
     if part is None or depths is None or not record["adjusted"].any():
         return expression, record
     ceiling = common_depth(depths, model, design)
-    part = replace(part, counts=thin(part.counts, part.genes, ceiling / depths, seed, 0))
+    part = replace(part, counts=thin(part.counts, part.genes, ceiling / depths, seed, 1)[0])
     counted = np.asarray(part.counts.any(axis=0))
     log.add("gene", part.genes[~counted], "no counts after thinning to equal depth")
     return Selection().normalized_anew(part.take(genes=counted)), record.assign(thinned_to=ceiling)
@@ -93,22 +96,41 @@ def _level_depth(depths: Floats, model: SampleDesign, contrast: Contrast) -> flo
     return float(np.exp(ceiling))
 
 
-def thin(counts: Numbers, genes: pd.Index, shares: Floats, seed: int, draw: int) -> Numbers:
-    """A copy of the counts in which each read of a sample survives with the chance `shares`.
+def thin(counts: Numbers, genes: pd.Index, shares: Floats, seed: int, n_draws: int) -> Numbers:
+    """Draws x samples x genes. In each draw, a sample's reads survive with the chance `shares`.
 
     A sample's draws are seeded by its own counts, taken in the order of the genes' names, so the
     order and the names of the samples change nothing.
     """
-    order, thinned = genes.argsort(), counts.copy()
+    order, thinned = genes.argsort(), np.repeat(counts[None], n_draws, axis=0)
     # A draw must not turn on the last bits of a share, which the order of summation sets.
     rounded = shares.astype(np.float32)
-    for sample in np.flatnonzero(rounded < 1):
+
+    def thin_sample(sample: int) -> None:
         whole = np.rint(counts[sample, order]).astype("<i8")
-        random = np.random.default_rng([seed, draw, zlib.crc32(whole.tobytes())])
-        kept = random.binomial(whole, rounded[sample])
-        if kept.any():  # An empty library could not be normalized.
-            thinned[sample, order] = kept
+        random = np.random.default_rng([seed, 0, zlib.crc32(whole.tobytes())])
+        for own, kept in zip(thinned, _draws(whole, float(rounded[sample]), random), strict=False):
+            if kept.any():  # An empty library could not be normalized.
+                own[sample, order] = kept
+
+    run_on_threads(thin_sample, np.flatnonzero(rounded < 1).tolist(), threads=None, label="")
     return thinned
+
+
+def _draws(reads: Integers, share: float, random: np.random.Generator) -> Iterator[Integers]:
+    """Thinnings that overlap as little as they can, so that a few have the mean of many."""
+    rarer = min(share, 1 - share)  # of being kept and being dropped
+    while True:
+        unused = reads
+        for turn in range(int(1 / max(rarer, 1e-9))):
+            chance = min(rarer / (1 - turn * rarer), 1)
+            if share <= 0.5:
+                kept = picked = random.binomial(unused, chance)
+            else:
+                picked = unused - random.binomial(unused, 1 - chance)
+                kept = reads - picked
+            unused = unused - picked
+            yield kept
 
 
 def _n_thinnings(model: SampleDesign, shallow: np.ndarray) -> int:

@@ -303,11 +303,13 @@ class PathwayScores(Summarized, Saveable):
         return choose_cell_type(cell_type, self._matched, self.dropped)
 
     def choose_set(self, gene_set: str, cell_type: CellType) -> str:
+        scored = self.scored_sets[cell_type].names
+        if isinstance(gene_set, str) and gene_set in scored:
+            return gene_set
         lost = rows_of(self.dropped, cell_type)
         lost = lost[(lost["kind"] == "gene_set") & (lost["name"] == gene_set)]
         if len(lost):
             raise ValueError(f"The set {gene_set!r} has no scores here: {lost['reason'].iloc[0]}.")
-        scored = self.scored_sets[cell_type].names
         return str(scored[locate([gene_set], scored, "scored gene set")[0]])
 
     def of_cell_type(self, cell_type: str | None) -> CellTypeScores:
@@ -386,6 +388,7 @@ class PathwayScores(Summarized, Saveable):
     def summary_lines(self) -> list[str]:
         shown = {key: value for key, value in self.settings.items() if key not in QUIET_SETTINGS}
         lines = [f"PathwayScores: {call(self.method, shown)}"]
+        lost_genes = dict(list(self.dropped.query("kind == 'gene'").groupby("cell_type")["name"]))
         for (name, genes), row in zip(
             self.scored_sets.items(), self.learned.to_numpy(), strict=True
         ):
@@ -393,8 +396,7 @@ class PathwayScores(Summarized, Saveable):
             n_samples = int(scores.notnull().any("gene_set").sum())
             facts = [f"{count(n_samples, 'sample')} x {count(len(genes), 'gene set')}"]
             if self.cube is not None:
-                lost = (self.dropped["cell_type"] == name) & (self.dropped["kind"] == "gene")
-                n_kept = np.count_nonzero(~self.cube.genes.isin(self.dropped["name"][lost]))
+                n_kept = np.count_nonzero(~self.cube.genes.isin(lost_genes.get(name, ())))
                 facts.append(f"from {n_kept:,} of {count(len(self.cube.genes), 'gene')}")
             for key, value in zip(self.learned.columns, row, strict=True):
                 if key == "ties" and value in (*TIES, "min"):

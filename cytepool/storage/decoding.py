@@ -46,6 +46,9 @@ class Decoder:
             case "objects":
                 levels = json.loads(self._read(node["levels"]).tobytes())
                 codes = decode(node["codes"])
+                if not any(isinstance(level, dict) for level in levels):
+                    return np.fromiter(levels, object)[codes.ravel()].reshape(codes.shape)
+                # Each cell gets a list of its own, say.
                 cells = (decode(levels[code]) for code in codes.ravel().tolist())
                 return np.fromiter(cells, object, codes.size).reshape(codes.shape)
             case "sparse":

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,14 @@ def digest(array: np.ndarray) -> str:
 def is_plain(dtype: np.dtype) -> bool:
     """Whether netCDF has this type."""
     return dtype.isnative and (dtype.kind in "iu" or dtype.name in ("float32", "float64"))
+
+
+def once_each(function: Callable[[Any], Any], objects: np.ndarray) -> list[Any]:
+    """The function of each cell. A table repeats a few labels, so it is called once for each."""
+    cells = objects.ravel().tolist()
+    if not set(map(type, cells)) <= {str, type(None)}:
+        return list(map(function, cells))
+    return list(map({cell: function(cell) for cell in dict.fromkeys(cells)}.__getitem__, cells))
 
 
 def as_json(description: Any) -> np.ndarray:
@@ -127,14 +136,16 @@ class Encoder:
         """Each distinct value once, and a code for each cell."""
         code_of: dict[str | bytes, int] = {}
         levels: list[Any] = []
-        codes = []
-        for cell in array.ravel().tolist():
+
+        def code(cell: Any) -> int:
             level = cell if type(cell) is str else self.encode(cell)
             key = level if isinstance(level, str) else repr(level).encode()
             if key not in code_of:
                 code_of[key] = len(levels)
                 levels.append(level)
-            codes.append(code_of[key])
+            return code_of[key]
+
+        codes = once_each(code, array)
         return {
             "type": "objects",
             "levels": self._keep(as_json(levels)),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.memory import require_memory
+from cytepool._common.parallel import run_each
 from cytepool.storage.decoding import Decoder
 from cytepool.storage.encoding import as_json, digest, is_plain
 from cytepool.storage.migrations import format_version
@@ -51,17 +52,18 @@ def write(
         file.attrs["cytepool_version"] = version("cytepool")
         file.attrs["cytepool_class"] = description["class"]
         for name, (dims, values, attrs) in view.items():
-            _create(file, name, dims, values.shape, values.dtype, values).attrs.update(attrs)
+            _create(file, name, dims, values.shape, values.dtype).attrs.update(attrs)
         group = file.create_group(GROUP)
-        _create(group, "manifest", ("n_manifest",), manifest.shape, manifest.dtype, manifest)
+        _create(group, "manifest", ("n_manifest",), manifest.shape, manifest.dtype)
         for dtype, length in lengths.items():
             _create(group, dtype, (f"n_{dtype}",), (length,), np.dtype(dtype))
-    # h5py keeps a chunk in memory from one small array to the next; h5netcdf would rewrite it.
     with h5py.File(image, "r+") as file:
-        pools = {dtype: file[GROUP][dtype] for dtype in lengths}
-        for name, array in pooled.items():
-            _, start, stop = places[name]
-            pools[array.dtype.name][start:stop] = np.ravel(array)
+        for name, own in view.items():
+            _fill(file[name], own.values)
+        _fill(file[GROUP]["manifest"], manifest)
+        for dtype in lengths:
+            parts = [np.ravel(array) for array in pooled.values() if array.dtype.name == dtype]
+            _fill(file[GROUP][dtype], np.concatenate(parts))
     with path.open("wb") as file, image.getbuffer() as contents:
         file.write(contents)
         file.write(SEAL + hashlib.sha256(contents).digest())
@@ -73,19 +75,38 @@ def _create(
     dims: tuple[str, ...],
     shape: tuple[int, ...],
     dtype: np.dtype,
-    values: np.ndarray | None = None,
 ) -> Any:
     for dim, size in zip(dims, shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = size
     if not shape or 0 in shape:
-        return group.create_variable(name, dims, dtype, data=None if shape else values)
+        return group.create_variable(name, dims, dtype)
     room = CHUNK_BYTES // dtype.itemsize
     chunks = [
         min(size, max(room // math.prod(shape[axis + 1 :]), 1)) for axis, size in enumerate(shape)
     ]
-    packing = {"compression": "gzip", "compression_opts": 3, "shuffle": True}
-    return group.create_variable(name, dims, dtype, data=values, chunks=tuple(chunks), **packing)
+    packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
+    return group.create_variable(name, dims, dtype, chunks=tuple(chunks), **packing)
+
+
+def _fill(variable: Any, values: np.ndarray) -> None:
+    """Does the work of HDF5's two filters, several times as fast and on every core."""
+    from isal import isal_zlib
+
+    shape = variable.chunks
+    if shape is None or not values.size:
+        variable[...] = values
+        return
+
+    def pack(place: tuple[slice, ...]) -> bytes:
+        chunk, own = np.zeros(shape, values.dtype), values[place]
+        chunk[tuple(map(slice, own.shape))] = own
+        shuffled = chunk.view(np.uint8).reshape(-1, values.itemsize).T
+        return isal_zlib.compress(np.ascontiguousarray(shuffled).data, 1)
+
+    places = list(variable.iter_chunks())
+    for place, packed in zip(places, run_each(pack, places, threads=None, ahead=16), strict=True):
+        variable.id.write_direct_chunk([part.start for part in place], packed)
 
 
 def read(path: Path) -> Any:

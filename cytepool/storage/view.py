@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytepool.storage.encoding import is_plain
+from cytepool.storage.encoding import is_plain, once_each
 
 # Every cell of a text variable is as wide as the widest. `load` reads labels from elsewhere, whole.
 LONGEST_LABEL = 500
@@ -55,6 +55,7 @@ def _as_array(column: pd.Series) -> np.ndarray:
 
 def _as_letters(values: np.ndarray) -> np.ndarray:
     """Text as an array of characters, which netCDF can compress, unlike its strings."""
-    cells = np.where(pd.isna(values), "", values.astype(object)).ravel().tolist()
-    text = np.array([str(cell)[:LONGEST_LABEL].encode(errors="replace") for cell in cells], "S")
+    cells = np.where(pd.isna(values), "", values.astype(object))
+    labels = once_each(lambda cell: str(cell)[:LONGEST_LABEL].encode(errors="replace"), cells)
+    text = np.array(labels, "S")
     return text.view("S1").reshape(*values.shape, text.itemsize)

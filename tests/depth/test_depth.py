@@ -305,11 +305,21 @@ def test_executors_and_files_change_nothing(scores, design, result, tmp_path):
 
 def test_thinning_keeps_a_share_of_the_reads():
     counts = np.full((3, len(GENES)), 100)
-    thinned = thin(counts, GENES, np.array([0.1, 1.0, 3.0]), seed=0, draw=0)
+    thinned = thin(counts, GENES, np.array([0.1, 1.0, 3.0]), seed=0, n_draws=1)[0]
     assert thinned[0].mean() == pytest.approx(10, rel=0.05)
     assert thinned[0].var() == pytest.approx(9, rel=0.2)
     assert (thinned[1:] == 100).all()
     assert (counts == 100).all()
+
+
+@pytest.mark.parametrize("share", [0.2, 0.3, 0.5, 0.8])
+def test_each_of_several_thinnings_is_binomial_and_their_mean_varies_less(share):
+    genes = pd.Index([f"g{number}" for number in range(20_000)])
+    draws = thin(np.full((1, len(genes)), 100), genes, np.array([share]), seed=0, n_draws=5)[:, 0]
+    variance = 100 * share * (1 - share)
+    assert draws.mean(axis=1) == pytest.approx(100 * share, rel=0.01)
+    assert draws.var(axis=1) == pytest.approx(variance, rel=0.05)
+    assert draws.mean(axis=0).var() < 0.5 * variance / 5
 
 
 def test_refusals(scores, design):
