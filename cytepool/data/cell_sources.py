@@ -17,7 +17,8 @@ from scipy import sparse
 from cytepool._common.arrays import Integers, Numbers
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
-from cytepool._common.parallel import run_each, thread_count
+from cytepool._common.parallel import run_each
+from cytepool._common.threads import thread_count
 from cytepool.data.cell_damage import is_zarr, lost_or_omitted, read_chunks, reading
 from cytepool.data.cell_files import member_paths, open_root, read_table
 from cytepool.data.matrices import AnnDataLike, is_anndata

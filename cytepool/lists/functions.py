@@ -1,13 +1,13 @@
 """The three tests that need no samples."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack
 
 import pandas as pd
 
 from cytepool._common.checks import check_choice, check_flag, check_number, check_whole, chosen_seed
-from cytepool._common.threads import thread_count
+from cytepool._common.threads import thread_count, thread_pool
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.gene_sets import GeneSetsLike
@@ -81,8 +81,8 @@ def preranked_gsea(
     check_whole("threads", threads, minimum=1, optional=True)
     seed, log = chosen_seed(seed), DropLog()
     with ExitStack() as stack:
-        if executor is None and thread_count(threads) > 1:
-            executor = stack.enter_context(ThreadPoolExecutor(thread_count(threads)))
+        if executor is None and (cores := thread_count(threads)) > 1:
+            executor = stack.enter_context(thread_pool(cores, cores))
         return run_list_test(
             "preranked_gsea",
             Walk(exponent, alternative),

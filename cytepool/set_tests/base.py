@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial, wraps
@@ -14,7 +14,7 @@ import numpy as np
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_whole, chosen_seed
 from cytepool._common.summary import Configured, call, plain
-from cytepool._common.threads import thread_count
+from cytepool._common.threads import at_most, thread_count, thread_pool, threads_for
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.gene_sets import GeneSets, GeneSetsLike
@@ -195,15 +195,14 @@ class GeneSetTest(Configured):
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "adjust": adjust}
         options |= {"min_cells": min_cells, "expression_filter": expression_filter}
         options |= {"depth": depth, "seed": sampling.seed, "as_in_r": as_in_r}
-        with ExitStack() as stack:
+        with at_most(threads), ExitStack() as stack:
             # Where there are draws, they are the work to share out; otherwise the cell types are.
             if isinstance(self.null, Resampled):
                 options["permutations"] = sampling.permutations
                 options |= {} if rotate is None else {"rotate": rotate}
-                if executor is None and thread_count(threads) > 1:
-                    executor = ThreadPoolExecutor(thread_count(threads))
-                    stack.callback(executor.shutdown, cancel_futures=True)
-                sampling, executor = replace(sampling, executor=executor), None
+                if executor is None and (cores := thread_count(threads)) > 1:
+                    executor = stack.enter_context(thread_pool(cores, cores))
+                sampling, executor, threads = replace(sampling, executor=executor), None, 1
             tester = CellTypeTester(
                 evaluate=partial(test.run_trial, sampling=sampling),
                 rank=test.ranked_scores,
@@ -228,6 +227,9 @@ class GeneSetTest(Configured):
                 design=design,
                 values_are=None if judgement is None else judgement.mentioned,
                 executor=executor,
+                threads=threads_for(
+                    threads, test, test.gene_statistic, test.set_statistic, test.null
+                ),
                 other_fields=lambda tested: test.result_fields,
             )
 

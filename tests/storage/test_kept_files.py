@@ -182,5 +182,11 @@ def test_version_1_limma_result():
 
 def test_version_1_results_under_unequal_depth_can_be_had_again():
     result, scores = load(SAVED / "adjusted_result_v1.nc"), load(SAVED / "scores_v1.nc")
-    again = cp.limma(scores, cp.Design(scores, "~ condition"), as_in_r=True, depth="adjust")
+    design = cp.Design(scores, "~ condition")
+    anew = cp.limma(scores, design, as_in_r=True, depth="adjust")
+    assert anew.depth["thinned_to"].item() == pytest.approx(result.depth["thinned_to"].item())
+    # The thinnings are drawn otherwise now, but a result holds those that it tested.
+    prior = cp.CappedPrior(cp.ConstantPrior(), max_df=8, extra_df=np.inf)
+    options = {"weights": result.depth_weights, "prior": prior, "as_in_r": True}
+    again = cp.limma(result.adjusted_scores, design, **options)
     np.testing.assert_allclose(result.table()["p_value"], again.table()["p_value"], rtol=1e-8)
