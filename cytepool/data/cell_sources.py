@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -98,12 +97,8 @@ class CellSource:
         self, spans: list[slice], threads: int | None, label: str
     ) -> Generator[Piece, None, None]:
         """`read` of each span, in order. Threads decompress the next few meanwhile."""
-        workers = min(thread_count(threads), MOST_READERS, len(spans))
-        if workers <= 1 or sparse.issparse(self.matrix):
-            yield from run_each(self.read, spans, label=label)
-            return
-        with ThreadPoolExecutor(workers) as pool:
-            yield from run_each(self.read, spans, label=label, executor=pool, ahead=workers + 1)
+        workers = 1 if sparse.issparse(self.matrix) else min(thread_count(threads), MOST_READERS)
+        yield from run_each(self.read, spans, label=label, threads=workers, ahead=workers + 1)
 
     @property
     def n_values(self) -> int:
