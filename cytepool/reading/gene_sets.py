@@ -146,10 +146,12 @@ def _check_descriptions(file: File, sets: GeneSets, genes: set[str]) -> None:
     if len(described) < 0.9 * len(sets) or len(texts) == 1 < len(sets):
         return
     # A regulator may describe the set that is named after it, and a size may equal an Entrez ID.
+    sizes = sets.sizes.to_dict()
     suspects = {
         text
         for name, text in described.items()
-        if text not in re.split(r"[_\s]", name) and text not in (str(len(sets[name])), *sets[name])
+        if text not in (*re.split(r"[_\s]", name), str(sizes[name]))
+        and not (text in genes and text in sets[name])
     }
     advice = "The second field of a set is its description; add one, which may be empty."
     if len(texts) > 1 and 4 * len(suspects & genes) >= len(texts):

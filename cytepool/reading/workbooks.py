@@ -1,12 +1,13 @@
 """Turns one sheet of an xlsx workbook into rows of text."""
 
 import io
+import re
 import zipfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import IO, TypeAlias
+from typing import TypeAlias
 from xml.etree.ElementTree import iterparse
 
 from cytepool._common.errors import (
@@ -85,7 +86,7 @@ def _sheet_values(
                 f"; got {sheet!r}.",
             )
         yield from pages[choices[0]].values
-        if cell := _survey(archive.open(members[choices[0]]), merged):
+        if cell := _survey(archive.read(members[choices[0]]), merged):
             raise WorkbookError(
                 f"The formula in {cell} has no saved value, as when a program wrote it. Open "
                 "the workbook in Excel or LibreOffice and save it."
@@ -101,16 +102,19 @@ def _is_table(rows: Iterable[Sequence[object]]) -> bool:
     return any(len(row) - row.count(None) > 1 for row in islice(rows, _TOP_ROWS))
 
 
-def _survey(source: IO[bytes], merged: list[Range]) -> str | None:
+def _survey(source: bytes, merged: list[Range]) -> str | None:
     """The address of the first formula without a value. Adds the merged ranges to `merged`."""
     from openpyxl.utils import range_boundaries
     from openpyxl.xml.constants import SHEET_MAIN_NS
 
+    # Most sheets have neither tag, and parsing is slow. In UTF-16, a NUL follows each letter.
+    if b"mergeCell" not in source and not re.search(rb"f[\s/>\0]", source):
+        return None
     cell, formula, value, row, merge = (
         f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("c", "f", "v", "row", "mergeCell")
     )
     # openpyxl tells neither unless it holds the whole workbook in memory.
-    for _, element in iterparse(source):
+    for _, element in iterparse(io.BytesIO(source)):
         if element.tag == cell and element.find(formula) is not None:
             saved = element.findtext(value)
             # Empty text is a value.
