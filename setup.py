@@ -11,8 +11,8 @@ KERNELS = Path("cytepool", "_ext")
 BOUNDS_CHECKS = os.environ.get("CYTEPOOL_BOUNDS_CHECKS") == "1"
 
 # A fused multiply-add rounds differently, so results would depend on the processor.
-# Without traps the compiler may vectorize comparisons, which changes no value.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-wrapv", "-g0"]
+# Without traps and errno the compiler may vectorize comparisons and roots, which changes no value.
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-g0"]
 
 extensions = [
     Extension(
