@@ -4,21 +4,22 @@ These scorers use the public hooks alone, as one outside the package would.
 """
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from cytepool._common.arrays import Flags, Floats, Numbers
+from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.labels import listing
-from cytepool._common.memory import require_memory
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.learned import Splitter
+from cytepool.scoring.methods.joint_model import NEGLIGIBLE, JointModel
 from cytepool.scoring.scorer import Scorer
 from cytepool.storage.classes import saved
 
 CITATION = "Badia-i-Mompel et al. (2022), Bioinformatics Advances 2:vbac016"
-# Relative to the largest, a sum of squares below this is rounding error.
-NEGLIGIBLE = 1e-12
+# By the sets that mlm scored, why it left some out. That spares solving their model again.
+_unscored: WeakKeyDictionary[MatchedSets, dict[str, str]] = WeakKeyDictionary()
 
 
 @saved("ULM")
@@ -101,22 +102,17 @@ class MLM(Scorer):
     citation = CITATION
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
-        inverse, rank, determined, _ = _invert_gram(sets)
-        centred, df = _centred(values), values.shape[1] - 1 - rank
-        if df < 1:
-            return np.full((len(values), len(sets)), np.nan)
-        products = centred @ sets.matrix
-        coefficients, total = products @ inverse, (centred**2).sum(axis=1)
-        residual = total - (coefficients * products).sum(axis=1)
-        residual[~(residual > NEGLIGIBLE * total)] = np.nan
-        unscaled = np.where(determined, inverse.diagonal(), np.nan)
-        return coefficients / np.sqrt(np.outer(residual / df, unscaled))
+        model = JointModel(sets)
+        if sets not in _unscored:
+            _unscored[sets] = _reasons(sets, model)
+        return _joint_t(values, sets, model)
 
     def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
         """As for `ULM`, on what is left of each gene once the other sets have explained theirs."""
-        slopes = _centred(values) @ sets.matrix @ _invert_gram(sets)[0]
+        model = JointModel(sets)
+        slopes = model.coefficients(_centred(values) @ sets.matrix)
         residuals = _centred(values - slopes @ sets.matrix.T)
-        scores = self.compute(values, sets, learned)
+        scores = _joint_t(values, sets, model)
 
         def shares(index: int) -> Floats:
             weights = sets.weights[sets.span(index)]
@@ -126,19 +122,20 @@ class MLM(Scorer):
         return shares
 
     def why_unscored(self, sets: MatchedSets, learned: Any) -> dict[str, str]:
-        _, rank, determined, null_space = _invert_gram(sets)
-        if rank >= len(sets.genes) - 1:
-            reason = (
-                f"{len(sets):,} sets are too many for {len(sets.genes):,} genes; raise min_size"
-            )
-            return dict.fromkeys(sets.names, reason)
-        reasons = {}
-        for index in np.flatnonzero(~determined):
-            tied = np.abs(null_space @ null_space[index]) > 1e-8
-            others = sets.names[tied].drop(sets.names[index], errors="ignore")
-            partners = listing(others) if len(others) else "the intercept"
-            reasons[sets.names[index]] = f"on the genes scored, it cannot be told from {partners}"
-        return reasons
+        return _unscored[sets] if sets in _unscored else _reasons(sets, JointModel(sets))
+
+
+def _reasons(sets: MatchedSets, model: JointModel) -> dict[str, str]:
+    if model.residual_df < 1:
+        reason = f"{len(sets):,} sets are too many for {len(sets.genes):,} genes; raise min_size"
+        return dict.fromkeys(sets.names, reason)
+    reasons = {}
+    for index in np.flatnonzero(~model.determined):
+        tied = np.abs(model.null_space @ model.null_space[index]) > 1e-8
+        others = sets.names[tied].drop(sets.names[index], errors="ignore")
+        partners = listing(others) if len(others) else "the intercept"
+        reasons[sets.names[index]] = f"on the genes scored, it cannot be told from {partners}"
+    return reasons
 
 
 def _slope_t(products: Floats, total: Floats, sets: MatchedSets) -> Floats:
@@ -147,6 +144,17 @@ def _slope_t(products: Floats, total: Floats, sets: MatchedSets) -> Floats:
     residual = total[:, None] - products**2 / spread
     residual[~(residual > NEGLIGIBLE * total[:, None])] = np.nan
     return products / np.sqrt(spread * residual / (df if df > 0 else np.nan))
+
+
+def _joint_t(values: Numbers, sets: MatchedSets, model: JointModel) -> Floats:
+    if model.residual_df < 1:
+        return np.full((len(values), len(sets)), np.nan)
+    centred, df = _centred(values), model.residual_df
+    products = centred @ sets.matrix
+    coefficients, total = model.coefficients(products), (centred**2).sum(axis=1)
+    residual = total - (coefficients * products).sum(axis=1)
+    residual[~(residual > NEGLIGIBLE * total)] = np.nan
+    return coefficients / np.sqrt(np.outer(residual / df, model.unscaled_variances))
 
 
 def _centred(values: Numbers) -> Floats:
@@ -160,17 +168,6 @@ def _spread(sets: MatchedSets) -> Floats:
     squares = sets.matrix_of(sets.weights**2).sum(axis=0)
     spread = squares - sets.matrix.sum(axis=0) ** 2 / len(sets.genes)
     return np.where(spread > NEGLIGIBLE * squares, spread, np.nan)
-
-
-def _invert_gram(sets: MatchedSets) -> tuple[Floats, int, Flags, Floats]:
-    """The centred weights' Gram matrix: a generalized inverse, rank, estimable sets, null space."""
-    require_memory(40.0 * len(sets) ** 2, f"mlm on {len(sets):,} sets", "Use ulm, or fewer sets.")
-    gram, sums = (sets.matrix.T @ sets.matrix).toarray(), sets.matrix.sum(axis=0)
-    scale = np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
-    sizes, vectors = np.linalg.eigh((gram - np.outer(sums, sums) / len(sets.genes)) / scale)
-    kept = sizes > NEGLIGIBLE * max(sizes[-1], 1)
-    inverse = (vectors[:, kept] / sizes[kept]) @ vectors[:, kept].T / scale
-    return inverse, int(kept.sum()), (vectors[:, ~kept] ** 2).sum(axis=1) < 1e-10, vectors[:, ~kept]
 
 
 def _scaled_to(terms: Floats, scores: Floats) -> Floats:
