@@ -429,11 +429,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         keep = np.repeat(sets, np.diff(self.offsets))
         if members is not None:
             keep &= members
-        used, codes = np.unique(self.members[keep], return_inverse=True)
+        kept, used = self.members[keep], np.zeros(len(self.all_genes), bool)
+        used[kept] = True
         return GeneSets.__new__(GeneSets)._fill(
             self.names[sets],
             self.all_genes[used],
-            codes.astype(np.intc),
+            (used.cumsum(dtype=np.intc) - 1).take(kept),
             self.sum_by_set(keep)[sets],
             self.member_weights[keep] if weighted and self.member_weights is not None else None,
             self._descriptions,

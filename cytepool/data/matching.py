@@ -144,14 +144,17 @@ class MatchedSets:
 
     @cached_property
     def _distinct(self) -> tuple[Flags, Integers]:
-        places: dict[tuple[bytes, bytes, bytes], int] = {}
+        # Only sets with the same sum of their genes' hashes need to be compared.
+        hashes = pd.util.hash_array(np.arange(len(self.genes))).take(self.indices)
+        sums = np.diff(np.append(np.uint64(0), hashes.cumsum())[self.offsets])
         absent = np.zeros((len(self), 0)) if self.absent is None else self.absent.T
-        keys = (
-            (self.indices[start:stop].tobytes(), self.weights[start:stop].tobytes(), own.tobytes())
-            for (start, stop), own in zip(pairwise(self.offsets.tolist()), absent, strict=True)
-        )
-        place = np.array([places.setdefault(key, len(places)) for key in keys], dtype=np.intp)
-        return ~pd.Index(place).duplicated(), place
+        firsts: dict[tuple[bytes, ...], int] = {}
+        first = np.arange(len(self))
+        for index in np.flatnonzero(pd.Index(sums).duplicated(keep=False)).tolist():
+            parts = self[index], self.weights[self.span(index)], absent[index]
+            first[index] = firsts.setdefault(tuple(part.tobytes() for part in parts), index)
+        is_first = first == np.arange(len(self))
+        return is_first, (is_first.cumsum() - 1)[first]
 
     def to_gene_sets(self) -> GeneSets:
         """The same sets by the genes' names."""
