@@ -129,6 +129,15 @@ cdef inline uint64_t descending_key(double value) noexcept nogil:
     return bits ^ (((bits >> 63) - 1) >> 1)
 
 
+cdef inline bint are_small_counts(const double[::1] row) noexcept nogil:
+    # Whether each value is NaN, or a whole number from 0 to the row's length.
+    cdef Py_ssize_t i
+    for i in range(row.shape[0]):
+        if not (isnan(row[i]) or (0 <= row[i] <= row.shape[0] and row[i] == <int64_t>row[i])):
+            return False
+    return True
+
+
 cdef class Sorter:
     """Sorts items that pack half a key above a column number."""
 
@@ -138,7 +147,7 @@ cdef class Sorter:
     def __cinit__(self, Py_ssize_t width):
         self.items = np.empty(width, dtype=np.uint64)
         self.spare = np.empty(width, dtype=np.uint64)
-        self.starts = np.empty(1 << MAX_DIGIT_BITS, dtype=np.uint32)
+        self.starts = np.empty(max(1 << MAX_DIGIT_BITS, width + 2), dtype=np.uint32)
 
     cdef inline uint32_t column(self, Py_ssize_t place) noexcept nogil:
         return <uint32_t>self.items[place]
@@ -147,6 +156,8 @@ cdef class Sorter:
         # The keys' upper halves settle nearly all; the lower halves settle the runs that remain.
         cdef Py_ssize_t i, start = 0, stop, width = row.shape[0], observed = 0
         cdef uint64_t[::1] items = self.items
+        if are_small_counts(row):
+            return self.sort_counts(row)
         for i in range(width):
             items[i] = descending_key(row[i]) >> 32 << 32 | i
             observed += not isnan(row[i])
@@ -160,6 +171,17 @@ cdef class Sorter:
                     items[i] = descending_key(row[self.column(i)]) << 32 | self.column(i)
                 self.sort_run(start, stop)
             start = stop
+        return observed
+
+    cdef Py_ssize_t sort_counts(self, const double[::1] row) noexcept nogil:
+        # Each count is one digit, so one pass is enough.
+        cdef Py_ssize_t i, width = row.shape[0], observed = 0
+        cdef int64_t digit
+        for i in range(width):
+            digit = width + 1 if isnan(row[i]) else width - <int64_t>row[i]
+            self.items[i] = digit << 32 | i
+            observed += not isnan(row[i])
+        self.sort_by_digit(0, width, 32, <uint32_t>-1, width + 2)
         return observed
 
     cdef void sort_run(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -179,20 +201,20 @@ cdef class Sorter:
         cdef int bits = MAX_DIGIT_BITS if stop - start > 600 else 8, shift = 32
         while shift < 64:
             if (differing >> shift) & ((1 << bits) - 1):
-                self.sort_by_digit(start, stop, shift, (1 << bits) - 1)
+                self.sort_by_digit(start, stop, shift, (1 << bits) - 1, 1 << bits)
             shift += bits
 
     cdef void sort_by_digit(
-        self, Py_ssize_t start, Py_ssize_t stop, int shift, uint64_t mask
+        self, Py_ssize_t start, Py_ssize_t stop, int shift, uint64_t mask, Py_ssize_t n_digits
     ) noexcept nogil:
         cdef uint64_t[::1] items = self.items, spare = self.spare
         cdef uint32_t[::1] starts = self.starts
         cdef Py_ssize_t i, digit
         cdef uint32_t total = start
-        starts[:mask + 1] = 0
+        starts[:n_digits] = 0
         for i in range(start, stop):
             starts[(items[i] >> shift) & mask] += 1
-        for digit in range(<Py_ssize_t>mask + 1):
+        for digit in range(n_digits):
             starts[digit], total = total, total + starts[digit]
         for i in range(start, stop):
             digit = (items[i] >> shift) & mask

@@ -33,6 +33,13 @@ def test_any_floats(values):
     check(values)
 
 
+@pytest.mark.filterwarnings("ignore::scipy.stats._axis_nan_policy.SmallSampleWarning")
+@given(st.data(), st.integers(1, 40))
+def test_counts_around_the_length_of_the_row(data, width):
+    counts = st.sampled_from([np.nan, -0.0, *range(width + 2)])
+    check(data.draw(arrays(float, (3, width), elements=counts)))
+
+
 @pytest.mark.parametrize("width", [24, 25, 600, 601, 70_000])
 def test_ties_and_last_bits_at_each_size_of_digit(width):
     random = np.random.default_rng(width)
@@ -41,6 +48,7 @@ def test_ties_and_last_bits_at_each_size_of_digit(width):
             [
                 random.normal(size=width),
                 random.poisson(0.3, width) * random.choice([-1.0, 1.0], width),  # with -0.0
+                random.integers(0, width + 1, width),
                 1 + random.integers(0, 3000, width) * np.finfo(float).eps,
                 np.where(random.random(width) < 0.5, np.nan, random.normal(size=width).round(1)),
             ]

@@ -28,8 +28,8 @@ def place_in_cohort(
 ) -> LazyRows:
     """Compares the columns `genes` with the reference's.
 
-    Returns numbers that rise with F: its log odds for the two kernels, as in R, and F itself
-    without one. The other genes are NaN.
+    Returns numbers that rise with F: its log odds for the two kernels, as in R, and a multiple
+    of F without one. The other genes are NaN.
     """
     if kernel == "none":
         return LazyRows(len(values), _empirical(values, reference, genes, threads))
@@ -86,6 +86,8 @@ def _empirical(
 
     size = max(VALUES_IN_BLOCK // max(len(values), len(reference)), 32)
     run_on_threads(count, chunks(len(genes), size), threads=threads, label="distributions")
+    if len(np.unique(observed[genes])) == 1:
+        observed[genes] = 1  # The counts then rise with F, and whole numbers sort faster.
 
     def shares(samples: slice) -> Floats:
         block = at_or_below[samples] / observed
@@ -101,7 +103,8 @@ def _as_slice(columns: Integers) -> slice | Integers:
 
 
 def _by_gene(values: Numbers, columns: slice | Integers) -> Floats:
-    return np.ascontiguousarray(values[:, columns].T, dtype=float)
+    # A copy first brings the block into the cache; a large cohort's rows lie too far apart.
+    return np.ascontiguousarray(np.array(values[:, columns], dtype=float).T)
 
 
 @cache
