@@ -11,9 +11,18 @@
 #endif
 
 /* GCC would unroll so short a loop first, and then fail to make it one vector instruction. */
-static inline void add_eight(double* __restrict total, const double* __restrict x, double weight) {
 #if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC unroll 1
+#define ROLLED _Pragma("GCC unroll 1")
+#else
+#define ROLLED
 #endif
-    for (int lane = 0; lane < 8; lane++) total[lane] += weight * x[lane];
+
+static inline void add_eight(double* __restrict total, const double* __restrict x, double weight) {
+    ROLLED for (int lane = 0; lane < 8; lane++) total[lane] += weight * x[lane];
+}
+
+static inline void add_products(
+    double* __restrict total, const double* __restrict x, const double* __restrict y
+) {
+    ROLLED for (int lane = 0; lane < 8; lane++) total[lane] += x[lane] * y[lane];
 }

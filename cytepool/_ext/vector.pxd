@@ -10,3 +10,6 @@ cdef extern from "vector.h":
 
     # total[:8] += weight * x[:8]
     void add_eight(doubles total, const_doubles x, double weight) noexcept nogil
+
+    # total[:8] += x[:8] * y[:8]
+    void add_products(doubles total, const_doubles x, const_doubles y) noexcept nogil

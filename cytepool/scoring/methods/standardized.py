@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from cytepool._common.arrays import Floats, Numbers
-from cytepool._common.parallel import chunks, run_each
+from cytepool._common.parallel import chunks, run_on_threads
+from cytepool._ext import components
 from cytepool.data.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.scorer import Scorer
 from cytepool.storage.classes import saved
+
+# A block of sets holds about this many values: some tens of milliseconds.
+VALUES_IN_BLOCK = 2**21
 
 
 class StandardizedSum(Scorer):
@@ -105,30 +108,24 @@ class PLAGE(StandardizedSum):
     citation = "Tomfohr, Lu and Kepler (2005), BMC Bioinformatics 6:225"
 
     def loadings(self, values: Numbers, sets: MatchedSets, moments: dict[str, Floats]) -> Floats:
-        z, names = _z_by_gene(values, moments), sets.genes.to_numpy()
+        z = _z_by_gene(values, moments)
+        start = np.random.default_rng(0).standard_normal(sets.sizes.max())
 
-        def of_set(genes: np.ndarray) -> Floats:
-            loadings = _first_component(z[genes])
-            direction = loadings.sum()
-            if abs(direction) < 1e-9 * np.abs(loadings).sum():
-                direction = loadings[names[genes].argmin()]
-            return -loadings if direction < 0 else loadings
+        def of_sets(block: slice) -> Floats:
+            offsets = sets.offsets[block.start : block.stop + 1]
+            members = sets.indices[offsets[0] : offsets[-1]]
+            return components.first_loadings(z, members, offsets - offsets[0], start)
 
-        return np.concatenate(list(run_each(of_set, list(sets), label="components")))
+        blocks = chunks(len(sets), VALUES_IN_BLOCK // (sets.sizes.mean() * len(values)))
+        parts = run_on_threads(of_sets, blocks, threads=self.threads, label="components")
+        loadings, firsts = np.concatenate(parts), sets.offsets[:-1]
+        direction, size = (np.add.reduceat(own, firsts) for own in (loadings, np.abs(loadings)))
+        for index in np.flatnonzero(np.abs(direction) < 1e-9 * size).tolist():
+            direction[index] = loadings[firsts[index] + sets.genes[sets[index]].argmin()]
+        return loadings * np.where(direction < 0, -1, 1).repeat(sets.sizes)
 
 
 def _z_by_gene(values: Numbers, moments: dict[str, Floats]) -> Floats:
     z = np.subtract(values.T, moments["mean"][:, None], order="C")
     z /= moments["sd"][:, None]
     return z
-
-
-def _first_component(z: Floats) -> Floats:
-    """The genes' loadings that give the first right singular vector of genes x samples `z`."""
-    # The top eigenvector of the smaller Gram matrix is all that is needed.
-    by_gene = len(z) <= z.shape[1]
-    gram = z @ z.T if by_gene else z.T @ z
-    squares, vector, found, _, failed = lapack.dsyevr(gram.T, range="I", il=len(gram), iu=len(gram))
-    if failed or not found:  # LAPACK's search by index can miss a repeated eigenvalue.
-        squares, vector = (part[..., ::-1] for part in np.linalg.eigh(gram))
-    return vector[:, 0] / np.sqrt(squares[0]) if by_gene else z @ vector[:, 0] / squares[0]

@@ -1,0 +1,3 @@
+from cytepool._common.arrays import Floats, Integers
+
+def first_loadings(z: Floats, members: Integers, offsets: Integers, start: Floats) -> Floats: ...
