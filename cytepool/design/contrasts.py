@@ -14,7 +14,14 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, listing, locate, unique_labels
 from cytepool.design.contrast_syntax import Cell, ContrastReader, Sum
 from cytepool.design.structure import Structure
-from cytepool.design.wording import as_measured_by, direction, in_words, slopes_of, two_sides
+from cytepool.design.wording import (
+    as_measured_by,
+    direction,
+    in_words,
+    slopes_of,
+    term_title,
+    two_sides,
+)
 
 # Text, or a number for each column of the model matrix.
 OneContrast: TypeAlias = str | Sequence[float] | np.ndarray | pd.Series
@@ -81,8 +88,8 @@ def _contrast(value: Any, structure: Structure, name: str | None = None) -> Cont
         own = terms[0][0][0] if _is_condition(terms[0], structure) else parts[0].name
         return replace(parts[0], name=name or own)
     joint = _joint(name or value.strip(), parts)
-    title = f"any effect of {value.strip()}"
-    return replace(joint, words=f"{title} (F-test on {len(joint.rows)} df)", title=title)
+    words = f"any effect of {value.strip()} (F-test on {len(joint.rows)} df)"
+    return replace(joint, words=words, title=term_title(terms[0], structure))
 
 
 def _is_condition(term: Cell, structure: Structure) -> bool:

@@ -215,6 +215,17 @@ class Design(Summarized):
             for name, own in self.contrasts.items()
         }
 
+    @property
+    def covariates(self) -> dict[str, bool]:
+        # The numeric columns that are no factors, with whether each is fitted as a straight line.
+        found = {}
+        for column in self._samples.select_dtypes("number").columns:
+            users = [own for own in self._structure.variables.values() if column in own.columns]
+            plain = [own for own in users if (own.alias or own.name).strip("`") == column]
+            if users and not any(own.is_factor for own in plain):
+                found[column] = len(plain) == len(users)
+        return found
+
     def keeps(self, samples: pd.Index, log: DropLog) -> Flags:
         # Which of the data's samples were not left out; the others go to the log.
         log.extend(self.dropped[self.dropped["name"].isin(samples)])

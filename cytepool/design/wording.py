@@ -79,17 +79,38 @@ def direction(cells: dict[Cell, float], structure: Structure) -> Direction:
         return as_measured_by(in_words(cells, structure))
     if slope and rest.keys() == {()}:
         change = f"{'higher' if rest[()] > 0 else 'lower'} {slope}{where}"
-        return Direction(f"with {change}", change)
+        return Direction(f"with {change}", _per_units(rest[()], slope) + where)
     if abs(sum(rest.values())) > 1e-9 or not _are_groups(list(rest), structure):
         return as_measured_by(in_words(cells, structure))
     above, below = _group(rest, 1, structure), _group(rest, -1, structure)
     if slope:
         higher = f"in {above}, relative to {below}, with higher {slope}{where}"
-        return Direction(higher, f"{above} vs {below}, with higher {slope}{where}")
+        return Direction(higher, f"{above} vs {below}, per unit of {slope}{where}")
     if crossed := _difference_of_differences(rest, structure):
         higher = "in {}, relative to {}, for {} than for {}".format(*crossed)
         return Direction(higher + where, "{} vs {}, for {} vs {}".format(*crossed) + where)
     return Direction(f"in {above} than in {below}{where}", f"{above} vs {below}{where}")
+
+
+def term_title(term: Cell, structure: Structure) -> str:
+    """For the F-test of a term: such as "any effect of minute", for C(minute) or ns(minute, 3)."""
+
+    def plain(name: str, level: str | None) -> str:
+        variable = structure.variables[name]
+        if level is not None:
+            return f"{variable.alias or name} {level}"
+        is_curve = not (variable.is_factor or variable.is_slope) and len(variable.columns) == 1
+        return f"{variable.columns[0]} (as a curve)" if is_curve else variable.alias or name
+
+    whole = [plain(name, level) for name, level in term if level is None]
+    within = " and ".join(plain(name, level) for name, level in term if level is not None)
+    kind = "interaction" if whole[1:] else "effect"
+    return f"any {kind} of {' and '.join(whole)}" + f", within {within}" * bool(within)
+
+
+def _per_units(weight: float, slope: str) -> str:
+    units = "unit" if abs(weight) == 1 else f"{abs(weight):.4g} units"
+    return f"per {units}{' less' * (weight < 0)} of {slope}"
 
 
 def _slope(cell: Cell, structure: Structure) -> str:

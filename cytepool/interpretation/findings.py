@@ -13,6 +13,9 @@ from cytepool.interpretation.ranking import drivers_of_contrast, tidy
 from cytepool.results.result import SIGNIFICANT, Result
 from cytepool.scoring.scores import PathwayScores
 
+# Finding drivers takes a time in proportion to the findings times the samples.
+QUICK_WORK, FEWEST_FINDINGS = 50_000, 10
+
 
 def drivers_of_findings(
     result: Result,
@@ -87,6 +90,12 @@ def drivers_of_findings(
             genes = drivers_of_contrast(trace, sets, design, design.contrasts[str(contrast)])
             parts.append(({"cell_type": name, "contrast": contrast}, genes))
     return tidy(parts, top) if parts else no_drivers(result)
+
+
+def n_quick_findings(result: Result, scores: PathwayScores) -> int:
+    """The `max_findings` whose drivers take a second or so."""
+    n_families = len(result.cell_types) * len(result.contrasts)
+    return max(QUICK_WORK // len(scores.samples) // n_families, FEWEST_FINDINGS)
 
 
 def no_drivers(result: Result) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from cytepool.data.kinds import Kind as ValueKind
 from cytepool.design.design import Design
 from cytepool.results.replicates import refuse_false_replicates
 from cytepool.results.result import Result
+from cytepool.results.samples import ONLY_IN_DESIGN, analysed_samples, column_checksum
 from cytepool.results.tables import adjust_and_sort
 
 
@@ -36,7 +37,7 @@ def within_design(parts: ByCellType[Any], design: Design) -> ByCellType[Any]:
     log, samples = DropLog(), parts.samples.index
     absent = design.samples.index.difference(samples, sort=False)
     absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
-    log.add("sample", absent, "in the design, but not in the data")
+    log.add("sample", absent, ONLY_IN_DESIGN)
     if not (kept := design.keeps(samples, log)).all():
         lost = samples[~kept]
         smaller = {
@@ -85,6 +86,10 @@ def run_test(
     if any(directions.values()):
         meanings = {name: f"higher {words}" if words else "" for name, words in directions.items()}
         tests["positive_means"] = tests["contrast"].map(meanings)
+    names, columns = analysed_samples(tested), pd.DataFrame()
+    if design is not None:
+        names = names[names.isin(design.samples.index)]
+        columns = design.samples.loc[names, [] if design.formula is None else design.columns]
     return kind(
         tests=tests,
         genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
@@ -93,7 +98,10 @@ def run_test(
         contrasts=contrasts,
         directions=directions,
         titles=titles,
-        sample_columns=[] if design is None or design.formula is None else design.columns,
+        sample_names=names.tolist(),
+        sample_columns=list(columns),
+        column_checksums={name: column_checksum(columns[name]) for name in columns.columns},
+        covariates={} if design is None else design.covariates,
         compared={} if design is None else design.compared,
         values_are=values_are,
         dropped=tested.dropped,

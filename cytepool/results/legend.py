@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from cytepool.results.tables import FAMILIES
+from cytepool.results.tables import FAMILIES, N_LEADING
 
 
 class Explained(Protocol):
@@ -48,19 +48,22 @@ MEANINGS = {
     "n_minus": "The number of samples with a value in the group that the contrast subtracts, such "
     f"as the controls. {NO_GROUPS}.",
     "positive_means": "What a positive effect, or the direction 'up', means for this contrast.",
-    "share_plus": "The cell type's mean share of the cells, in the samples that the contrast adds.",
+    "share_plus": "The cell type's mean share of the cells, in the samples that the contrast adds: "
+    "in 'A vs B', those of A. For a slope, they are those with the higher values.",
     "share_minus": "The cell type's mean share of the cells, in the samples that the contrast "
-    "subtracts.",
+    "subtracts: in 'A vs B', those of B. For a slope, they are those with the lower values.",
     "share_ratio": "share_plus divided by share_minus. It does not allow for covariates.",
 }
 DRIVER_MEANINGS = {
-    "driver_genes": "The genes that do most to move the set's score, the strongest first. They "
-    "describe a finding, and are not tested one by one.",
+    "driver_genes": f"Up to {N_LEADING} genes that do most to move the set's score, the strongest "
+    "first. They describe a finding, and are not tested one by one.",
     "rank": "The gene's place among the drivers, by its share times the size of its own change.",
     "gene": "A gene of the set.",
     "share": "The gene's part of the set's effect. The shares of all the set's genes add up to "
-    "that effect, as an ordinary linear model estimates it.",
-    "gene_effect": "The gene's own change; for counts, a log₂ fold change.",
+    "that effect, as an ordinary linear model estimates it. Where the test was adjusted for "
+    "depth, they are shares of the scores before thinning.",
+    "gene_effect": "The gene's own change in the values that were scored: a log₂ fold change "
+    "for log₂ counts per million, and a difference in counts where raw counts were scored.",
     "weight": "The gene's weight in the set. It is negative for a gene that falls when the pathway "
     "is active.",
 }

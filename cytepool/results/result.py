@@ -35,7 +35,10 @@ SIGNIFICANT = 0.05
     "effect_name",
     "directions",
     "titles",
+    "sample_names",
     "sample_columns",
+    "column_checksums",
+    "covariates",
     "compared",
     "values_are",
     _table="tests",
@@ -62,8 +65,14 @@ class Result(Summarized, Saveable):
         F-test has None.
     titles : dict
         Each contrast's heading: the name that you gave it, or else words such as "stim vs ctrl".
+    sample_names : list
+        The samples that were analysed in any cell type, sorted. Files of version 0.1 have none.
     sample_columns : list
         The sample columns that the design uses.
+    column_checksums : dict
+        For each of them, a checksum of those samples' values, by which a report knows them again.
+    covariates : dict
+        Those of them that enter as numbers, each with whether it is fitted as a straight line.
     compared : dict
         For each contrast, those of them that it is about.
     values_are : str or None
@@ -92,7 +101,10 @@ class Result(Summarized, Saveable):
     effect_name: str = "Effect"
     directions: dict[str, str | None] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    sample_names: list[str] = field(default_factory=list)
     sample_columns: list[str] = field(default_factory=list)
+    column_checksums: dict[str, int] = field(default_factory=dict)
+    covariates: dict[str, bool] = field(default_factory=dict)
     compared: dict[str, list[str]] = field(default_factory=dict)
     values_are: Kind | None = None
 
@@ -130,7 +142,7 @@ class Result(Summarized, Saveable):
         ----------
         drivers
             What `drivers_of_findings` returned. It adds the column `driver_genes`, with each
-            finding's leading genes in order.
+            finding's leading genes in order, up to ten.
         """
         return self.tests.copy() if drivers is None else with_drivers(self.tests, drivers)
 

@@ -11,6 +11,8 @@ from cytepool._common.labels import listing
 from cytepool.data.dropped import DropLog
 from cytepool.data.matching import MatchedSets
 
+N_LEADING = 10  # of a finding's driver genes, in one cell of a table
+
 Adjust: TypeAlias = Literal["contrast", "cell_type", "all"]
 # The columns within whose values p-values are adjusted together, and how a summary says so.
 FAMILIES = {
@@ -55,7 +57,8 @@ def with_drivers(tests: pd.DataFrame, drivers: pd.DataFrame) -> pd.DataFrame:
             "drivers must be the frame that drivers_of_findings(result, scores) returns, with the "
             f"columns {listing([*keys, 'gene'])}."
         )
-    genes = drivers.groupby(keys, sort=False, observed=True)["gene"].agg(", ".join)
+    leading = drivers.groupby(keys, sort=False, observed=True).head(N_LEADING)
+    genes = leading.groupby(keys, sort=False, observed=True)["gene"].agg(", ".join)
     column = genes.reindex(pd.MultiIndex.from_frame(tests[keys]))
     if len(genes) and column.isna().all():
         raise ValueError("These drivers are of other sets or contrasts than this result tested.")

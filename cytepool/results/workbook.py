@@ -11,16 +11,19 @@ import pandas as pd
 from cytepool._common.parallel import chunks
 from cytepool.data.excel import MAX_ROWS, write_sheets
 from cytepool.results.legend import DRIVER_MEANINGS, UNKNOWN, Explained, column_meanings
+from cytepool.results.samples import without_outsiders
 
 DROPPED_MEANINGS = {
     "cell_type": "The cell type from which it was left out; empty if from the whole study.",
     "kind": "What was left out: a cell type, contrast, sample, gene or gene set. A set_gene is a "
-    "set's gene that the data spell otherwise, and a score is a set that some samples lack.",
-    "name": "Its name.",
+    "set's gene that the data spell otherwise, and a score is a set that was tested without "
+    "the samples that lack its score.",
+    "name": "Its name. Comment lines, and samples that are not in the data, are only numbered.",
     "reason": "Why it was left out.",
 }
 SETTING_MEANINGS = {
-    "setting": "The method, one of its arguments, a contrast, or a line of the result's summary.",
+    "setting": "The method or the scorer, one of their arguments, a contrast, or a line of the "
+    "result's summary.",
     "value": "What it was in this analysis.",
 }
 
@@ -63,11 +66,17 @@ def write_workbook(
         "All tests": (table, "Every test, one a row.", of_tests),
     }
     if drivers is not None:
-        about = "The genes behind the findings, one a row."
+        if n_without := int((findings["driver_genes"] == "").sum()):
+            of_tests["driver_genes"] += (
+                f" It is empty for {n_without:,} of the {len(findings):,} findings: genes were "
+                "traced only for the best of each cell type and contrast, and not for F-tests."
+            )
+        about = "The genes behind the findings that have driver_genes, one a row."
         parts["Driver genes"] = drivers, about, of_tests | DRIVER_MEANINGS
     for name, (frame, about, own) in result.further_sheets().items():
         parts[name] = frame, about, of_tests | own
-    parts["Left out"] = result.dropped, "What was not analysed, and why.", DROPPED_MEANINGS
+    dropped = without_outsiders(result.dropped)
+    parts["Left out"] = dropped, "What was not analysed, and why.", DROPPED_MEANINGS
     parts["Settings"] = _settings(result), "How the analysis was run.", SETTING_MEANINGS
 
     sheets, legend = {}, []
@@ -85,9 +94,11 @@ def write_workbook(
 
 def _settings(result: Exported) -> pd.DataFrame:
     rows = [("CytePool", version("cytepool")), ("method", result.method)]
-    rows += [
-        (name, "not set" if own is None else str(own)) for name, own in result.settings.items()
-    ]
+    settings = dict(result.settings)
+    if scoring := getattr(result, "scoring", None):
+        settings["scorer"] = scoring["method"]
+        settings |= {f"scorer {name}": own for name, own in scoring["settings"].items()}
+    rows += [(name, "not set" if own is None else str(own)) for name, own in settings.items()]
     rows += [(f"contrast {name}", words) for name, words in result.contrasts.items()]
     for line in result.summary_lines():
         rows.append(("summary", line.strip().replace("see .dropped", "see Left out")))

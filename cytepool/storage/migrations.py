@@ -64,6 +64,7 @@ def _result_gains_safeguards(state: dict[str, Any]) -> None:
     state["effect_column"], state["effect_name"] = "effect", "Effect"
     state["directions"], state["values_are"] = {}, None
     state["titles"], state["sample_columns"], state["compared"] = dict(state["contrasts"]), [], {}
+    state["sample_names"], state["column_checksums"], state["covariates"] = [], {}, {}
 
 
 def _limma_gains_design(state: dict[str, Any]) -> None:

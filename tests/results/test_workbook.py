@@ -29,7 +29,8 @@ def written(result, folder, **options):
 def test_every_kind_of_result_is_written_whole_and_explained(path, tmp_path):
     result = cp.load(path)
     sheets, table = written(result, tmp_path, max_adjusted_p=0.5), result.table()
-    assert list(sheets) == SHEETS
+    own = ["Responses", "Shared responses"] * (result.method == "compare_responses")
+    assert list(sheets) == [*SHEETS[:2], *own, *SHEETS[2:]]
     np.testing.assert_allclose(sheets["All tests"]["p_value"], table["p_value"], rtol=1e-15)
     assert len(sheets["Findings"]) == (table["adjusted_p_value"] <= 0.5).sum()
     assert len(sheets["Left out"]) == len(result.dropped)
@@ -77,3 +78,12 @@ def test_a_long_table_goes_on_in_further_sheets(tested, tmp_path, monkeypatch):
 def test_a_workbook_is_xlsx(tested, tmp_path):
     with pytest.raises(ValueError, match="write_table"):
         tested[1].write_workbook(tmp_path / "result.csv")
+
+
+def test_the_column_of_drivers_is_short_and_says_which_findings_lack_it(tested, tmp_path):
+    scores, result = tested
+    drivers = drivers_of_findings(result, scores, top=None, max_findings=1)
+    sheets = written(result, tmp_path, drivers=drivers)
+    assert len(drivers) > 10
+    assert sheets["Findings"].loc[0, "driver_genes"] == ", ".join(drivers["gene"][:10])
+    assert f"empty for {len(sheets['Findings']) - 1} of" in sheets["Legend"].to_csv()

@@ -22,6 +22,7 @@ KEPT = sorted(SAVED.glob("*.nc"))
 UNKNOWN_IN_VERSION_1 = re.compile(
     r"<LimmaResult>\.(model|design|scoring|variances\.covariate)|\.(directions|compared|sample_columns)\.|\.positive_means"
     r"|\.(learned|settings)\.(ties|probes)|settings\.values_are"
+    r"|\.(sample_names|column_checksums)\."
     r"|_table\.(coverage|(n|mean)_(plus|minus))"
 )
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
