@@ -80,6 +80,12 @@ def plot_set_scores(
     tests = [] if result is None else describe_tests(result, gene_set, name, contrast)
     if result is not None:
         result.require_of_one_cell_type("whether these scores differ between the groups")
+        scoring = getattr(result, "scoring", None)
+        if scoring is not None and scoring["method"] != scores.method:
+            raise ValueError(
+                f"This result tested {scoring['method']} scores, so its p-value does not belong to "
+                f"these {scores.method} scores. Give the scores that limma was given."
+            )
     points = scores.to_frame(name)[gene_set].dropna().to_frame("score")
     notes = [unscored_samples(scores, points.index)]
     if group_by is None and x is None:

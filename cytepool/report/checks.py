@@ -14,7 +14,6 @@ from cytepool._common.labels import as_label, count
 from cytepool.across.composition import CompositionResult
 from cytepool.data.cube import Cube
 from cytepool.plots.composition import plot_composition
-from cytepool.plots.groups import is_measurement
 from cytepool.plots.samples import plot_samples
 from cytepool.quality.qc import sample_qc
 from cytepool.report.study import Study
@@ -47,7 +46,9 @@ def describe_columns(study: Study) -> list[tuple[str, str]]:
     for name, column in study.samples.items():
         sizes = column.value_counts(sort=False)
         sizes = sizes[sizes > 0]
-        if is_measurement(column):
+        is_level = name in study.result.sample_columns and name not in study.result.covariates
+        has_range = column.dtype.kind in "iuf" and (len(sizes) > 4 or study.is_number(str(name)))
+        if has_range and not (is_level and sizes.max() > 1):
             words = f"{column.min():g} to {column.max():g}, median {column.median():g}"
         elif len(sizes) > MAX_LEVELS or (len(sizes) > 4 and sizes.max() == sizes.min()):
             each = " to ".join(dict.fromkeys(map(str, (sizes.min(), sizes.max()))))
@@ -75,10 +76,9 @@ def check_samples(study: Study) -> Checks:
     column = groups[0] if groups else None
     options: dict[str, Any] = {"min_cells": study.min_cells}
     source: Any = study.cube
-    if study.data is not None:
-        source, options = study.data, {"values_are": study.result.values_are}
-        if isinstance(source, pd.DataFrame) and len(study.samples):
-            source = source[source.index.map(as_label).isin(study.samples.index)]
+    if study.matrix is not None:
+        source, options = study.matrix, {"values_are": study.values_are}
+        if len(study.samples.index):
             options["samples"] = study.samples
     if source is None:
         return Checks(
@@ -87,7 +87,7 @@ def check_samples(study: Study) -> Checks:
     try:
         found = sample_qc(
             source,
-            condition=None if column is None or is_measurement(study.samples[column]) else column,
+            condition=None if column is None or study.is_number(column) else column,
             **options,
         )
     except ValueError as error:

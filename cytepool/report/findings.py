@@ -14,23 +14,29 @@ N_NAMED = 3
 LOW_COVERAGE = 0.1
 KINDS = {
     "gene_set": "gene set",
-    "score": "gene set that some samples lack",
     "set_gene": "gene of a set",
     "comparison": "pair of cell types",
 }
 PLURALS = {
-    "score": "gene sets that some samples lack",
     "set_gene": "genes of the sets",
     "comparison": "pairs of cell types",
 }
 # Reasons that differ only in a number are counted as one.
 GENERAL_REASONS = {
     r"^(\d+ cells?, fewer than min_cells=(\d+)|no cells)$": "too few cells",
+    r"^0 genes matched, with min_size=1$": "none of their genes was usable",
     r"^[\d,]+ genes? matched, with min_size=(\d+)$": r"fewer than \1 of their genes were usable",
     r"^[\d,]+ genes? matched, with max_size=(\d+)$": r"more than \1 of their genes",
     r"^no score in [\d,]+ samples?$": "too many missing values",
+    r"^one of [\d,]+ that became .*: ([^:]*)$": r"several stand for one gene, so \1",
+    r"^.* leads it to .*, ((?:but|so) it [\w ]*)$": r"its new name is ambiguous, \1",
     r"min_cells=(\d+)": r"\1",
 }
+# The ends of reasons that tell the analyst what to try, which is of no use to a reader.
+ADVICE = (
+    r"; (score the sets|use |give |lower its|leave out|filter out|for rows that)[^;]*"
+    r"|\. Take [^;]*"
+)
 MAX_REASONS = 8
 
 
@@ -55,10 +61,21 @@ class Question:
     title: str
     meaning: str
     places: list[Place]
-    quiet: list[str]  # the cell types without a finding
+    remarks: list[str]  # on where nothing was found, or nothing tested
 
 
 def headline(study: Study) -> str:
+    lost = _lost_cell_types(study)
+    untested = f" {count(len(lost), 'cell type')} could not be tested: {', '.join(lost)}."
+    return _tally(study) + untested * bool(lost)
+
+
+def _lost_cell_types(study: Study) -> list[str]:
+    dropped = study.result.dropped
+    return list(dropped.loc[dropped["kind"] == "cell_type", "name"].unique())
+
+
+def _tally(study: Study) -> str:
     tests = study.tests
     if "adjusted_p_value" not in tests:
         return "This method describes the gene sets, and gives no p-values."
@@ -94,9 +111,23 @@ def questions(study: Study) -> list[Question]:
                 quiet.append(place)
         higher = result.directions.get(name)
         meaning = f"“Higher” means higher {higher}." if higher else f"This tests {words}."
+        remarks = []
         if name not in by_contrast:
             meaning = "This could not be tested; see what was left out."
-        asked.append(Question(result.titles.get(name, name), meaning, places, quiet))
+        else:
+            tested = set(by_contrast[name]["place"].unique())
+            untested = [str(own) for own in result.cell_types if own not in tested]
+            untested = untested if study.has_cell_types else []
+            if "adjusted_p_value" not in study.tests:
+                remarks.append("The map and the table describe each set.")
+            elif quiet or not places:
+                where = f" in {', '.join(quiet)}" * bool(
+                    places or untested or _lost_cell_types(study)
+                )
+                remarks.append(f"Nothing is significant{where * bool(quiet)}.")
+            if untested:
+                remarks.append(f"This could not be tested in {', '.join(untested)}.")
+        asked.append(Question(result.titles.get(name, name), meaning, places, remarks))
     return asked
 
 
@@ -129,6 +160,12 @@ def cautions(study: Study) -> list[str]:
             f"{'rests' if n_thin == 1 else 'rest'} on under a tenth of the set's genes. The table "
             "gives each one's coverage."
         )
+    if n_partial := int(study.is_partial[found.index].sum()):
+        lines.append(
+            f"Of {count(len(found), 'finding')}, {n_partial:,} "
+            f"{'rests' if n_partial == 1 else 'rest'} on fewer than all samples, because of "
+            "missing values."
+        )
     if isinstance(result, ResponseResult):
         lines.append(
             "Each test asks whether a cell type responds differently. “Lower” may be a weaker "
@@ -156,22 +193,33 @@ def technical_notes(study: Study) -> list[str]:
 def left_out(study: Study) -> list[tuple[str, str, str]]:
     """What, where and why: cell types and contrasts by name, and all else in counts."""
     dropped, rows = study.result.dropped, []
-    reasons = pd.Series(dropped["reason"].unique(), dtype=object)
-    general = dict(zip(reasons, reasons.replace(GENERAL_REASONS, regex=True), strict=True))
+    # A lost cell type's own row says why, and a set that lacks some scores was still tested.
+    in_lost_type = dropped["cell_type"].isin(_lost_cell_types(study))
+    dropped = dropped[
+        (dropped["kind"] == "cell_type") | ~in_lost_type & (dropped["kind"] != "score")
+    ]
+    general = {reason: _in_general(reason) for reason in dropped["reason"].unique()}
     dropped = dropped.assign(reason=dropped["reason"].map(general))
     is_named = dropped["kind"].isin(["cell_type", "contrast"])
     for cell_type, kind, name, reason in dropped[is_named].drop_duplicates().to_numpy():
+        for code, title in study.result.titles.items():
+            escaped = title.replace("\\", r"\\")
+            reason = re.sub(f"(^|; ){re.escape(code)}(?=: | is )", rf"\1“{escaped}”", reason)
         is_contrast = kind == "contrast"
         where = cell_type if is_contrast and study.has_cell_types and cell_type else ""
         rows.append((study.result.titles.get(name, name) if is_contrast else name, where, reason))
-    lost_types = dropped.loc[dropped["kind"] == "cell_type", "name"]
-    others = dropped[~is_named & ~dropped["cell_type"].isin(lost_types)]
-    for kind, of_kind in others.groupby("kind", sort=False):
+    for kind, of_kind in dropped[~is_named].groupby("kind", sort=False):
         common = of_kind["reason"].value_counts().index[:MAX_REASONS]
         reason = of_kind["reason"].where(of_kind["reason"].isin(common), "other reasons")
         for why, own in of_kind.groupby(reason, sort=False):
             rows.append((*_counted(study, str(kind), own), str(why)))
     return [(what, where, why[:1].upper() + why[1:]) for what, where, why in rows]
+
+
+def _in_general(reason: str) -> str:
+    for pattern, words in GENERAL_REASONS.items():
+        reason = re.sub(pattern, words, reason)
+    return "; ".join(dict.fromkeys(re.sub(ADVICE, "", reason).split("; ")))
 
 
 def _counted(study: Study, kind: str, rows: pd.DataFrame) -> tuple[str, str]:

@@ -25,6 +25,7 @@ PROPELLER = "Phipson et al. (2022), Bioinformatics 38:4720"
 ROTATION = "Langsrud (2005), Statistics and Computing 15:53"
 FGSEA = "Korotkevich et al. (2021), bioRxiv 060012"
 FDR = "Benjamini and Hochberg (1995), Journal of the Royal Statistical Society B 57:289"
+MODERATED_FROM = 3  # features; fewer get `NoPrior`
 SCORERS = {
     "SSGSEA": "ssGSEA",
     "CombinedZScores": "combined z-scores",
@@ -32,6 +33,11 @@ SCORERS = {
     "ModuleScore": "module scores",
     "ULM": "a univariate linear model",
     "MLM": "a multivariate linear model",
+}
+RENAMING_KINDS = {
+    "unmapped identifier": "had no new name and went unused",
+    "ambiguous identifier": "had an ambiguous name",
+    "merged identifier": "shared a name with another",
 }
 SAFEGUARDS = {
     "capped_prior": "the prior's degrees of freedom were capped",
@@ -54,7 +60,14 @@ class Methods:
         if scoring is None and isinstance(self.result, LimmaResult) and study.scores is not None:
             scoring = study.scores.scoring
         self.scoring: dict[str, Any] | None = scoring
-        parts = self._data(), self._sets(), self._scores(), self._test(), self._adjustments()
+        parts = [
+            self._preparation(),
+            self._data(),
+            self._sets(),
+            self._scores(),
+            self._test(),
+            self._adjustments(),
+        ]
         sentences = [f"The data were analysed with CytePool {version('cytepool')}."]
         self.paragraph = " ".join(sentences + [own for part in parts for own in part])
 
@@ -62,6 +75,39 @@ class Methods:
         self.references += [own for own in citations if own and own not in self.references]
         numbers = [str(self.references.index(own) + 1) for own in citations if own]
         return f" [{', '.join(numbers)}]" if numbers else ""
+
+    def _preparation(self) -> Iterator[str]:
+        # The command records in the settings what it did to a table.
+        done = self.settings | ({} if self.scoring is None else self.scoring["settings"])
+        if done.get("table_zeros") == "missing":
+            yield "Zeros were taken as missing values."
+        dropped = self.result.dropped
+        renamed = dropped[dropped["kind"].isin(RENAMING_KINDS)].drop_duplicates(["kind", "name"])
+        if len(renamed):
+            sizes = renamed["kind"].value_counts()
+            fates = [
+                f"{count(sizes[kind], 'identifier')} {words}"
+                for kind, words in RENAMING_KINDS.items()
+                if kind in sizes
+            ]
+            yield f"Genes were renamed by a map of identifiers: {', and '.join(fates)}."
+            merged = renamed.loc[renamed["kind"] == "merged identifier", "reason"]
+            for rule in merged.map(lambda reason: reason.rpartition(": ")[2]).unique():
+                yield f"Where identifiers share a name, {rule}."
+        if transform := done.get("table_values"):
+            yield f"The values were transformed to {transform}."
+
+    def _unmoderated(self) -> list[str]:
+        """The places in which no prior was fitted."""
+        places = self.study.tests["place"]
+        if not isinstance(self.result, LimmaResult):
+            sizes = self.study.tests.groupby(places, observed=True)[self.result.feature].nunique()
+            return list(sizes.index[sizes < MODERATED_FROM])
+        prior = self.result.prior[self.result.prior["df"] == 0]
+        return list(prior["cell_type"]) if self.study.has_cell_types else [""] * len(prior)
+
+    def _is_moderated(self) -> bool:
+        return len(self._unmoderated()) < self.study.tests["place"].nunique()
 
     def _data(self) -> Iterator[str]:
         chosen = self.settings if self.scoring is None else self.scoring["settings"]
@@ -116,15 +162,22 @@ class Methods:
         if method == "marker_pathways":
             unit = settings["block"] or "sample"
             sides = "one-sided " * (settings["direction"] == "up")
+            test = f"moderated t-test{self._cite(LIMMA)}" if self._is_moderated() else "t-test"
             yield (
                 "A set's expression in each cell type, as a weighted sum of its genes' counts, was "
-                f"compared with the mean of the same samples' other types by a {sides}moderated "
-                f"t-test{self._cite(LIMMA)}, with each {unit} as one replicate."
+                f"compared with the mean of the same samples' other types by a {sides}{test}, "
+                f"with each {unit} as one replicate."
             )
         elif isinstance(self.result, GeneSetTestResult):
             yield from self._set_test(self.result)
         else:
             yield from self._linear_model()
+        matrix = self.study.matrix
+        if self.study.is_partial.any() or (matrix is not None and matrix.isna().any(axis=None)):
+            yield (
+                f"The data had missing values, and each {self.study.noun} was tested in the "
+                "samples that had a value for it."
+            )
         if settings["formula"] is not None:
             block = settings["block"] and f", with {settings['block']} as a block"
             yield f"The model was {settings['formula']}{block or ''}."
@@ -146,25 +199,33 @@ class Methods:
             tested = "These differences"
         elif method == "composition_test":
             scale = "log odds" if settings["transform"] == "logit" else "arcsine square roots"
-            common = "" if settings["as_in_r"] else ", at a common number of cells"
             yield (
-                f"Each cell type's share of a sample's cells was transformed to {scale}{common}, "
-                f"as in propeller{self._cite(PROPELLER)}."
+                f"Each cell type's share of a sample's cells was transformed to {scale}, as in "
+                f"propeller{self._cite(PROPELLER)}."
             )
+            if not settings["as_in_r"]:
+                yield "In a step of CytePool's own, these were taken at a common number of cells."
         elif "span" in settings:
             tested = f"Genes were weighted by voom{self._cite(VOOM)}, and"
         elif self.result.genes:
             tested = "The scores"
         verb = "tested" if "span" in settings else "were tested"
-        robust = f" and a robust prior{self._cite(ROBUST)}" if settings.get("robust") else ""
-        yield (
-            f"{tested} {verb} by linear models with moderated variances{self._cite(LIMMA)}{robust}."
-        )
+        if is_moderated := self._is_moderated():
+            how = f"with moderated variances{self._cite(LIMMA)}"
+            how += f" and a robust prior{self._cite(ROBUST)}" if settings.get("robust") else ""
+            yield f"{tested} {verb} by linear models {how}."
+            if places := self._unmoderated():
+                yield f"In {', '.join(places)}, the variances were not moderated."
+        else:
+            yield f"{tested} {verb} by ordinary linear models."
         if isinstance(self.result, LimmaResult):
             trend = {"n_genes": "the sets' sizes", "mean": "the mean"}
-            if (follows := self.result.prior["trend"].iloc[0]) != "none":
+            prior = self.result.prior
+            for follows in prior.loc[
+                (prior["df"] > 0) & (prior["trend"] != "none"), "trend"
+            ].unique():
                 yield f"The prior variance followed {trend.get(follows, follows)}."
-            if settings["prior"]:
+            if settings["prior"] and is_moderated:
                 yield f"The prior was {settings['prior']}."
             if settings["weights"] is not None:
                 yield "The samples were given weights of the analyst's choice."
@@ -177,10 +238,19 @@ class Methods:
             n_genes = count(len(result.ranking), "gene")
             if method == "preranked_gsea":
                 cited = self._cite(citation_of("GSEA", Configured), FGSEA)
-                yield f"A ranking of {n_genes} was tested by GSEA with multilevel p-values{cited}."
+                exponent = settings["exponent"]
+                gsea = "unweighted GSEA" if exponent == 0 else "GSEA"
+                yield (
+                    f"A ranking of {n_genes} was tested by {gsea} with multilevel p-values{cited}."
+                )
+                if exponent not in (0, 1):
+                    yield f"Genes were weighted by their statistics to the power of {exponent:g}."
+                if end := {"greater": "top", "less": "bottom"}.get(settings["alternative"]):
+                    yield f"The test was one-sided, for enrichment at the {end} of the ranking."
             elif method == "preranked_camera":
                 cited = self._cite(citation_of("Camera", Configured))
-                yield f"A ranking of {n_genes} was tested by camera{cited}."
+                on_ranks = ", on the genes' ranks" * settings["ranks"]
+                yield f"A ranking of {n_genes} was tested by camera{cited}{on_ranks}."
             else:
                 yield (
                     f"A list of {result.ranking['score'].sum():,.0f} genes was tested against a "

@@ -6,6 +6,9 @@ It is one gzip stream: the length of a JSON header, that header, and the arrays 
 import base64
 import gzip
 import json
+import math
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +16,17 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.labels import as_label
+from cytepool.across.results import ResponseResult
+from cytepool.data.cell_types import rows_of
 from cytepool.differential.limma_result import LimmaResult
-from cytepool.interpretation.findings import drivers_of_findings
-from cytepool.plots.groups import group_samples, is_measurement
+from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings
+from cytepool.plots.groups import group_samples
 from cytepool.report.checks import in_words
 from cytepool.report.study import Study
 from cytepool.results.legend import column_meanings
 
 # Beyond these, a report keeps what belongs to the best tests, and says so.
 MAX_TESTS, MAX_VALUES, MAX_GENE_LISTS = 500_000, 9_000_000, 3000
-# Finding drivers takes a time in proportion to the tests times the samples.
-DRIVER_WORK, FEWEST_DRIVERS = 50_000, 25
 LEVELS = 254  # of a value between its test's least and greatest; the next one means none
 P_VALUES = ("p_value", "adjusted_p_value", "fdr")
 GENE_LISTS = {"leading_edge": "Leading edge", "genes": "Genes of the list"}
@@ -59,9 +62,11 @@ def pack(study: Study) -> str:
         [str(name) for name in result.cell_types] if study.has_cell_types else [""]
     )
     features = names.get_indexer(tests[result.feature])
+    values = _values(study, tests, arrays)
     header = {
         "noun": study.noun,
         "effect": result.effect_name,
+        "effectColumn": result.effect_column,
         "limit": study.max_adjusted_p,
         "names": names.tolist(),
         "titles": list(study.titles.values()),
@@ -73,14 +78,15 @@ def pack(study: Study) -> str:
         "significant": arrays.codes(tests["significant"].astype(int)),
         "signed": arrays.numbers(tests["signed"]),
         "columns": _columns(study, tests, arrays),
-        "samples": study.samples.index.tolist(),
+        "samples": study.samples.index.tolist() if values else [],
         "sampleColumns": {
             str(name): ["" if pd.isna(value) else as_label(value) for value in study.samples[name]]
             for name in study.named_columns
         },
-        "values": _values(study, tests, arrays),
+        "values": values,
         "members": _members(study, names, arrays),
         "drivers": _drivers(study, tests),
+        "lists": _gene_lists(tests),
     }
     text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % 4)
@@ -112,23 +118,39 @@ def _contrast(study: Study, name: str) -> dict[str, Any]:
     result, table, columns = study.result, study.samples, study.groups_of(name)
     words: dict[str, Any] = {"title": result.titles.get(name, name)}
     words["higher"] = result.directions.get(name)
-    if measured := [own for own in columns if is_measurement(table[own])]:
-        x = table[measured[0]].astype(float)
-        return words | {"axis": measured[0], "x": [None if np.isnan(at) else at for at in x]}
-    codes, labels = np.zeros(len(table), int), [""]
-    for column in columns:
+    if sides := re.fullmatch(r"in (.+) than in (.+?)(, within .+)?", words["higher"] or ""):
+        words["sides"] = {"plus": sides[1], "minus": sides[2]}
+    numbers = [own for own in columns if study.is_number(own)]
+    factors = [own for own in columns if own not in numbers]
+    codes, labels = np.zeros(len(table.index), int), [""]
+    for column in factors:
         groups = group_samples(column, table, table.index)
         codes = codes * len(groups.names) + groups.codes[table.index].to_numpy()
         labels = [f"{a}, {b}" if a else b for a in labels for b in groups.names]
     used, codes = np.unique(codes, return_inverse=True)
-    words |= {"axis": ", ".join(columns), "x": codes.tolist(), "groups": [labels[c] for c in used]}
-    candidates = [result.settings["block"], *result.sample_columns]
-    for column in (own for own in candidates if own in table and own not in columns):
-        pairs = pd.factorize(table[column])[0]
-        is_unique = not pd.MultiIndex.from_arrays([pairs, codes]).has_duplicates
-        if is_unique and pairs.max() + 1 < len(pairs):
-            return words | {"pairs": pairs.tolist(), "pairedBy": column}
-    return words
+    words |= {"colour": codes.tolist(), "colours": [labels[code] for code in used]}
+    if not numbers:
+        words |= {"axis": ", ".join(columns), "x": words["colour"], "groups": words["colours"]}
+        return words | _pairs(study, columns, codes)
+    x = table[numbers[0]].astype(float)
+    words |= {"axis": numbers[0], "x": [None if np.isnan(at) else at for at in x]}
+    words["fitted"] = result.covariates.get(numbers[0], False)
+    return words | _pairs(study, columns, pd.factorize(x)[0])
+
+
+def _pairs(study: Study, compared: list[str], places: np.ndarray) -> dict[str, Any]:
+    """The block, or a factor most of whose levels span the places, with one sample in each."""
+    result, block = study.result, study.result.settings["block"]
+    factors = [own for own in result.sample_columns if own not in result.covariates]
+    for column in (
+        own for own in [block, *factors] if own in study.samples and own not in compared
+    ):
+        pairs = pd.factorize(study.samples[column], use_na_sentinel=False)[0]
+        if pd.MultiIndex.from_arrays([pairs, places]).has_duplicates:
+            continue
+        if (np.bincount(pairs) > 1).mean() > (0 if column == block else 0.5):
+            return {"pairs": pairs.tolist(), "pairedBy": column}
+    return {}
 
 
 def _values(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any] | None:
@@ -150,13 +172,20 @@ def _values(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]
         low, high = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmin, np.fmax))
         scaled = np.rint(LEVELS * (values - low) / np.where(high > low, high - low, 1))
         levels[own], ends[own] = np.nan_to_num(scaled, nan=LEVELS + 1), np.hstack([low, high])
-    packed = {"levels": arrays.add(levels, "uint8"), "ends": arrays.numbers(ends)}
+    packed: dict[str, Any] = {"levels": arrays.add(levels, "uint8"), "ends": arrays.numbers(ends)}
     thinned = getattr(study.result, "adjusted_scores", None)
     adjusted = (
         []
         if thinned is None
         else [n if study.has_cell_types else "" for n in thinned.settings["thinned"]]
     )
+    if isinstance(study.result, ResponseResult):
+        packed["note"] = (
+            "These scores show this cell type's own change. The test did not use them: it compares "
+            "the change in the set's counts with that in the other cell types."
+        )
+    elif study.scores is not None and not isinstance(study.result, LimmaResult):
+        packed["note"] = "These scores illustrate the set. The test used its genes, and not them."
     return packed | {"row": arrays.codes(rows), "label": label, "top": LEVELS, "thinned": adjusted}
 
 
@@ -179,41 +208,55 @@ def _members(study: Study, names: pd.Index, arrays: Arrays) -> dict[str, Any] | 
     return packed | {"names": genes.tolist(), "inCellType": arrays.add(has_gene, "uint8")}
 
 
-def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
-    """By row of the table: genes, with their shares and effects if those are known."""
-    result, scores = study.result, study.scores
+def _gene_lists(tests: pd.DataFrame) -> dict[str, Any]:
+    """By row of the table, the genes that the test itself names."""
     for column, title in GENE_LISTS.items():
         if column in tests:
-            lists = tests[column].head(MAX_GENE_LISTS)
-            rows = {str(row): [[gene] for gene in genes] for row, genes in lists.items()}
+            rows = {str(row): list(own) for row, own in tests[column].head(MAX_GENE_LISTS).items()}
             absent = f"The report has this for the best {MAX_GENE_LISTS:,} tests."
             return {"title": title, "rows": rows, "absent": absent}
-    if not result.genes or not isinstance(result, LimmaResult):
+    return {}
+
+
+def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
+    """By row of the table: genes, with their effects and, if those are known, their shares."""
+    result, scores, design = study.result, study.scores, study.design
+    if not result.genes or result.compares_cell_types or "adjusted_p_value" not in tests:
         return {}
+    if isinstance(result, LimmaResult):
+        design = design if result.numeric_design is None else None
+    elif scores is None or design is None:
+        return {}
+    else:  # The scores may be of fewer sets than were tested.
+        is_scored = pd.Series(False, result.tests.index)
+        for name, sets in scores.scored_sets.items():
+            own = rows_of(result.tests, name)["gene_set"]
+            is_scored[own.index] = own.isin(sets.names)
+        result = replace(result, tests=result.tests[is_scored])
     drivers: dict[str, Any] = {"title": "Driver genes", "rows": {}}
     if scores is None or (scores.cube is None and study.data is None):
         return drivers | {"absent": "The report was written without the genes' values."}
-    n_families = len(result.cell_types) * len(result.contrasts)
-    most = max(DRIVER_WORK // len(scores.samples) // n_families, FEWEST_DRIVERS)
+    most = n_quick_findings(result, scores)
     try:
         found = drivers_of_findings(
-            result,
-            scores,
-            design=study.design,
-            data=study.data,
-            max_adjusted_p=1,
-            max_findings=most,
+            result, scores, design=design, data=study.data, max_adjusted_p=1, max_findings=most
         )
     except ValueError as error:
         return drivers | {"absent": f"They could not be found. {in_words(error)}"}
     keys = [name for name in ("cell_type", "contrast", "gene_set") if name in found]
     found = found.merge(tests[keys].reset_index(names="row"), on=keys)
-    numbers = found.reindex(columns=["gene_effect", "share"]).astype(float).round(4)
-    cells = numbers.astype(object).where(np.isfinite(numbers), None).to_numpy().tolist()
-    for row, gene, own in zip(found["row"], found["gene"], cells, strict=True):
-        drivers["rows"].setdefault(str(row), []).append([gene, *own])
-    drivers["unit"] = "log₂ fold change" if study.data is None else "Change"
+    numbers = found.reindex(columns=["gene_effect", "share"]).to_numpy(dtype=float).tolist()
+    for row, gene, own in zip(found["row"], found["gene"], numbers, strict=True):
+        short = [float(f"{number:.4g}") if math.isfinite(number) else None for number in own]
+        drivers["rows"].setdefault(str(row), []).append([gene, *short])
+    of_cube = (
+        "Change in counts" if scores.settings.get("values") == "counts" else "log₂ fold change"
+    )
     return drivers | {
-        "absent": f"The report has them for the best {most:,} sets of each cell type and "
-        "comparison, unless that is an F-test."
+        "unit": of_cube if study.data is None else "Change",
+        "part": "Part of the effect"
+        if isinstance(result, LimmaResult)
+        else "Part of the score's change",
+        "absent": f"The report has them for the best {most:,} scored sets of each cell type and "
+        "comparison, unless that is an F-test.",
     }

@@ -7,21 +7,26 @@ from functools import cached_property
 import pandas as pd
 
 from cytepool._common.errors import Argument, ArgumentError
-from cytepool._common.labels import listing, locate
+from cytepool._common.labels import as_label, listing, locate
 from cytepool._common.readable import set_titles
 from cytepool.across.composition import CompositionResult
-from cytepool.data.cell_types import CellType
+from cytepool.across.results import MarkerResult
+from cytepool.data.cell_types import CellType, rows_of
 from cytepool.data.cube import BULK, Cube
-from cytepool.data.matrices import MatrixLike
+from cytepool.data.dropped import DropLog
+from cytepool.data.kinds import Kind
+from cytepool.data.matrices import MatrixLike, as_expression
+from cytepool.data.selection import Selection
 from cytepool.design.design import Design, check_design
-from cytepool.quality.values import values_by_cell_type
+from cytepool.plots.groups import is_measurement
 from cytepool.results.result import Result
+from cytepool.results.samples import column_checksum
 from cytepool.scoring.scores import PathwayScores
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`samples` and `cube` hold only the columns that may be shown."""
+    """`samples` and `cube` hold only the analysed samples, and the columns that may be shown."""
 
     result: Result
     scores: PathwayScores | None
@@ -63,6 +68,39 @@ class Study:
         settings = {} if self.scores is None else self.scores.settings
         return self.result.settings.get("min_cells", settings.get("min_cells", 10))
 
+    @property
+    def values_are(self) -> Kind | None:
+        """What the matrix was taken to hold."""
+        scored = None if self.scores is None else self.scores.values_are
+        return self.result.settings.get("values_are") or self.result.values_are or scored
+
+    @cached_property
+    def matrix(self) -> pd.DataFrame | None:
+        """The analysed samples of `data`."""
+        if self.data is None:
+            return None
+        frame = _as_frame(self.data)
+        return frame[frame.index.isin(self.samples.index)] if len(self.samples.index) else frame
+
+    @cached_property
+    def is_partial(self) -> pd.Series:
+        """For each test, whether missing values left it fewer than all its cell type's samples."""
+        tests, dropped = self.tests, self.result.dropped
+        names = tests[self.result.feature]
+        if self.result.feature == "gene" and self.matrix is not None:
+            return names.isin(self.matrix.columns[self.matrix.isna().any()].map(as_label))
+        partial = pd.Series(False, tests.index)
+        if "n_plus" in tests and self.result.feature == "gene":
+            sizes = tests["n_plus"] + tests["n_minus"]
+            partial = sizes < sizes.groupby([tests["place"], tests["contrast"]]).transform("max")
+        for name, own in dropped[dropped["kind"] == "score"].groupby("cell_type", dropna=False):
+            partial |= names.isin(own["name"]) & (tests["place"].isin(["", name]) | pd.isna(name))
+        return partial
+
+    def is_number(self, column: str) -> bool:
+        """Whether a sample column belongs on a true axis."""
+        return column in self.result.covariates or is_measurement(self.samples[column])
+
     def groups_of(self, contrast: str) -> list[str]:
         """The sample columns by which a contrast's values are drawn."""
         own = [name for name in self.result.compared.get(contrast, ()) if name in self.samples]
@@ -74,15 +112,23 @@ class Study:
         result = self.result
         if isinstance(result, CompositionResult):
             return "Share of the cells, %", {None: 100 * result.shares}
+        if isinstance(result, MarkerResult):  # Scores cannot be compared between cell types.
+            return "", {}
         if self.scores is not None:
             tested = getattr(result, "adjusted_scores", None) or self.scores
             names = [name for name in result.cell_types if name in tested.scored_sets]
             return tested.score_name, {name: tested.to_frame(name) for name in names}
-        source = self.cube if self.data is None else self.data
-        if result.feature != "gene" or source is None:
+        if result.feature == "gene" and self.matrix is not None:
+            return "Value", {None: self.matrix.rename(columns=as_label)}
+        if result.feature != "gene" or self.cube is None or None in result.cell_types:
             return "", {}
-        frames = values_by_cell_type(source, None, None, self.min_cells, result.values_are)
-        return "log₂ counts per million" if self.data is None else "Value", dict(frames)
+        frames, selection = {}, Selection("log_cpm", self.min_cells, None)
+        for name in result.cell_types:
+            counts = self.cube.pseudobulks(str(name))
+            is_tested = counts.genes.isin(rows_of(result.tests, name)["gene"])
+            chosen = selection.select(counts.take(genes=is_tested), DropLog())
+            frames[name] = pd.DataFrame(chosen.values, chosen.samples, chosen.genes, copy=False)
+        return "log₂ counts per million", frames
 
 
 def gather(
@@ -102,7 +148,7 @@ def gather(
     if isinstance(data, Cube | PathwayScores):
         raise TypeError("data is for a matrix. Give a Cube as cube=, and scores as scores=.")
     if design is not None:
-        check_design(design)
+        _check_design(result, design)
     if scores is not None:
         _check_scores(result, scores)
         cube = cube or scores.cube
@@ -111,29 +157,67 @@ def gather(
             f"This cube lacks the result's cell types {listing(sorted(map(str, lacking)))}."
         )
 
-    table = _sample_table(
-        result, [own.samples for own in (design, scores, cube) if own is not None]
-    )
+    parts = {"design": design, "scores": scores, "cube": cube}
+    tables = {name: own.samples for name, own in parts.items() if own is not None}
+    if data is not None:
+        tables["matrix"] = pd.DataFrame(index=_as_frame(data).index)
+    table = _sample_table(result, tables)
     named = list(table.columns[locate(columns, table.columns, "sample column")])
     table = table.loc[:, table.columns.isin([*result.sample_columns, *named])]
     if cube is not None:
         condition = cube.condition if cube.condition in table else None
-        cube = replace(
-            cube.sel(sample=table.index.intersection(cube.samples.index)), condition=condition
-        )
+        if len(table.index) < len(cube.samples):  # Choosing samples copies the counts.
+            cube = cube.sel(sample=table.index)
+        cube = replace(cube, condition=condition)
         cube = cube.keep_columns([]).with_samples(table, overwrite=True)
     return Study(result, scores, cube, data, design, table, named, max_adjusted_p)
 
 
-def _sample_table(result: Result, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """The samples that all tables have and the test did not leave out, with all their columns."""
+def _as_frame(data: MatrixLike) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data.set_axis(data.index.map(as_label))
+    return as_expression(data).to_frame()
+
+
+def _sample_table(result: Result, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The samples that were analysed, with all their columns; the design's as they were tested."""
+    names = pd.Index(result.sample_names, dtype=object)
     if not tables:
-        return pd.DataFrame(index=getattr(result, "shares", pd.DataFrame()).index)
-    table = pd.concat([own.copy() for own in tables], axis=1, join="inner")
-    if not len(table):
+        return pd.DataFrame(index=names)
+    for part, own in tables.items():
+        if len(lacking := names.difference(own.index)):
+            raise ValueError(
+                f"This result tested the samples {listing(lacking)}, which are not in the {part}. "
+                "Give the data that were tested."
+            )
+    table = pd.concat([own.copy() for own in tables.values()], axis=1, join="inner")
+    if not len(table.index):
         raise ValueError("The design, the scores and the cube have no sample in common.")
-    lost = result.dropped[(result.dropped["kind"] == "sample") & result.dropped["cell_type"].isna()]
-    return table.loc[~table.index.isin(lost["name"]), ~table.columns.duplicated()]
+    if len(names):
+        table = table[table.index.isin(names)]
+    else:  # of version 0.1
+        lost = result.dropped.query("kind == 'sample' and cell_type.isna()")
+        table = table[~table.index.isin(lost["name"])]
+    sums = result.column_checksums
+    as_tested = [
+        name not in sums or column_checksum(own) == sums[name] for name, own in table.items()
+    ]
+    if len(changed := table.columns.difference(table.columns[as_tested])):
+        raise ArgumentError(
+            f"The sample columns {listing(changed)} have other values here than in the test, so "
+            "the report would draw other groups than were compared. ",
+            Argument("tested_columns", words="Give the design that was tested, as design="),
+            ".",
+        )
+    table = table.loc[:, as_tested]
+    return table.loc[:, ~table.columns.duplicated()]
+
+
+def _check_design(result: Result, design: Design) -> None:
+    check_design(design)
+    tested, given = result.settings["formula"], design.formula
+    if tested and given and "".join(tested.split()) != "".join(given.split()):
+        raise ValueError(f"This result tested {tested!r}, and not {given!r}. Give that formula.")
 
 
 def _check_scores(result: Result, scores: PathwayScores) -> None:

@@ -51,7 +51,8 @@ def write_report(
     data
         In place of a cube: the matrix that was scored or tested.
     design
-        Gives the samples' groups, where the data have no sample table.
+        Gives the samples' groups, where the data have no sample table, and a gene-set test's
+        driver genes.
     columns
         Further sample columns to show.
     title

@@ -124,7 +124,9 @@ def test_labels_stay_text(page, study, tmp_path):
 def every_result(study, design):
     cube, sets, data = study.cube, study.gene_sets, study.cube.log_cpm("Monocytes")
     ranking = data.iloc[1::2].mean() - data.iloc[::2].mean()
-    wider = cube.with_samples(pd.Series(np.arange(16) * 7 % 16, cube.samples.index, name="age"))
+    wider = cube.with_samples(
+        pd.Series(np.arange(16) * 7 % 16, cube.samples.index, name="age"), overwrite=True
+    )
     asked = {"age": "age", "any donor": "donor", "treatment": "condition"}
     several = cp.Design(wider, "~ age + donor + condition", contrasts=asked)
     by_age = cp.ssgsea(wider, sets, cell_type="T cells")
@@ -157,3 +159,14 @@ def test_any_result(page, study, design, tmp_path):
         assert len(page.texts("#detail-plot circle")) == 16 * has_plot, name
         shown = " ".join(page.texts("header, main, dialog"))
         assert not re.search(r"undefined|NaN|\bnan\b|None(?! of| was)|null(?! hyp)", shown), name
+
+
+@pytest.mark.parametrize("width", [390, 1000])
+def test_no_number_is_cut_off_in_the_details(page, study, design, scores, tmp_path, width):
+    result = cp.compare_responses(study.cube, study.gene_sets, design)
+    cp.write_report(result, path := tmp_path / "report.html", scores=scores)
+    page.open(path, width=width)
+    page.click("#table td")
+    assert "The test did not use them" in page.texts("#detail-plot")[0]
+    parts = "[...document.querySelectorAll('#detail .scroll')]"
+    assert page.browser.execute_script(f"return {parts}.every(e => e.scrollWidth <= e.clientWidth)")

@@ -40,7 +40,7 @@ def test_only_the_design_s_columns_and_samples_go_in(study, tmp_path):
     secrets["ward"] = samples["condition"].map({"ctrl": "Oncology", "stim": "Psychiatry"})
     secrets.loc["D01_ctrl", "ward"] = "Psychiatry"
     secrets["age"] = pd.Series(range(16), samples.index).where(samples["donor"] != "D08")
-    cube = study.cube.with_samples(secrets)
+    cube = study.cube.with_samples(secrets, overwrite=True)
     scores = cp.gsva(cube, study.gene_sets)
     result = cp.limma(scores, cp.Design(cube, "~ age + condition", missing="drop"))
     cp.write_report(result, path := tmp_path / "report.html", scores=scores)

@@ -3,11 +3,18 @@
 const N_SIMILAR = 10;
 const HEADS = {
   p_value: "p", adjusted_p_value: "Adjusted p", n_genes: "Genes", ci_low: "Interval, from", ci_high: "Interval, to",
-  n_plus: "Samples, added group", n_minus: "Samples, subtracted group", mean_plus: "Mean, added group",
-  mean_minus: "Mean, subtracted group", others_response: "Others' response", n_replicates: "Replicates",
+  others_response: "Others' response", n_replicates: "Replicates",
   t: "t", f: "F", df: "df", fdr: "FDR",
 };
-const headOf = (name) => HEADS[name] ?? capital(name.replaceAll("_", " "));
+const SIDED = { n: "Samples", mean: "Mean", share: "Share" };
+
+// A column about one side of a contrast names that group, if it has a name.
+function headOf(name, contrast) {
+  const [, kind, side] = name.match(/^(n|mean|share)_(plus|minus)$/) ?? [];
+  if (kind) return `${SIDED[kind]}, ${contrast?.sides?.[side] ?? (side === "plus" ? "added group" : "subtracted group")}`;
+  return HEADS[name] ?? capital(name.replaceAll("_", " "));
+}
+const isThinned = (data, row) => data.values?.thinned.includes(data.cellTypes[data.cellType[row]]);
 
 function verdict(data, row) {
   const [signed, { higher }, cell] = [data.signed[row], data.contrasts[data.contrast[row]], (name) => cellText(data, name, row)];
@@ -16,7 +23,9 @@ function verdict(data, row) {
   const found = data.significant[row] ? `Significant${way && `: ${way} ${higher ?? ""}`}`.trim() : "Not significant";
   const interval = cell("ci_low") && ` (95% interval ${cell("ci_low")} to ${cell("ci_high")})`;
   const effect = Number.isNaN(signed) ? "" : ` ${data.effect}: ${numberText(signed)}${interval}.`;
-  return `${found} (adjusted p ${cell("adjusted_p_value")}).${effect}`;
+  const rival = cell("rival") && ` Its rival, the highest other cell type, is ${cell("rival")} (log₂ lead ${cell("lead")}).`;
+  const responses = cell("response") && ` The response is ${cell("response")} here, and ${cell("others_response")} in the others.`;
+  return `${found} (adjusted p ${cell("adjusted_p_value")}).${effect}${rival}${responses}`;
 }
 
 function valuesPart(data, row) {
@@ -25,33 +34,45 @@ function valuesPart(data, row) {
   const notes = [
     contrast.groups ? "Points are samples, and bars are means." : "Points are samples.",
     contrast.pairs && `Lines join the samples of one ${contrast.pairedBy}.`,
-    data.values.thinned.includes(data.cellTypes[data.cellType[row]]) && "The scores are those at a common depth.",
+    contrast.fitted && "Each thick line is a plain least-squares fit, which allows for no other term.",
+    isThinned(data, row) && "The scores are those at a common depth.",
+    data.values.note,
   ];
   return html("div", { id: "detail-plot" }, html("h3", {}, "In each sample"), values
-    ? [samplePlot(data, contrast, values), html("p", { class: "small" }, notes.filter(Boolean).join(" "))]
+    ? [samplePlot(data, contrast, values), colourKey(contrast), html("p", { class: "small" }, notes.filter(Boolean).join(" "))]
     : html("p", {}, "To keep its size down, the report holds the samples' values for the best tests only."));
 }
 
-function driversPart({ drivers }, row) {
+function driversPart(data, row) {
+  const { drivers } = data;
   const genes = drivers.rows[row];
   let body = html("p", { class: "small" }, genes ? "None." : drivers.absent);
-  if (genes?.length && drivers.unit) {
+  if (genes?.length) {
     const rows = genes.map(([gene, ...numbers]) => ({ values: [gene, ...numbers.map(numberText)] }));
-    const note = "These genes do most to move the score. They are not tested one by one.";
-    body = [smallTable(["Gene", drivers.unit, "Part of the effect"], rows), html("p", { class: "small" }, note)];
-  } else if (genes?.length) body = html("p", {}, genes.join(", "));
+    const note = "These genes do most to move the score. They are not tested one by one." +
+      (isThinned(data, row) ? " Their parts are of the scores before thinning, so they need not add up to the tested effect." : "");
+    body = [smallTable(["Gene", drivers.unit, drivers.part], rows), html("p", { class: "small" }, note)];
+  }
   return html("div", { id: "detail-drivers" }, html("h3", {}, drivers.title), body);
+}
+
+function listPart({ lists }, row) {
+  const genes = lists.rows[row];
+  return html("div", { id: "detail-list" }, html("h3", {}, lists.title),
+    genes?.length ? html("p", {}, genes.join(", ")) : html("p", { class: "small" }, genes ? "None." : lists.absent));
 }
 
 function cellTypesPart(data, row) {
   const rows = rowsWhere(data, (other) => data.feature[other] === data.feature[row] && data.contrast[other] === data.contrast[row]);
-  const extra = ["response", "others_response"].filter((name) => data.columns[name]);
+  const extra = ["response", "others_response", "rival", "lead"].filter((name) => data.columns[name]);
   const body = rows.sort((a, b) => data.cellType[a] - data.cellType[b]).map((other) => ({
     attributes: { "data-row": other, class: other === row ? "chosen" : null },
     values: [link(other, data.cellTypes[data.cellType[other]]), ...extra.map((name) => cellText(data, name, other)),
       numberText(data.signed[other]), adjustedText(data, other)],
   }));
-  return html("div", {}, html("h3", {}, "In each cell type"), smallTable(["Cell type", ...extra.map(headOf), "Effect", "Adjusted p"], body));
+  const heads = ["Cell type", ...extra.map((name) => headOf(name)), data.effect, data.columns.adjusted_p_value ? "Adjusted p" : ""];
+  const classes = extra.map((name) => (name === "rival" ? null : "number minor"));
+  return html("div", { class: extra.length ? "whole" : null }, html("h3", {}, "In each cell type"), smallTable(heads, body, classes));
 }
 
 function adjustedText(data, row) {
@@ -76,14 +97,14 @@ function showDetail(data, row) {
   const genes = data.members && Array.from(genesOf(data, feature, cellType), (gene) => data.members.names[gene]);
   const coverage = cellText(data, "coverage", row);
   const numbers = Object.keys(data.columns).filter((name) => cellText(data, name, row))
-    .flatMap((name) => [html("dt", { title: data.columns[name].meaning }, headOf(name)), html("dd", {}, cellText(data, name, row))]);
+    .flatMap((name) => [html("dt", { title: data.columns[name].meaning }, headOf(name, data.contrasts[data.contrast[row]])), html("dd", {}, cellText(data, name, row))]);
   byId("detail-body").replaceChildren(html("div", {},
     html("h2", { id: "detail-title" }, data.titles[feature]),
     html("p", { class: "small" }, place.filter(Boolean).join(" · ")),
     html("p", {}, verdict(data, row)),
     genes && html("p", { id: "detail-coverage" }, `This rests on ${counted(genes.length, "gene")}${coverage && `, ${coverage} of the set`}.`),
     html("div", { class: "halves" },
-      data.values && valuesPart(data, row), data.drivers.rows && driversPart(data, row),
+      data.values && valuesPart(data, row), data.drivers.rows && driversPart(data, row), data.lists.rows && listPart(data, row),
       data.cellTypes.length > 1 && cellTypesPart(data, row), genes && similarPart(data, row)),
     genes && html("details", {}, html("summary", {}, "The genes that were analysed"), html("p", {}, genes.join(", "))),
     html("details", {}, html("summary", {}, "All numbers"), html("dl", {}, numbers))));

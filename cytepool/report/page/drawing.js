@@ -15,9 +15,10 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const link = (row, text) => html("a", { href: "#tests", "data-row": row }, text);
 
-// The first column is text, and the others are numbers.
-function smallTable(heads, rows) {
-  const cells = (tag, own) => own.map((cell, i) => html(tag, { class: i ? "number" : null }, cell));
+// The first column is text. The next have these classes, and any others are numbers.
+function smallTable(heads, rows, classes = []) {
+  const all = [null, ...classes];
+  const cells = (tag, own) => own.map((cell, i) => html(tag, { class: i < all.length ? all[i] : "number" }, cell));
   const body = rows.map(({ attributes, values }) => html("tr", attributes, cells("td", values)));
   return html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, cells("th", heads))), html("tbody", {}, body)));
 }
@@ -42,6 +43,22 @@ function scaleOf(values, from, to) {
   return { ticks, at: (value) => from + ((to - from) * (value - low)) / (high - low) };
 }
 
+const colourOf = (code) => GROUP_COLOURS[code % GROUP_COLOURS.length];
+
+// Along a true axis, only their colours tell the groups apart.
+function colourKey({ groups, colours }) {
+  return !groups && colours.length > 1 && html("p", { class: "small" },
+    colours.flatMap((name, code) => [html("span", { style: `color: ${colourOf(code)}` }, " ●\u00a0"), name]));
+}
+
+// The two ends of the least-squares line, or none if x does not vary.
+function fittedEnds(xs, ys) {
+  const mean = (own) => own.reduce((sum, value) => sum + value, 0) / own.length;
+  const [xMean, yMean, ends] = [mean(xs), mean(ys), [Math.min(...xs), Math.max(...xs)]];
+  const slope = mean(xs.map((x, i) => (x - xMean) * (ys[i] - yMean))) / mean(xs.map((x) => (x - xMean) ** 2));
+  return ends[0] < ends[1] ? ends.map((x) => [x, yMean + slope * (x - xMean)]) : [];
+}
+
 function samplePlot(data, contrast, values) {
   const shown = values.map((_, i) => i).filter((i) => !Number.isNaN(values[i]) && contrast.x[i] !== null);
   if (!shown.length) return html("p", {}, "No sample has a value.");
@@ -51,7 +68,11 @@ function samplePlot(data, contrast, values) {
   const longest = groups ? Math.max(...groups.map((name) => name.length)) : 0;
   const turned = 6.8 * longest > room;
   const height = bottom + 42 + (turned ? 6.4 * Math.min(longest, 30) : 0);
-  const y = scaleOf(shown.map((i) => values[i]), bottom, top);
+  const fits = (contrast.fitted ? contrast.colours : []).map((_, code) => {
+    const own = shown.filter((i) => contrast.colour[i] === code);
+    return fittedEnds(own.map((i) => contrast.x[i]), own.map((i) => values[i]));
+  });
+  const y = scaleOf([...shown.map((i) => values[i]), ...fits.flat().map(([, level]) => level)], bottom, top);
   const x = groups ? { at: (group) => left + room * (group + 0.5) } : scaleOf(shown.map((i) => contrast.x[i]), left, right);
   // The golden ratio spreads any number of points evenly.
   const place = (i) => x.at(contrast.x[i]) + Math.min(room * 0.4, 44) * ((((pairs ? pairs[i] : i) * 0.618) % 1) - 0.5);
@@ -70,6 +91,9 @@ function samplePlot(data, contrast, values) {
     if (j !== undefined) parts.push(filled(line(place(j), y.at(values[j]), place(i), y.at(values[i]), "#aab3bc"), { class: "pair" }, []));
     latest.set(pairs[i], i);
   }
+  fits.forEach((ends, code) => {
+    if (ends.length) parts.push(filled(line(...ends.flatMap(([at, level]) => [x.at(at), y.at(level)]), colourOf(code), 2), { class: "fit" }, []));
+  });
   groups?.forEach((name, group) => {
     const own = shown.filter((i) => contrast.x[i] === group);
     const [at, half, mean] = [x.at(group), Math.min(room * 0.35, 34), own.reduce((sum, i) => sum + values[i], 0) / own.length];
@@ -78,7 +102,7 @@ function samplePlot(data, contrast, values) {
   });
   for (const i of shown) {
     const facts = Object.entries(data.sampleColumns).map(([name, own]) => `\n${name}: ${own[i]}`);
-    const fill = GROUP_COLOURS[groups ? contrast.x[i] % GROUP_COLOURS.length : 0];
+    const fill = colourOf(contrast.colour[i]);
     parts.push(svg("circle", { cx: place(i), cy: y.at(values[i]), r: shown.length > 100 ? 2.5 : 4.5, fill, "fill-opacity": 0.85 },
       svg("title", {}, data.samples[i], facts)));
   }

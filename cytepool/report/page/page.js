@@ -2,7 +2,7 @@
 
 const PAGE_ROWS = 25;
 const MAP_ROWS = 20;
-const TABLE_COLUMNS = ["adjusted_p_value", "p_value", "response", "others_response", "lead", "overlap", "fold_enrichment",
+const TABLE_COLUMNS = ["adjusted_p_value", "p_value", "response", "others_response", "rival", "lead", "overlap", "fold_enrichment",
   "share_minus", "share_plus", "n_genes", "coverage"];
 
 function offer(select, names, all) {
@@ -17,6 +17,7 @@ function setUpMap(data) {
   const heads = byType ? data.cellTypes : data.contrasts.map(({ title }) => title);
   const select = byId("map-contrast");
   offer(select, byType ? data.contrasts.map(({ title }) => title) : [""]);
+  const hasP = Boolean(data.columns.adjusted_p_value);
   let nShown = MAP_ROWS;
 
   function draw() {
@@ -42,10 +43,12 @@ function setUpMap(data) {
       html("tbody", {}, shown.map(([feature, rows]) => html("tr", {},
         html("th", { scope: "row" }, link(Math.min(...rows.flat()), data.titles[feature])), heads.map((head, i) => cell(rows[i], head))))));
     const higher = byType || heads.length === 1 ? data.contrasts[chosen].higher : null;
-    byId("map-key").textContent = (sizes.length ? `Red is higher${higher ? ` ${higher}` : ""}, and blue is lower; a deeper colour is a larger effect. ` : "") +
-      "Outlined dots are significant, and grow with the evidence. × was not tested. Choose a dot for its details.";
+    byId("map-key").textContent = (sizes.length ? `Red is higher${higher ? ` ${higher}` : ""}, and blue is lower; a deeper colour is further from zero (${data.effect}). ` : "") +
+      (hasP ? "Outlined dots are significant, and grow with the evidence. " : "") + "× was not tested. Choose a dot for its details.";
     const nFound = ranked.filter(([, rows]) => isFound(rows)).length;
-    byId("map-count").textContent = `The best ${shown.length.toLocaleString("en")} of ${counted(lines.size, data.noun)}, of which ${nFound.toLocaleString("en")} ${nFound === 1 ? "is" : "are"} significant.`;
+    const some = `${shown.length.toLocaleString("en")} of ${counted(lines.size, data.noun)}`;
+    byId("map-count").textContent = !lines.size ? "This could not be tested."
+      : hasP ? `The best ${some}, of which ${nFound.toLocaleString("en")} ${nFound === 1 ? "is" : "are"} significant.` : `The first ${some}.`;
     byId("map-more").hidden = shown.length === lines.size;
   }
   select.addEventListener("change", () => { nShown = MAP_ROWS; draw(); });
@@ -64,11 +67,12 @@ function tableColumns(data) {
   });
   const sign = (row) => (data.signed[row] > 0 ? "higher" : data.signed[row] < 0 ? "lower" : null);
   const effect = {
-    head: "Effect", kind: "number", meaning: data.columns.effect?.meaning ?? `${data.effect}.`, keys: () => data.signed,
+    head: data.effect, kind: "number", meaning: data.columns[data.effectColumn]?.meaning ?? `${data.effect}.`, keys: () => data.signed,
     show: (row) => html("span", { class: sign(row) }, numberText(data.signed[row])),
   };
   const numbers = TABLE_COLUMNS.filter((name) => data.columns[name]).map((name) => ({
-    head: headOf(name), kind: name === "adjusted_p_value" ? "number" : "number minor", meaning: data.columns[name].meaning, keys: () => data.columns[name].values,
+    head: headOf(name, data.contrasts.length === 1 ? data.contrasts[0] : null),
+    kind: { adjusted_p_value: "number", rival: "minor" }[name] ?? "number minor", meaning: data.columns[name].meaning, keys: () => data.columns[name].values,
     show: (row) => (name === "adjusted_p_value" ? adjustedText(data, row) : cellText(data, name, row)),
   }));
   return [
@@ -87,6 +91,7 @@ function setUpTable(data) {
   offer(cellType, data.cellTypes, "All");
   offer(contrast, data.contrasts.map(({ title }) => title), "All");
   direction.parentElement.hidden = !data.signed.some(Number.isFinite);
+  significant.parentElement.hidden = !data.columns.adjusted_p_value;
   let order = Array.from(data.feature.keys());
   let [rows, first] = [order, 0];
 
