@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from cytepool.cli.drivers import drivers_of
+from cytepool.cli.drivers import drivers_of, leading, of_the_best
 from cytepool.cli.figures import draw_plots
 from cytepool.cli.folder import results_folder, write_record
 from cytepool.cli.genes import read_map, read_sets, release
-from cytepool.cli.inputs import Inputs, read_data, with_unread
+from cytepool.cli.inputs import Inputs, read_data, with_history
 from cytepool.cli.methods import build_design, build_limma, score_inputs
-from cytepool.cli.outputs import require_inputs
+from cytepool.cli.outputs import dropped_by_name, require_inputs
 from cytepool.cli.record import checksum
 from cytepool.cli.repeating import as_recorded
 from cytepool.cli.scorers import build_scorer
@@ -46,7 +46,7 @@ def run(settings: Settings) -> str:
     settings, notes = as_recorded(settings, checksum_once)
     require_inputs(settings)
     if settings.no_report:
-        settings.refuse(["title"], "with --no-report, there is no report.")
+        settings.refuse_typed(["title"], "with --no-report, there is no report.")
     expected = [*TABLES, "summary.txt", "scores.nc", "result.nc"]
     expected += [] if settings.no_report else [REPORT, WORKBOOK]
     out, paths = settings.out, settings.input_paths
@@ -77,19 +77,20 @@ def analyse(
         kept = [*design.columns, *(settings.keep_column or ())]
         inputs = inputs.keep_columns(kept, settings.group_column)
         scores = score_inputs(scorer, inputs, gene_sets)
-        result = with_unread(limma.test(scores, design, threads=settings.threads), inputs.dropped)
+        result = with_history(limma.test(scores, design, threads=settings.threads), inputs)
         drivers, unexplained = drivers_of(result, scores, design, inputs.matrix)
 
         cube = inputs.data if isinstance(inputs.data, Cube) else None
         notes = [*notes, *inputs.notes, *unexplained]
         is_large = int(scores.scores.count()) > MAX_SCORES and not settings.all_files
-        notes += _write_tables(draft, cube, scores, result, drivers, is_large)
+        write_table(dropped_by_name(result, inputs.dropped), draft / "dropped.csv")
+        notes += _write_tables(draft, cube, scores, result, of_the_best(drivers), is_large)
         if not settings.no_plots:
             # The plot of cell counts also shows the cell types that were too small to score.
             whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
             notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
         if not settings.no_report:
-            notes += _write_workbook(settings, draft, result, drivers)
+            notes += _write_workbook(settings, draft, result, leading(drivers))
             write_report(
                 result,
                 draft / REPORT,
@@ -131,7 +132,6 @@ def _write_tables(
 ) -> list[str]:
     write_table(result.table(), draft / "results.csv")
     write_table(drivers, draft / "drivers.csv")
-    write_table(result.dropped, draft / "dropped.csv")
     if cube is not None:
         write_table(result.depth, draft / "depth.csv")
     scores.save(draft / "scores.nc")

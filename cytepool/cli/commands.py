@@ -260,7 +260,7 @@ def report(settings: Settings) -> str:
     """Write a result as one HTML file that needs nothing else.
 
     `--formula`, with any contrasts, is needed only for a `--matrix` without scores, and for the
-    workbook's driver genes of another test than limma.
+    driver genes of another test than limma.
 
     ```
     cytepool report result.nc --scores scores.nc --out report.html --workbook results.xlsx

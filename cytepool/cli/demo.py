@@ -8,7 +8,7 @@ from typing import Any
 from cytepool.cli.analysis import analyse
 from cytepool.cli.folder import results_folder
 from cytepool.cli.inputs import Inputs
-from cytepool.cli.record import checksum
+from cytepool.cli.record import checksum, expanded
 from cytepool.cli.settings import Settings
 from cytepool.simulation.study import simulate_study
 
@@ -16,6 +16,7 @@ CELLS, SETS = "input/cells.h5ad", "input/gene_sets.gmt"
 
 
 def run_demo(out: Path, overwrite: bool, seed: int) -> str:
+    out = expanded(out)
     settings = Settings(
         data=[out / CELLS],
         sample_column=["sample"],

@@ -1,4 +1,4 @@
-"""The genes behind a run's best findings."""
+"""The genes behind a result's best findings."""
 
 import pandas as pd
 
@@ -6,20 +6,33 @@ from cytepool.cli.syntax import in_options
 from cytepool.cli.wording import OPTIONS
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.design.design import Design
-from cytepool.interpretation.findings import drivers_of_findings, no_drivers
+from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings, no_drivers
 from cytepool.results.result import Result
+from cytepool.results.tables import N_LEADING
 from cytepool.scoring.scores import PathwayScores
 
-N_FINDINGS = 10  # for each cell type and contrast
+N_IN_FULL = 10  # findings of each cell type and contrast
 
 
 def drivers_of(
     result: Result, scores: PathwayScores, design: Design | None, matrix: ExpressionLike | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """One gene of a finding a row, or a note if the scores cannot be traced to genes."""
+    most = n_quick_findings(result, scores)
     try:
         return drivers_of_findings(
-            result, scores, design=design, data=matrix, max_findings=N_FINDINGS, top=None
+            result, scores, design=design, data=matrix, max_findings=most, top=None
         ), []
     except ValueError as error:
         return no_drivers(result), [f"The driver genes are missing: {in_options(error, OPTIONS)}"]
+
+
+def of_the_best(drivers: pd.DataFrame) -> pd.DataFrame:
+    """All genes of a few findings, for drivers.csv."""
+    families = [drivers[name] for name in ("cell_type", "contrast") if name in drivers]
+    return drivers[(drivers["rank"] == 1).groupby(families).cumsum() <= N_IN_FULL]
+
+
+def leading(drivers: pd.DataFrame) -> pd.DataFrame:
+    """A few genes of all findings, for the workbook."""
+    return drivers[drivers["rank"] <= N_LEADING]

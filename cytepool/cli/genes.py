@@ -5,7 +5,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from cytepool.cli.settings import Settings, is_name
+from cytepool.cli.settings import PLAIN, Settings, is_name
 from cytepool.cli.syntax import naming_options, read_keywords
 from cytepool.data.cube import Cube
 from cytepool.data.gene_maps import GeneMap
@@ -15,7 +15,6 @@ from cytepool.published.msigdb import VERSION, get_gene_map, get_gene_sets
 from cytepool.reading.gene_maps import read_gene_map
 from cytepool.reading.gene_sets import read_gene_sets
 
-PLAIN = Path("plain")
 # The options that mend mismatched identifiers, by the library's names for its advice.
 MENDS = {
     "gene_map": "--gene-map",

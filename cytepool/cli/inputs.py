@@ -24,6 +24,7 @@ from cytepool.data.matrices import combine_genes
 from cytepool.data.sample_tables import only_columns
 from cytepool.reading import read_expression
 from cytepool.reading.columns import MAY_BE_EITHER
+from cytepool.results.samples import NOT_IN_DATA, without_outsiders
 from cytepool.scoring.scores import PathwayScores
 
 CELL_OPTIONS = {
@@ -55,6 +56,7 @@ class Inputs:
     samples: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     dropped: pd.DataFrame = field(default_factory=DropLog().frame)
+    preparation: dict[str, str] = field(default_factory=dict)  # of a table's values
 
     @property
     def matrix(self) -> pd.DataFrame | None:
@@ -69,7 +71,16 @@ class Inputs:
 
 def with_unread(made: Made, unread: pd.DataFrame) -> Made:
     """A cube, scores or a result, with what was not read from the files among its `dropped`."""
-    return made if unread.empty else replace(made, dropped=join_dropped([unread, made.dropped]))
+    if unread.empty:
+        return made
+    return replace(made, dropped=join_dropped([without_outsiders(unread), made.dropped]))
+
+
+def with_history(made: Made, inputs: Inputs) -> Made:
+    """Scores or a result, with what was not read and what was done to the table's values."""
+    if inputs.preparation:
+        made = replace(made, settings=made.settings | inputs.preparation)
+    return with_unread(made, inputs.dropped)
 
 
 def read_data(
@@ -199,16 +210,19 @@ def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     elif settings.combine_genes is not None:
         table = combine_genes(table, settings.combine_genes)
     unique_labels(table.columns, "gene", "Pass --combine-genes: sum for counts, or mean or max.")
+    log.add("sample", sheet.index.difference(table.index, sort=False), NOT_IN_DATA)
+    sheet = sheet.loc[table.index]
     if values == "counts":
         with naming_options({"not_counts": "pass --values linear or --values as-is"}):
             cube = Cube.from_counts(
                 table, sheet, condition=settings.group_column, values_are="counts"
             )
         return Inputs(cube, cube.samples, [note], log.frame())
-    log.add("sample", sheet.index.difference(table.index, sort=False), "not in the table")
     # GSVA would take whole numbers for counts.
     matrix = as_logarithms(table.astype(float), values)
-    return Inputs(matrix, sheet.loc[table.index], [note], log.frame())
+    preparation = {"table_values": "log2(x + 1)"} if values == "linear" else {}
+    preparation |= {"table_zeros": "missing"} if settings.zeros == "missing" else {}
+    return Inputs(matrix, sheet, [note], log.frame(), preparation)
 
 
 def _read_table(settings: Settings, samples: list[str] | None = None) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Reads a ranking or a gene list, with any reference, and tests it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,12 @@ def run_list_test(settings: Settings, log: DropLog) -> Result:
         genes = _read_ranking(settings, gene_map, log)
     reference = _read_reference(settings, gene_map)
     with naming_options({"values_are": "--reference-values"}):
-        return function(
+        result = function(
             genes, reference=reference, values_are=settings.reference_values, **arguments
         )
+    if chosen := " in ".join([*(settings.contrast or ()), *(settings.cell_type or ())]):
+        return replace(result, titles={name: f"{chosen}, {name}" for name in result.contrasts})
+    return result
 
 
 def _read_ranking(settings: Settings, gene_map: GeneMap | None, log: DropLog) -> Any:

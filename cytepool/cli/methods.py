@@ -14,7 +14,6 @@ from cytepool.cli.genes import read_sets
 from cytepool.cli.inputs import Inputs
 from cytepool.cli.settings import (
     OF_DESIGN,
-    OF_DOWNLOADS,
     OF_LIMMA,
     OF_OTHER_TESTS,
     OF_SETS,
@@ -100,8 +99,6 @@ def choose_test(settings: Settings) -> Callable[[Inputs], tuple[Design | None, R
         if not isinstance(null, SamplePermutation):
             settings.refuse(["rotate"], f"--method {settings.method} permutes no samples.")
     arguments = arguments_of(function, settings, OF_TESTS)
-    if not settings.gene_sets and settings.gene_map is None:
-        settings.refuse(OF_DOWNLOADS, "there is neither --gene-sets nor --gene-map.")
     if takes_design := "design" in inspect.signature(function).parameters:
         settings.require("formula", "Give the design, such as '~ donor + condition'.")
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from cytepool.cli.settings import Settings, as_option
+from cytepool.cli.settings import OF_DOWNLOADS, Settings, as_option
+from cytepool.data.dropped import join_dropped
 from cytepool.data.spreadsheets import write_table
 
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
@@ -16,6 +17,8 @@ def require_inputs(settings: Settings) -> None:
     for path in settings.input_paths:
         if not path.exists():
             raise FileNotFoundError(f"There is no file {str(path)!r}.")
+    if not settings.downloads:
+        settings.refuse_typed(OF_DOWNLOADS, "neither gene sets nor a gene map are downloaded.")
 
 
 def check_outputs(settings: Settings, endings: tuple[str, ...]) -> None:
@@ -40,10 +43,21 @@ def with_folder(path: Path) -> Path:
     return path
 
 
-def save(settings: Settings, made: Any, table: Callable[[], pd.DataFrame]) -> None:
+def dropped_by_name(made: Any, unread: pd.DataFrame) -> pd.DataFrame:
+    """The record of what `with_unread` returned, with the names that it withheld."""
+    return join_dropped([unread, made.dropped.iloc[len(unread) :]])
+
+
+def save(
+    settings: Settings,
+    made: Any,
+    table: Callable[[], pd.DataFrame],
+    unread: pd.DataFrame | None = None,
+) -> None:
     """--out comes last, so that a workflow tool which finds it can count on the tables."""
     if settings.table is not None:
         write_table(table(), with_folder(settings.table))
     if settings.dropped is not None:
-        write_table(made.dropped, with_folder(settings.dropped))
+        dropped = made.dropped if unread is None else dropped_by_name(made, unread)
+        write_table(dropped, with_folder(settings.dropped))
     made.save(with_folder(settings.out))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,11 @@ import typer
 RECORD = "settings.json"
 # Where a run writes, and what it may replace or run, is never taken from a file.
 NOT_REPEATED = ["out", "overwrite", "traceback", "trust_code", "accept_changed_inputs"]
+
+
+def expanded(path: Path) -> Path:
+    # Path.expanduser would raise for a name such as "~old.csv".
+    return Path(os.path.expanduser(path))
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -30,7 +36,7 @@ def read_record(path: Path) -> dict[str, Any]:
 def take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     """Makes the recorded options the command's defaults, so that they are checked as typed ones."""
     if path is not None:
-        record = read_record(Path(path))
+        record = read_record(expanded(path))
         known = {own.name for own in context.command.params}
         if unknown := sorted(record["options"].keys() - known):
             raise typer.BadParameter(

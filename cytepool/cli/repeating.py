@@ -50,6 +50,8 @@ def as_recorded(settings: Settings, checksum: Checksum) -> tuple[Settings, list[
             found[name] = list(map(find, value)) if isinstance(value, list) else find(value)
     if settings.scorer_file and "scorer" not in settings.typed:
         found["scorer"] = f"{find(settings.scorer_file)}:{settings.scorer.rpartition(':')[2]}"
+    elif ":" in settings.scorer and "scorer" not in settings.typed:
+        unchecked.append(settings.scorer)  # A module may be a whole package.
     if changed and not settings.accept_changed_inputs:
         raise ValueError(
             f"These inputs have changed since the recorded run: {listing(changed)}. Restore them "
@@ -84,5 +86,7 @@ def _refuse_code(settings: Settings) -> None:
 def _is_plain(formula: str) -> bool:
     """Whether it has only columns, operators and R's functions. More would take a dot."""
     unquoted = re.sub(r"`[\w .-]*`", "x", formula)
+    if re.search(r"\)\s*\(", unquoted):  # calls whatever the first brackets hold
+        return False
     called = re.findall(r"(\w+)\s*\(", unquoted)
     return bool(re.fullmatch(r"[\w\s~+*/:^(),=%-]*", unquoted)) and {*called} <= FUNCTIONS.keys()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from cytepool._common.labels import listing
-from cytepool.cli.drivers import drivers_of
+from cytepool.cli.drivers import drivers_of, leading
 from cytepool.cli.inputs import Inputs, as_inputs, read_step_data
 from cytepool.cli.methods import build_design
 from cytepool.cli.outputs import with_folder
@@ -48,9 +48,11 @@ def write_report_of(settings: Settings) -> list[str]:
         title=settings.title,
     )
     if settings.workbook is not None:
-        drivers, unexplained = drivers_of(result, scores, design, matrix) if scores else (None, [])
+        drivers = None
+        if scores is not None:
+            found, unexplained = drivers_of(result, scores, design, matrix)
+            drivers, notes = leading(found), notes + unexplained
         result.write_workbook(with_folder(settings.workbook), drivers=drivers)
-        notes += unexplained
     return [*(inputs.notes if inputs else ()), *notes]
 
 

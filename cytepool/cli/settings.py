@@ -1,5 +1,6 @@
 """The options of all commands. One class gives them, their help and their record."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import MISSING, dataclass, field, fields
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from cytepool.cli.record import take_defaults
+from cytepool.cli.record import expanded, take_defaults
 
 
 def _option(panel: str, help: str, metavar: str | None = None) -> Any:
@@ -52,6 +53,8 @@ OF_RUN = [
     *("out", "overwrite", "traceback", "keep_column", "title"),
     *("no_plots", "no_report", "all_files"),
 ]
+
+PLAIN = Path("plain")  # the gene map that is made from the data
 
 DelimiterName = Literal["tab", "semicolon", "comma", "bar", "space"]
 Out = Annotated[Path, _option(OUTPUT, "The folder for the results.", "FOLDER")]
@@ -408,6 +411,20 @@ class Settings:
     # No option: the names of those on the command line, even if with their default value.
     typed: frozenset[str] = frozenset()
 
+    def __post_init__(self) -> None:
+        # A shell leaves the ~ of --out=~/x, and a path must be checked as it will be written.
+        for name, value in vars(self).items():
+            if isinstance(value, Path):
+                object.__setattr__(self, name, expanded(value))
+            elif isinstance(value, list) and all(isinstance(own, Path) for own in value):
+                object.__setattr__(self, name, list(map(expanded, value)))
+        object.__setattr__(self, "scorer", os.path.expanduser(self.scorer))
+
+    @property
+    def downloads(self) -> bool:
+        gene_map = [] if self.gene_map in (None, PLAIN) else [self.gene_map]
+        return any(own is not None and is_name(own) for own in (*self.gene_sets, *gene_map))
+
     @property
     def group_column(self) -> str | None:
         column, *others = self.condition or ["none"]
@@ -443,9 +460,14 @@ class Settings:
             options = (_as_words(name, value)[0] for name, value in given.items())
             raise ValueError(f"Leave out {' and '.join(options)}: {reason}")
 
+    def refuse_typed(self, names: Collection[str], reason: str) -> None:
+        """As `refuse`, but lets the values pass that a repeated run takes from its record."""
+        self.refuse(self.typed.intersection(names), reason)
+
     def as_arguments(self) -> list[str]:
         """The command that repeats the run."""
-        given = self.given(set(OF_RUN) - {"data"})
+        idle = [*OF_DOWNLOADS * (not self.downloads), *["title"] * self.no_report]
+        given = self.given(set(OF_RUN) - {"data", *idle})
         words = (word for name, value in given.items() for word in _as_words(name, value))
         return ["cytepool", "run", *map(str, self.data), *words]
 

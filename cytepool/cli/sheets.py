@@ -11,6 +11,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.reading import read_samples
 from cytepool.reading.files import extensions
+from cytepool.results.samples import NOT_IN_DATA
 from cytepool.scoring.scores import PathwayScores
 
 BY_SAMPLE = "a sheet with a row for each sample, whose values then count"
@@ -69,7 +70,7 @@ def join_sheet(
         # A row for each sample is a correction; a donor's column of the same name may be a clash.
         data = data.with_samples(sheet, on=on, overwrite=on is None)
     keys = before.index if on is None else list(map(as_label, before[on]))
-    log.add("row", sheet.index.difference(keys, sort=False), "in the sheet, but not in the data")
+    log.add("row", sheet.index.difference(keys, sort=False), NOT_IN_DATA)
     note = f"The sheet is matched by {on or 'sample'}, and gives {listing(sheet.columns, 12)}."
     if len(replaced := sheet.columns.intersection(before.columns)):
         note += f" Its values replace the data's own of {listing(replaced, 12)}."

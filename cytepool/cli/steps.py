@@ -19,6 +19,7 @@ from cytepool.cli.inputs import (
     holds_cells,
     read_data,
     read_step_data,
+    with_history,
     with_unread,
 )
 from cytepool.cli.lists import run_list_test
@@ -73,7 +74,7 @@ def pseudobulk(settings: Settings) -> list[Any]:
         )
     cube = with_unread(inputs.data, inputs.dropped)
     sizes = cube.dataset[["n_cells"]].assign(counts=cube.counts.sum("gene"))
-    save(settings, cube, lambda: sizes.to_dataframe().reset_index())
+    save(settings, cube, lambda: sizes.to_dataframe().reset_index(), inputs.dropped)
     whole = (
         "The cube holds all sample columns, for the later steps. Before you share it or its "
         "scores, name those to keep with --keep-column."
@@ -88,7 +89,10 @@ def check(settings: Settings) -> list[Any]:
     if inputs.matrix is None:
         checks = sample_qc(inputs.data, min_cells=settings.min_cells)
     else:
-        checks = sample_qc(inputs.data, samples=inputs.samples, condition=settings.group_column)
+        # What a table holds was settled when it was read.
+        checks = sample_qc(
+            inputs.data, samples=inputs.samples, condition=settings.group_column, values_are="log"
+        )
     write_table(checks, with_folder(settings.out))
     flagged = checks[checks["flagged"]]
     lines = [
@@ -147,8 +151,8 @@ def test(settings: Settings) -> list[Any]:
     inputs = read_step_data(settings, (PathwayScores, Cube))
     notes = check_own_scorer(settings, inputs.data)
     design, result = run_test(inputs)
-    result = with_unread(result, inputs.dropped)
-    save(settings, result, result.table)
+    result = with_history(result, inputs)
+    save(settings, result, result.table, inputs.dropped)
     return [design, result, *inputs.notes, *notes]
 
 
@@ -156,7 +160,7 @@ def test(settings: Settings) -> list[Any]:
 def test_list(settings: Settings) -> list[Any]:
     log = DropLog()
     result = with_unread(run_list_test(settings, log), log.frame())
-    save(settings, result, result.table)
+    save(settings, result, result.table, log.frame())
     return [result]
 
 
@@ -179,11 +183,11 @@ def _only_asked_columns(inputs: Inputs, settings: Settings) -> Inputs:
 
 
 def _save_scores(settings: Settings, inputs: Inputs, scores: PathwayScores) -> list[Any]:
-    scores = with_unread(scores, inputs.dropped)
+    scores = with_history(scores, inputs)
 
     def table() -> pd.DataFrame:
         shown = [*(settings.keep_column or ()), *filter(None, [settings.group_column])]
         return scores.keep_columns(shown).table()
 
-    save(settings, scores, table)
+    save(settings, scores, table, inputs.dropped)
     return [scores, *inputs.notes]

@@ -29,6 +29,7 @@ OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
     "design": "--formula",
     "scores": "--scores",
     "data": "--matrix",
+    "tested_columns": "Give the sheet that the test was given, with --samples",
     "over_representation": "--method over_representation",
     **MENDS,
 }

@@ -66,6 +66,8 @@ def test_code_is_run_only_on_trust(change_record, succeeds, fails):
     assert Path("ran").exists()
     change_record({"scorer": "gsva", "formula": "~ np.tanh(donor) + group"})
     assert "the formula '~ np.tanh(donor) + group'" in fails(f"{AGAIN} --overwrite")
+    change_record({"formula": "~ I((abs)(donor)) + group"})
+    assert "--trust-code" in fails(f"{AGAIN} --overwrite")
     change_record({"formula": "~ C(donor) + group"})
     succeeds(f"{AGAIN} --overwrite")
 
