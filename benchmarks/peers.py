@@ -22,8 +22,8 @@ import cytepool as cp
 
 # Each job's title, and its peers with the ratio that we aim at.
 JOBS: dict[str, tuple[str, dict[str, float | None]]] = {
-    "gsva": ("GSVA, Gaussian", {"GSEApy": 100, "decoupler": None, "R": None}),
-    "poisson": ("GSVA, Poisson", {"GSEApy": 30, "R": None}),
+    "gsva": ("GSVA, Gaussian", {"GSEApy": 150, "decoupler": None, "R": None}),
+    "poisson": ("GSVA, Poisson", {"GSEApy": 100, "R": None}),
     "ssgsea": ("ssGSEA", {"GSEApy": 150, "R": 25}),
     "zscore": ("Combined z-scores", {"R": 15}),
     "plage": ("PLAGE", {"R": 5}),
@@ -72,9 +72,11 @@ def run_ours(job: str, shared: Path) -> Measured:
         def test() -> pd.DataFrame:
             design = cp.Design(samples, FORMULA, contrasts=CONTRAST)
             if job == "limma":
-                return cp.limma(data, design, trend=True, robust=True, as_in_r=True).table()
+                return cp.limma(
+                    data, design, trend=True, robust=True, as_in_r=True, threads=1
+                ).table()
             cube = cp.Cube.from_counts(data, samples, condition="condition")
-            return cp.limma_voom(cube, design, span=0.5, as_in_r=True).table()
+            return cp.limma_voom(cube, design, span=0.5, as_in_r=True, threads=1).table()
 
         return measured(test, lambda table: table.set_index("gene")[["t"]])
     score = partial(SCORERS.get(job, cp.gsva), data, inputs.gene_sets(), threads=1)

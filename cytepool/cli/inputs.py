@@ -162,6 +162,7 @@ def _read_cells(settings: Settings, gene_map: GeneMap | None) -> Inputs:
         cube = Cube.from_anndata(
             settings.data if settings.data[1:] else settings.data[0],
             n_cells=settings.n_cells_column,
+            threads=settings.threads,
             **grouping_arguments(settings, sheet),
             **cell_arguments(settings),
         )

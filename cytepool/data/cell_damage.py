@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.arrays import Numbers
-from cytepool.data.cell_chunks import missing_part, read_rows, stored_chunk
+from cytepool.storage.chunks import missing_part, read_rows, stored_chunk
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cytepool._common.checks import check_whole
 from cytepool._common.errors import ArgumentError
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
@@ -87,6 +88,7 @@ class Cube(Summarized, Saveable):
         combine_genes: Literal["sum"] | None = None,
         genes: Literal["shared", "all"] = "shared",
         executor: Executor | None = None,
+        threads: int | None = None,
     ) -> Self:
         """Sums the raw counts of cells by sample and cell type. Files are streamed.
 
@@ -116,7 +118,10 @@ class Cube(Summarized, Saveable):
             zero where a source lacks one, which is right only if it had no reads there.
         executor
             A ``concurrent.futures`` executor that reads the sources of a list side by side.
+        threads
+            How many may inflate a gzipped file; by default up to four.
         """
+        check_whole("threads", threads, minimum=1, optional=True)
         counts, cells, samples, cell_types, names, dropped = pool_cells(
             source,
             sample=[sample] if isinstance(sample, str) else list(sample),
@@ -128,6 +133,7 @@ class Cube(Summarized, Saveable):
             combine_genes=combine_genes,
             genes=genes,
             executor=executor,
+            threads=threads,
         )
         dataset = _dataset(counts, cells, samples.index, cell_types, names)
         return cls(dataset, samples, condition, dropped)

@@ -1,10 +1,14 @@
 """The genes behind a result's findings."""
 
+from typing import Any
+
 import pandas as pd
 
 from cytepool._common.checks import check_number, check_whole
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import listing
+from cytepool._common.parallel import run_each
+from cytepool._common.threads import threads_for
 from cytepool.data.cell_types import CellType, ExpressionLike, rows_of
 from cytepool.design.design import Design, check_design
 from cytepool.differential.limma_result import LimmaResult
@@ -75,20 +79,25 @@ def drivers_of_findings(
     directed = [name for name, contrast in design.contrasts.items() if not contrast.is_joint]
     found = tests[(tests["adjusted_p_value"] <= max_adjusted_p) & tests["contrast"].isin(directed)]
 
-    parts = []
-    for name in result.cell_types:
-        own = (
-            rows_of(found, name).groupby("contrast", observed=True).head(max_findings or len(tests))
-        )
-        if own.empty:
-            continue
-        _check_scored(own["gene_set"], scores, name)
+    def of_cell_type(name: CellType) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+        by_contrast = rows_of(found, name).groupby("contrast", observed=True, sort=False)
+        best = {key: rows["gene_set"].iloc[:max_findings] for key, rows in by_contrast}
+        if not best:
+            return []
+        _check_scored(pd.concat(best), scores, name)
         # A result's own design no longer says which samples it left out.
-        trace = Trace.of(scores, name, data).among(design.samples.index)
-        for contrast, rows in own.groupby("contrast", observed=True, sort=False):
-            sets = pd.Index(rows["gene_set"], dtype=object)
-            genes = drivers_of_contrast(trace, sets, design, design.contrasts[str(contrast)])
+        trace, parts = Trace.of(scores, name, data).among(design.samples.index), []
+        for contrast, sets in best.items():
+            names, asked = pd.Index(sets, dtype=object), design.contrasts[str(contrast)]
+            genes = drivers_of_contrast(trace, names, design, asked)
             parts.append(({"cell_type": name, "contrast": contrast}, genes))
+        return parts
+
+    threads = threads_for(
+        scores.settings.get("threads"), scores.scorer and scores.scorer.scoring_hooks
+    )
+    each = run_each(of_cell_type, result.cell_types, label="cell types", threads=threads)
+    parts = [part for own in each for part in own]
     return tidy(parts, top) if parts else no_drivers(result)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.memory import require_memory
-from cytepool._common.parallel import run_each
+from cytepool.storage.chunks import fill, read_rows
 from cytepool.storage.decoding import Decoder
 from cytepool.storage.encoding import as_json, digest, is_plain
 from cytepool.storage.migrations import format_version
@@ -59,11 +59,11 @@ def write(
             _create(group, dtype, (f"n_{dtype}",), (length,), np.dtype(dtype))
     with h5py.File(image, "r+") as file:
         for name, own in view.items():
-            _fill(file[name], own.values)
-        _fill(file[GROUP]["manifest"], manifest)
+            fill(file[name], own.values)
+        fill(file[GROUP]["manifest"], manifest)
         for dtype in lengths:
             parts = [np.ravel(array) for array in pooled.values() if array.dtype.name == dtype]
-            _fill(file[GROUP][dtype], np.concatenate(parts))
+            fill(file[GROUP][dtype], np.concatenate(parts))
     with path.open("wb") as file, image.getbuffer() as contents:
         file.write(contents)
         file.write(SEAL + hashlib.sha256(contents).digest())
@@ -87,26 +87,6 @@ def _create(
     ]
     packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
     return group.create_variable(name, dims, dtype, chunks=tuple(chunks), **packing)
-
-
-def _fill(variable: Any, values: np.ndarray) -> None:
-    """Does the work of HDF5's two filters, several times as fast and on every core."""
-    from isal import isal_zlib
-
-    shape = variable.chunks
-    if shape is None or not values.size:
-        variable[...] = values
-        return
-
-    def pack(place: tuple[slice, ...]) -> bytes:
-        chunk, own = np.zeros(shape, values.dtype), values[place]
-        chunk[tuple(map(slice, own.shape))] = own
-        shuffled = chunk.view(np.uint8).reshape(-1, values.itemsize).T
-        return isal_zlib.compress(np.ascontiguousarray(shuffled).data, 1)
-
-    places = list(variable.iter_chunks())
-    for place, packed in zip(places, run_each(pack, places, threads=None, ahead=16), strict=True):
-        variable.id.write_direct_chunk([part.start for part in place], packed)
 
 
 def read(path: Path) -> Any:
@@ -139,7 +119,10 @@ def read(path: Path) -> Any:
 
         def read_array(name: str) -> np.ndarray:
             variable, *span = places[name]
-            array = np.ravel(variables[variable][slice(*span) if span else ()])
+            stored = variables[variable]
+            array = np.ravel(
+                read_rows(stored, slice(*span or [None])) if stored.ndim else stored[()]
+            )
             # HDF5 reads a chunk that it cannot find as zeros.
             if digest(array) != name:
                 raise ValueError(f"An array in {variable} does not match its checksum.")

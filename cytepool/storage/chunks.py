@@ -1,4 +1,4 @@
-"""Reads rows of a stored array. gzip's chunks are inflated here, and not by HDF5.
+"""Reads and writes stored arrays. gzip's chunks are packed and inflated here, and not by HDF5.
 
 ISA-L is over twice as fast as HDF5's zlib, and lets other threads work meanwhile.
 """
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.arrays import Numbers
+from cytepool._common.parallel import run_each
 
 # HDF5's numbers for its filters.
 DEFLATE, SHUFFLE = 1, 2
@@ -30,6 +31,26 @@ def read_rows(array: Any, span: slice) -> Numbers:
         target = rows[first - start : corner[0] + size[0] - start, *across]
         target[:] = chunk[first - corner[0] :][tuple(map(slice, target.shape))]
     return rows
+
+
+def fill(variable: Any, values: np.ndarray) -> None:
+    """Writes a whole array that has the filters shuffle and gzip, on every core."""
+    from isal import isal_zlib
+
+    shape = variable.chunks
+    if shape is None or not values.size:
+        variable[...] = values
+        return
+
+    def pack(place: tuple[slice, ...]) -> bytes:
+        chunk, own = np.zeros(shape, values.dtype), values[place]
+        chunk[tuple(map(slice, own.shape))] = own
+        shuffled = chunk.view(np.uint8).reshape(-1, values.itemsize).T
+        return isal_zlib.compress(np.ascontiguousarray(shuffled).data, 1)
+
+    places = list(variable.iter_chunks())
+    for place, packed in zip(places, run_each(pack, places, threads=None, ahead=16), strict=True):
+        variable.id.write_direct_chunk([part.start for part in place], packed)
 
 
 def stored_chunk(array: Any, corner: tuple[int, ...]) -> tuple[int, Any] | None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import cytepool as cp
 from cytepool.data import cell_sources
-from cytepool.data.cell_chunks import read_rows
+from cytepool.storage.chunks import read_rows
 
 COLUMNS = {"sample": "sample", "cell_type": None, "condition": None}
 
