@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import proclimits
+
+Output = TypeVar("Output")
 
 
 class _Allowance(threading.local):
@@ -65,6 +67,16 @@ def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
             yield pool
         finally:
             stops[-1].set()
+
+
+@contextmanager
+def meanwhile(work: Callable[[], Output]) -> Iterator[Callable[[], Output]]:
+    """Starts the work on another core, if there is one, and yields what waits for its output."""
+    if (n_cores := thread_count(None)) == 1:
+        yield work
+        return
+    with thread_pool(1, n_cores - 1) as pool:
+        yield pool.submit(work).result
 
 
 def _all_cores() -> int:

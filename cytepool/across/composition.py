@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy  # which loads scipy.stats when it is first used
+from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_flag
@@ -169,10 +170,10 @@ def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
             Argument("n_cells"),
             ".",
         )
-    expected = stats.contingency.expected_freq(counts)
+    expected = scipy.stats.contingency.expected_freq(counts)
     scatter = (np.square(counts - expected) / expected).to_numpy().sum()
     df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
-    if df > 2 and stats.chi2.cdf(scatter, df) < 1e-6:
+    if df > 2 and scipy.stats.chi2.cdf(scatter, df) < 1e-6:
         raise ValueError(
             "The cell types' shares are more alike between the samples than counted cells can be. "
             "If each type was downsampled to a fixed number, count the cells from before that."
@@ -214,7 +215,7 @@ def _at_common_size(counts: Integers, common: int, transform: str) -> Floats:
         few = np.minimum(expected, size - expected) < LARGE_COUNT
         drawn = np.arange(size + 1)
         drawn = drawn[np.minimum(drawn, size - drawn) <= 2 * LARGE_COUNT]
-        chances = np.exp(stats.hypergeom.logpmf(drawn, total, own[few, None], size))
+        chances = np.exp(scipy.stats.hypergeom.logpmf(drawn, total, own[few, None], size))
         row[few] = chances @ _transformed(drawn, size, common, len(own), transform)
     # A type that no sample varies in must not vary by rounding error.
     return values.round(10)

@@ -2,12 +2,13 @@
 
 import shlex
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 
+from cytepool._common.threads import at_most, meanwhile
 from cytepool.cli.drivers import drivers_of, leading, of_the_best
 from cytepool.cli.figures import draw_plots
 from cytepool.cli.folder import results_folder, write_record
@@ -84,25 +85,28 @@ def analyse(
         notes = [*notes, *inputs.notes, *unexplained]
         is_large = int(scores.scores.count()) > MAX_SCORES and not settings.all_files
         write_table(dropped_by_name(result, inputs.dropped), draft / "dropped.csv")
-        notes += _write_tables(draft, cube, scores, result, of_the_best(drivers), is_large)
-        if not settings.no_plots:
-            # The plot of cell counts also shows the cell types that were too small to score.
-            whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
-            notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
-        if not settings.no_report:
-            notes += _write_workbook(settings, draft, result, leading(drivers))
-            write_report(
-                result,
-                draft / REPORT,
-                # Without their cube, the report does not trace thousands of sets to their genes.
-                scores=replace(scores, cube=None) if is_large else scores,
-                cube=cube,
-                data=inputs.matrix,
-                design=design,
-                columns=settings.keep_column or (),
-                title=settings.title,
-            )
-            notes += [BRIEF_REPORT] * (is_large and cube is not None)
+        tables = partial(_write_tables, draft, cube, scores, result, of_the_best(drivers), is_large)
+        # Packing and writing leave Python free to draw.
+        with at_most(settings.threads), meanwhile(tables) as written:
+            if not settings.no_plots:
+                # The plot of cell counts also shows the cell types that were too small to score.
+                whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
+                notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
+            if not settings.no_report:
+                notes += _write_workbook(settings, draft, result, leading(drivers))
+                write_report(
+                    result,
+                    draft / REPORT,
+                    # Without their cube, the report does not trace thousands of sets to their genes.
+                    scores=replace(scores, cube=None) if is_large else scores,
+                    cube=cube,
+                    data=inputs.matrix,
+                    design=design,
+                    columns=settings.keep_column or (),
+                    title=settings.title,
+                )
+                notes += [BRIEF_REPORT] * (is_large and cube is not None)
+            notes += written()
     notes += warnings
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")

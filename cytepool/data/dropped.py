@@ -36,6 +36,8 @@ class DropLog:
 
     def share_reasons(self, repeats: pd.Index, originals: pd.Index) -> None:
         """Records each repeated set wherever the set that was analysed in its place is."""
+        if not len(repeats):
+            return
         pairs = pd.DataFrame({"repeat": repeats, "name": originals}, dtype=object)
         shared = self.frame().query("kind == 'gene_set'").merge(pairs, on="name")
         self.add("gene_set", shared["repeat"], shared["reason"].to_numpy())

@@ -1,8 +1,8 @@
 """Natural cubic splines, for formulas and for the trend of a prior."""
 
 import numpy as np
+import scipy  # which loads scipy.interpolate when it is first used
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicSpline
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_whole
@@ -19,7 +19,7 @@ def spline_basis(x: Floats, n_knots: int, known: Floats | None = None) -> Floats
 
 
 def _basis(x: Floats, knots: Floats) -> Floats:
-    curves = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    curves = scipy.interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
     inside = np.clip(x, knots[0], knots[-1])
     return curves(inside) + curves(inside, 1) * (x - inside)[:, None]
 

@@ -7,7 +7,7 @@ restricted maximum likelihood (REML), and the estimates are averaged robustly ov
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats when it is first used
 
 from cytepool._common.arrays import Floats
 from cytepool.linear_models.least_squares import Batch, LeastSquares
@@ -36,7 +36,7 @@ def consensus_correlation(independent: LeastSquares, values: Floats) -> float:
         return 0.0
     shares = components[:, 1] / components.sum(axis=1)
     shares = shares.clip(-1 / (largest - 1) + MARGIN, 1 - MARGIN)
-    return float(np.tanh(stats.trim_mean(np.arctanh(shares), TRIM)))
+    return float(np.tanh(scipy.stats.trim_mean(np.arctanh(shares), TRIM)))
 
 
 def _rotate(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import optimize, special, stats
+import scipy  # which loads scipy.stats when it is first used
+from scipy import optimize, special
 
 from cytepool._common.arrays import Floats
 from cytepool.data.dropped import CannotAnalyse
@@ -19,6 +20,7 @@ from cytepool.linear_models.priors import (
     trigamma,
     typical_variance,
 )
+from cytepool.results.tables import benjamini_hochberg
 
 LOWER_TAIL, UPPER_TAIL = 0.05, 0.1
 TREND_SPAN = 0.4
@@ -102,7 +104,7 @@ class UnequalDfPrior(Prior):
             return first
         ratios = variances / first.variance
         upper, lower = special.fdtrc(df, first.df, ratios), special.fdtr(df, first.df, ratios)
-        fdr = stats.false_discovery_control(np.minimum(2 * np.minimum(upper, lower), 1))
+        fdr = benjamini_hochberg(np.minimum(2 * np.minimum(upper, lower), 1))
         if fdr.min() > OUTLIER_FDR:
             return first
         second = _maximum_likelihood(variances, df, covariate, np.where(fdr > OUTLIER_FDR, 1, fdr))
@@ -164,7 +166,7 @@ def _winsorized_moments(df: float, inverse_prior_df: float) -> tuple[float, floa
 
 def _chance_of_no_outlier(ratios: Floats, tails: Floats) -> Floats:
     """A variance's tail probability over the share of the features that are at least as large."""
-    return np.minimum(tails * len(ratios) / (stats.rankdata(-ratios) - 0.5), 1)
+    return np.minimum(tails * len(ratios) / (scipy.stats.rankdata(-ratios) - 0.5), 1)
 
 
 def _lower_for_outliers(prior_df: float, ratios: Floats, df: Floats, tails: Floats) -> Floats:

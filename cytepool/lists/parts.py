@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import special, stats
+import scipy  # which loads scipy.stats when it is first used
+from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool.data.matching import MatchedSets
@@ -133,7 +134,7 @@ def _rank_z(scores: Floats, sets: MatchedSets, correlation: Floats) -> Floats:
     """Wilcoxon's sum of ranks as a z-score, for members with this correlation."""
     p, k = len(scores), sets.sizes
     others, ties = p - k, np.unique(scores, return_counts=True)[1].astype(float)
-    excess = stats.rankdata(scores) @ sets.matrix - k * (p + 1) / 2
+    excess = scipy.stats.rankdata(scores) @ sets.matrix - k * (p + 1) / 2
     among = (k - 1) * ((others - 1) * np.arcsin(correlation / 2) + np.arcsin((1 + correlation) / 2))
     variance = k * others * (np.pi / 2 + (others - 1) * np.pi / 6 + among) / (2 * np.pi)
     variance *= 1 - (ties**3 - ties).sum() / (p**3 - p)
@@ -167,6 +168,6 @@ class Overlap(ListMethod):
 
     def tails(self, scores: Floats, sets: MatchedSets, rises: np.ndarray, seed: int) -> Floats:
         pairs, place = np.unique([scores @ sets.matrix, sets.sizes], axis=1, return_inverse=True)
-        return stats.hypergeom.sf(
+        return scipy.stats.hypergeom.sf(
             pairs[0] - 1, len(scores), int(scores.sum()), pairs[1].astype(int)
         )[place]

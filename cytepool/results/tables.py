@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import listing
 from cytepool.data.dropped import DropLog
@@ -65,6 +65,15 @@ def with_drivers(tests: pd.DataFrame, drivers: pd.DataFrame) -> pd.DataFrame:
     return tests.assign(driver_genes=column.to_numpy(dtype=object, na_value=""))
 
 
+def benjamini_hochberg(p_values: Floats) -> Floats:
+    """Adjusted p-values, along the last axis. SciPy's would cost every run a slow import."""
+    order, n_tests = p_values.argsort(), p_values.shape[-1]
+    scaled = np.take_along_axis(p_values, order, -1) * (n_tests / np.arange(1, n_tests + 1))
+    adjusted = np.empty_like(scaled)
+    np.put_along_axis(adjusted, order, np.minimum.accumulate(scaled[..., ::-1], -1)[..., ::-1], -1)
+    return adjusted.clip(max=1)
+
+
 def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.DataFrame:
     """Adds Benjamini-Hochberg values, within the families that `adjust` names, and sorts by p.
 
@@ -81,7 +90,9 @@ def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.Data
     counted = table[~repeat & table["p_value"].notna()]
     families = [name for name in FAMILIES[adjust][0] if name in table]
     by_family = counted.groupby(families or np.zeros(len(counted)), sort=False)["p_value"]
-    adjusted = by_family.transform(stats.false_discovery_control).reindex(table.index)
+    adjusted = by_family.transform(lambda own: benjamini_hochberg(own.to_numpy())).reindex(
+        table.index
+    )
     original = np.maximum.accumulate(np.where(repeat, 0, table.index))
     place = table.columns.get_loc("p_value") + 1
     table.insert(place, "adjusted_p_value", adjusted.to_numpy(dtype=float)[original])

@@ -2,9 +2,9 @@
 
 import datetime
 import hashlib
+import itertools
 import json
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,12 +41,14 @@ def is_plain(dtype: np.dtype) -> bool:
     return dtype.isnative and (dtype.kind in "iu" or dtype.name in ("float32", "float64"))
 
 
-def once_each(function: Callable[[Any], Any], objects: np.ndarray) -> list[Any]:
-    """The function of each cell. A table repeats a few labels, so it is called once for each."""
-    cells = objects.ravel().tolist()
-    if not set(map(type, cells)) <= {str, type(None)}:
-        return list(map(function, cells))
-    return list(map({cell: function(cell) for cell in dict.fromkeys(cells)}.__getitem__, cells))
+def text_codes(cells: np.ndarray) -> tuple[np.ndarray, list[str]] | None:
+    """A code for each cell and the distinct texts, if there is nothing but plain text."""
+    texts = cells.ravel().tolist()
+    if set(map(type, texts)) != {str}:
+        return None
+    # Not pandas' factorize, which ends a text at a zero byte.
+    places = dict(zip(dict.fromkeys(texts), itertools.count(), strict=False))
+    return np.fromiter(map(places.__getitem__, texts), np.int32), list(places)
 
 
 def as_json(description: Any) -> np.ndarray:
@@ -145,7 +147,7 @@ class Encoder:
                 levels.append(level)
             return code_of[key]
 
-        codes = once_each(code, array)
+        codes, levels = text_codes(array) or (list(map(code, array.ravel().tolist())), levels)
         return {
             "type": "objects",
             "levels": self._keep(as_json(levels)),

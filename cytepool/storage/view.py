@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytepool.storage.encoding import is_plain, once_each
+from cytepool.storage.encoding import is_plain, text_codes
 
 # Every cell of a text variable is as wide as the widest. `load` reads labels from elsewhere, whole.
 LONGEST_LABEL = 500
@@ -56,6 +56,8 @@ def _as_array(column: pd.Series) -> np.ndarray:
 def _as_letters(values: np.ndarray) -> np.ndarray:
     """Text as an array of characters, which netCDF can compress, unlike its strings."""
     cells = np.where(pd.isna(values), "", values.astype(object))
-    labels = once_each(lambda cell: str(cell)[:LONGEST_LABEL].encode(errors="replace"), cells)
-    text = np.array(labels, "S")
+    codes, labels = text_codes(cells) or (np.arange(cells.size), cells.ravel().tolist())
+    text = np.array([str(own)[:LONGEST_LABEL].encode(errors="replace") for own in labels], "S")[
+        codes
+    ]
     return text.view("S1").reshape(*values.shape, text.itemsize)

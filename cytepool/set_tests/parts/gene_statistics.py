@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
-from scipy import special, stats
+import scipy  # which loads scipy.stats when it is first used
+from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_number
@@ -12,6 +13,7 @@ from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.linear_models.prior_choice import limma_prior
 from cytepool.linear_models.priors import FittedPrior
+from cytepool.results.tables import benjamini_hochberg
 from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 
 # What a test may ask of its scores. Each includes those before it.
@@ -179,7 +181,7 @@ class SamD(GeneStatistic):
         # A bin needs several genes to have a spread.
         n_bins = int(np.clip(len(error) // 5, 1, 100))
         bins = np.array_split(effect / (error + candidates[:, None]), n_bins, axis=1)
-        spreads = np.array([stats.median_abs_deviation(own, axis=1) for own in bins])
+        spreads = np.array([scipy.stats.median_abs_deviation(own, axis=1) for own in bins])
         variation = spreads.std(axis=0) / np.maximum(spreads.mean(axis=0), 1e-300)
         return replace(self, s0=float(candidates[variation.argmin()]))
 
@@ -246,7 +248,7 @@ class Significant(ModeratedT):
         t, df = self.with_df(fits) if self.moderated else (fits.t, fits.df)
         p_values = 2 * special.stdtr(df, -np.abs(t))
         if self.adjusted:
-            p_values = stats.false_discovery_control(p_values, axis=1).reshape(t.shape)
+            p_values = benjamini_hochberg(p_values).reshape(t.shape)
         return (p_values <= self.cutoff).astype(float)
 
 

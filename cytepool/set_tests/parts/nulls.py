@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
-from scipy import special, stats
+import scipy  # which loads scipy.stats when it is first used
+from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
@@ -23,6 +24,7 @@ class NullDistribution(Configured):
 
     Examples
     --------
+    >>> from scipy import stats
     >>> class SumOfNormalSquares(NullDistribution):
     ...     def p_values(self, trial):
     ...         return stats.chi2.sf(trial.observed, trial.sets.sizes)
@@ -88,7 +90,7 @@ class Kolmogorov(NullDistribution):
     """The exact law of a `KolmogorovDistance` of m independent points."""
 
     def p_values(self, trial: Trial) -> Floats:
-        return stats.kstwo.sf(trial.observed, trial.sets.sizes)
+        return scipy.stats.kstwo.sf(trial.observed, trial.sets.sizes)
 
 
 class Hypergeometric(NullDistribution):
@@ -101,4 +103,6 @@ class Hypergeometric(NullDistribution):
         if not np.isin(trial.scores, (0, 1)).all():
             raise ValueError("Hypergeometric needs scores of 0 and 1, such as Significant gives.")
         marked = trial.scores.sum()
-        return stats.hypergeom.sf(trial.observed - 1, len(trial.scores), marked, trial.sets.sizes)
+        return scipy.stats.hypergeom.sf(
+            trial.observed - 1, len(trial.scores), marked, trial.sets.sizes
+        )
