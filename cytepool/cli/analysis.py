@@ -97,7 +97,7 @@ def analyse(
                 write_report(
                     result,
                     draft / REPORT,
-                    # Without their cube, the report does not trace thousands of sets to their genes.
+                    # Without their cube, the report does not trace sets to their genes.
                     scores=replace(scores, cube=None) if is_large else scores,
                     cube=cube,
                     data=inputs.matrix,
