@@ -26,6 +26,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX lim
 TABLE = pd.DataFrame({"a": [1]})
 WRITERS = """
 import gc, resource, sys
+import joblib  # It needs shared memory, which the limit would refuse but a full disk does not.
 import cytepool as cp
 
 study = cp.simulate_study(seed=0)
@@ -61,7 +62,7 @@ def on_a_full_disk(*arguments, **options):
 setattr(owner, name, on_a_full_disk)
 sys.exit(main(sys.argv[2:]))
 """
-# Runs the command, which waits once its tables are in the draft.
+# Runs the command, which waits once its first table is in the draft.
 PAUSING = """
 import sys, time
 from cytepool.cli import analysis, main
@@ -150,7 +151,7 @@ def test_the_command_on_a_full_disk_gives_one_line(step, run_words):
 
 def test_sigterm_acts_as_ctrl_c(run_words):
     with waiting(PAUSING, *run_words) as process:
-        assert list(Path("out").rglob("cube.nc"))
+        assert list(Path("out").rglob("dropped.csv"))
         process.terminate()
         assert process.wait(60) == 130
     assert_only_the_earlier_results()
@@ -159,7 +160,7 @@ def test_sigterm_acts_as_ctrl_c(run_words):
 def test_the_next_run_clears_the_draft_of_a_killed_run_but_not_of_a_living_one(run_words):
     def next_run():
         with results_folder(Path("out"), overwrite=True):
-            return list(Path("out").rglob("cube.nc"))
+            return list(Path("out").rglob("dropped.csv"))
 
     with waiting(PAUSING, *run_words) as process:
         assert next_run()

@@ -113,7 +113,7 @@ def test_another_table_is_not_kept_as_a_gene_map(mirror):
 
 
 def test_importing_the_package_loads_nothing_for_downloads():
-    code = "import sys, cytepool; print(*sys.modules)"
+    code = "import sys; from cytepool import get_gene_sets; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "cytepool.published.msigdb" in loaded
     assert not {"pooch", "requests"} & set(loaded)
