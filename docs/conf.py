@@ -1,11 +1,14 @@
 """Builds the manual: python -m sphinx -W docs docs/_build"""
 
+import logging
 import sys
 from pathlib import Path
 
 import cytepool
 
 sys.path.append(str(Path(__file__).parent / "_extensions"))
+# The theme turns on every library's log, and saving a PDF would fill the screen.
+logging.getLogger("fontTools").setLevel(logging.WARNING)
 
 project = "CytePool"
 copyright = "The CytePool developers"
