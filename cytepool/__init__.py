@@ -11,8 +11,9 @@ def __getattr__(name: str) -> Any:
     # Loading takes a second, which `cytepool --help` should not wait for.
     if name == "__version__":
         return import_module("importlib.metadata").version("cytepool")
-    public = import_module("cytepool.public")
-    globals().update({own: getattr(public, own) for own in public.__all__}, __all__=public.__all__)
+    if "__all__" not in globals():
+        public = import_module("cytepool.public")
+        globals().update({own: getattr(public, own) for own in [*public.__all__, "__all__"]})
     if name not in globals():
         raise AttributeError(f"module 'cytepool' has no attribute {name!r}")
     return globals()[name]

@@ -8,12 +8,14 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import Executor, ProcessPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cytepool as cp
+from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each, run_on_threads
 from cytepool._common.threads import thread_count
 from cytepool.simulation import rejection_rates, size_experiment
@@ -162,16 +164,51 @@ def test_threads_change_no_bit(study):
     assert all(one.equals(three) for one, three in zip(tables(1), tables(3), strict=True))
 
 
-def test_a_user_s_scorer_stays_on_the_calling_thread(study):
+def test_a_user_s_scorer_stays_on_the_calling_thread(study, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    monkeypatch.setattr("cytepool.data.cell_stream.BLOCK_VALUES", 2**17)
     seen = set()
 
-    class Stateful(cp.CombinedZScores):
-        def learn(self, values, sets):
-            seen.add(threading.get_ident())
-            return super().learn(values, sets)
+    class Stateful(cp.Scorer):
+        takes_counts = True
 
-    Stateful(threads=3).score(study.cube, study.gene_sets)
+        def compute(self, values, sets, learned):
+            seen.add(threading.get_ident())
+            return values @ sets.matrix
+
+    scores = Stateful(threads=3).score(study.cube, study.gene_sets)
+    cp.limma(scores, cp.Design(scores, "~ donor + condition"), depth="adjust", threads=3)
+    cp.score_cells(study.cells, study.gene_sets, Stateful())
     assert seen == {threading.get_ident()}
+
+
+def test_threads_leave_the_filters_of_warnings_as_they_were():
+    earlier = list(warnings.filters)
+    run_on_threads(warnings.simplefilter, ["ignore", "ignore"], threads=2, label="")
+    assert warnings.filters == earlier
+
+
+def test_work_side_by_side_must_fit_together(monkeypatch):
+    def work(_):
+        require_memory(10**9, "The job", "Take less.")
+
+    monkeypatch.setattr("cytepool._common.memory.available_memory", lambda: 25 * 10**8)
+    run_on_threads(work, range(3), threads=2, label="")
+    with pytest.raises(MemoryError, match=r"on 3 threads at once, needs about 3\.0 GB.*Fewer"):
+        run_on_threads(work, range(3), threads=3, label="")
+
+
+def test_an_interrupted_comparison_leaves_no_thread(study, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cytepool.across.mean_of_fits.MeanOfFits.add", interrupt)
+    design, earlier = cp.Design(study.cube, "~ donor + condition"), set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps it
+        cp.compare_responses(study.cube, study.gene_sets, design, threads=2)
+    new = set(threading.enumerate()) - earlier
+    assert kept.traceback
+    assert not [own for own in new if own.name.startswith("ThreadPool")]
 
 
 def test_nested_work_shares_the_cores_and_blas_gets_its_own_back():

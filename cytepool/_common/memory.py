@@ -6,6 +6,8 @@ from pathlib import Path
 import proclimits
 import psutil
 
+from cytepool._common.threads import side_by_side
+
 ALWAYS_FITS = 2**26
 
 
@@ -26,6 +28,9 @@ def _active_file_cache() -> int:
 
 
 def require_memory(n_bytes: float, job: str, advice: str) -> None:
+    if (n_alike := side_by_side()) > 1:
+        n_bytes, job = n_bytes * n_alike, f"{job}, on {n_alike} threads at once,"
+        advice += " Fewer threads need less."
     if n_bytes > ALWAYS_FITS and n_bytes > (free := available_memory()):
         raise MemoryError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, "

@@ -5,7 +5,7 @@ Pieces are kept short, so that Ctrl-C takes effect between two of them.
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Generator, Iterable, Sequence, Sized
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
 from typing import Any, TypeVar
@@ -43,7 +43,7 @@ def run_each(
     executor: Executor | None = None,
     threads: int | None = 1,
     ahead: int | None = None,
-) -> Iterator[Output]:
+) -> Generator[Output, None, None]:
     """Yields `work(item)` in the order of `items`, whoever computed it.
 
     Without an `executor`, sized `items` are shared among `threads`; None is every core.

@@ -2,8 +2,9 @@
 
 import math
 import threading
+import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ Output = TypeVar("Output")
 
 class _Allowance(threading.local):
     cores: int | None = None
+    side_by_side = 1  # how many threads do work like this one's
     stops: tuple[threading.Event, ...] = ()  # one for each pool that this thread works within
 
 
@@ -38,6 +40,10 @@ def is_worker() -> bool:
     return bool(_own.stops)
 
 
+def side_by_side() -> int:
+    return _own.side_by_side
+
+
 def stop_if_cancelled() -> None:
     """Only the main thread hears Ctrl-C, so a worker must ask."""
     if any(stop.is_set() for stop in _own.stops):
@@ -57,12 +63,12 @@ def at_most(threads: int | None) -> Iterator[None]:
 @contextmanager
 def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
     """A pool whose workers share out the cores, and stop early once it is left."""
-    stops = (*_own.stops, threading.Event())
+    stops, n_alike = (*_own.stops, threading.Event()), _own.side_by_side * n_workers
 
     def start() -> None:
-        _own.cores, _own.stops = max(n_cores // n_workers, 1), stops
+        _own.cores, _own.stops, _own.side_by_side = max(n_cores // n_workers, 1), stops, n_alike
 
-    with _blas.on_one_thread(), ThreadPoolExecutor(n_workers, initializer=start) as pool:
+    with _process.ready_for_threads(), ThreadPoolExecutor(n_workers, initializer=start) as pool:
         try:
             yield pool
         finally:
@@ -70,13 +76,15 @@ def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextmanager
-def meanwhile(work: Callable[[], Output]) -> Iterator[Callable[[], Output]]:
-    """Starts the work on another core, if there is one, and yields what waits for its output."""
+def meanwhile(work: Callable[[], Output]) -> Iterator[Future[Output]]:
+    """Starts the work on another core. Without one, it is done at once."""
     if (n_cores := thread_count(None)) == 1:
-        yield work
+        done: Future[Output] = Future()
+        done.set_result(work())
+        yield done
         return
     with thread_pool(1, n_cores - 1) as pool:
-        yield pool.submit(work).result
+        yield pool.submit(work)
 
 
 def _all_cores() -> int:
@@ -88,17 +96,19 @@ def _all_cores() -> int:
     return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
-class _Blas:
-    """BLAS has one setting for the process, which the last of our pools puts back."""
+class _Process:
+    """Settings of the whole process, which the last of our pools puts back."""
 
     def __init__(self) -> None:
         self.lock, self.n_pools, self.restore = threading.Lock(), 0, ExitStack()
 
     @contextmanager
-    def on_one_thread(self) -> Iterator[None]:
+    def ready_for_threads(self) -> Iterator[None]:
         with self.lock:
             if not self.n_pools:
                 self.restore.enter_context(_blas_limiter()(limits=1, user_api="blas"))
+                # pandas hides warnings in a way that threads can leave switched on.
+                self.restore.enter_context(warnings.catch_warnings())
             self.n_pools += 1
         try:
             yield
@@ -117,4 +127,4 @@ def _blas_limiter() -> Callable[..., Any]:
     return ThreadpoolController().limit
 
 
-_blas = _Blas()
+_process = _Process()

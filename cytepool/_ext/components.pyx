@@ -22,10 +22,10 @@ def first_loadings(
 ):
     """For each member, the loading that gives its set's first right singular vector, up to sign.
 
-    `z` is genes x samples. `start` holds random numbers, at least one for each member of a set.
+    `z` is genes x samples. `start` holds a random number for each member.
     """
     cdef Py_ssize_t n = z.shape[1], largest = np.diff(offsets).max(initial=1), index, first, size, i
-    if start.shape[0] < largest:
+    if start.shape[0] != members.shape[0]:
         raise ValueError("the arrays' shapes do not fit together")
     result = np.zeros(members.shape[0])
     cdef double[::1] out = result
@@ -36,7 +36,7 @@ def first_loadings(
             for i in range(size):
                 lanczos.z[i, :n] = z[members[first + i]]
             if size:
-                lanczos.solve(start[:size], out[first:first + size])
+                lanczos.solve(start[first:first + size], out[first:first + size])
     return result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -56,17 +57,18 @@ def levels_by_cell_type(
     measured = run_each(
         measurer, counts, label="pairs", executor=executor, threads=None, ahead=PAIRS_AHEAD
     )
-    for pair, found in zip(pairs, measured, strict=True):
-        for side, (own, other) in enumerate([pair, pair[::-1]]):
-            if isinstance(found, CannotAnalyse):
-                obstacles[own.name][other.name] = str(found)
-                continue
-            genes[own.name] |= found.genes
-            levels = found.levels[::-1] if side else found.levels
-            for mean in means[own.name]:
-                if not mean.add(found.samples, levels, found.weights, found.noise):
-                    reason = f"their shared samples cannot test {mean.contrast.name}"
-                    obstacles[own.name][other.name] = reason
+    with closing(measured):
+        for pair, found in zip(pairs, measured, strict=True):
+            for side, (own, other) in enumerate([pair, pair[::-1]]):
+                if isinstance(found, CannotAnalyse):
+                    obstacles[own.name][other.name] = str(found)
+                    continue
+                genes[own.name] |= found.genes
+                levels = found.levels[::-1] if side else found.levels
+                for mean in means[own.name]:
+                    if not mean.add(found.samples, levels, found.weights, found.noise):
+                        reason = f"their shared samples cannot test {mean.contrast.name}"
+                        obstacles[own.name][other.name] = reason
     del compact, counts
 
     def finish(own: ChosenCounts, log: DropLog) -> Levels:

@@ -17,6 +17,7 @@ from cytepool._common.errors import Part as Words
 from cytepool._common.labels import count, listing
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import chunks, run_each
+from cytepool._common.threads import threads_for
 from cytepool.cells.cell_scores import CellScores
 from cytepool.cells.opening import Opened, open_source
 from cytepool.data.cell_sources import CellsLike
@@ -76,8 +77,8 @@ def score_cells(
     values_are
         What the values are, where that is misjudged.
     threads, executor
-        The blocks are scored on this many threads (by default every core), or on a
-        ``concurrent.futures`` executor. The result depends on neither.
+        The blocks are scored on this many threads, or on a ``concurrent.futures`` executor. The
+        result depends on neither. The default is every core, but one for a scorer of your own.
     **settings
         `min_size` and `max_size`; and for a method given by name, any of its settings.
 
@@ -111,7 +112,8 @@ def score_cells(
         Part(source, layer, len(own.obs), names.get_indexer(own.genes), len(names))
         for source, own in zip(sources, opened, strict=True)
     ]
-    stream = CellStream(parts, names, scorer.threads, executor, max(BLOCK_SCORES // len(sets), 1))
+    threads = scorer.threads or threads_for(None, scorer.scoring_hooks)
+    stream = CellStream(parts, names, threads, executor, max(BLOCK_SCORES // len(sets), 1))
     work = _prepare(scorer, stream, sets, log)
 
     require_memory(

@@ -87,11 +87,13 @@ def analyse(
         write_table(dropped_by_name(result, inputs.dropped), draft / "dropped.csv")
         tables = partial(_write_tables, draft, cube, scores, result, of_the_best(drivers), is_large)
         # Packing and writing leave Python free to draw.
-        with at_most(settings.threads), meanwhile(tables) as written:
+        with at_most(settings.threads), meanwhile(tables) as writing:
             if not settings.no_plots:
                 # The plot of cell counts also shows the cell types that were too small to score.
                 whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
                 notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
+            if writing.done():
+                writing.result()  # If it failed, nobody should wait for a report.
             if not settings.no_report:
                 notes += _write_workbook(settings, draft, result, leading(drivers))
                 write_report(
@@ -106,7 +108,7 @@ def analyse(
                     title=settings.title,
                 )
                 notes += [BRIEF_REPORT] * (is_large and cube is not None)
-            notes += written()
+            notes += writing.result()
     notes += warnings
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")

@@ -1,7 +1,7 @@
 """The cells of one source or several, on one list of genes, worked through a block at a time."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Integers
 from cytepool._common.parallel import chunks, progress_bar, run_each
-from cytepool._common.threads import thread_count
+from cytepool._common.threads import thread_count, thread_pool
 from cytepool.data.cell_sources import CellSource, open_cells
 from cytepool.data.matrices import is_anndata
 
@@ -124,7 +124,7 @@ class CellStream:
             with ExitStack() as stack:
                 cells = stack.enter_context(open_cells(part.source, part.layer)).by_rows()
                 # It ends before the file closes.
-                pool = stack.enter_context(ThreadPoolExecutor(workers)) if workers > 1 else None
+                pool = stack.enter_context(thread_pool(workers, workers)) if workers > 1 else None
                 each = partial(one, part, cells, start)
                 yield from run_each(each, self._spans(cells), executor=pool, ahead=2 * workers)
 

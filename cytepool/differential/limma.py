@@ -147,6 +147,8 @@ class Limma(Configured):
         if effective := test._effective():
             test = replace(test, **effective)
         parts, values_are = test.cell_types_of(data, design)
+        # The adjustment for depth scores again.
+        scorer = data.scorer if isinstance(data, PathwayScores) else None
         with at_most(threads):
             return run_test(
                 LimmaResult,
@@ -157,7 +159,7 @@ class Limma(Configured):
                 design=design,
                 values_are=values_are,
                 executor=executor,
-                threads=threads_for(threads, test, test.prior),
+                threads=threads_for(threads, test, test.prior, scorer and scorer.scoring_hooks),
                 other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
             )
 

@@ -63,7 +63,9 @@ def variance_factor(solver: LeastSquares, values: Floats, heavy: Flags, stratum:
     @cache  # the search asks again for the two ends
     def excess(log_factor: float) -> float:
         residuals, df = weighted(log_factor)
-        return float(np.square(residuals) @ heavy @ df.sum(axis=1) - (df @ heavy).sum())
+        found = float(np.square(residuals) @ heavy @ df.sum(axis=1) - (df @ heavy).sum())
+        # Missing values can leave nothing that tells k, and then rounding error must not.
+        return found if abs(found) > 1e-9 * df.sum() else 0.0
 
     limit = np.log(GREATEST_FACTOR)
     if excess(-limit) <= 0 or excess(limit) >= 0:

@@ -47,11 +47,6 @@ def is_number(cell: str, mark: str | None = None) -> bool:
     return any(_NUMBER[each].fullmatch(cell) for each in mark or ".,")
 
 
-def join(cells: Sequence[str]) -> str:
-    """One row, as `parse` takes it."""
-    return JOINT.join(cells)
-
-
 def settled_mark(rows: Iterable[str]) -> str | None:
     """The decimal mark of the first number that can be read in one way only, such as 0,5."""
     for _, cell in _marked_cells(rows):
@@ -105,7 +100,7 @@ def parse(
     decimal: str | None,
     advice: Message = "",
 ) -> Floats:
-    """The rows x columns numbers, each the float nearest to its text; NaN where missing."""
+    """The numbers of `rows`, whose cells are joined by `JOINT`: the nearest floats, or NaN."""
     mark = decimal or decimal_mark(table, rows, lines)
     plain = f"0123456789{mark}eE+-{JOINT}NAna".encode()
 

@@ -23,6 +23,7 @@ from cytepool.reading.ranking_columns import (
 )
 from cytepool.reading.ranking_statistics import default_statistic, signed_z
 from cytepool.reading.result_tables import program_of
+from cytepool.reading.runs import JOINT
 from cytepool.reading.tables import Table, key
 
 # The fly has the genes na and nan.
@@ -200,7 +201,7 @@ def _numbers(
     if not roles:
         return {}
     titles = [table.header[column] or "statistic" for column in roles.values()]
-    joined = [numerals.join([cells[column] for column in roles.values()]) for _, cells in rows]
+    joined = [JOINT.join([cells[own] for own in roles.values()]) for _, cells in rows]
     values = numerals.parse(table, joined, [line for line, _ in rows], titles, decimal)
     index = as_labels([str(cells[genes]) for _, cells in rows], "gene")
     return {

@@ -16,7 +16,8 @@ def twin(z):
 def loadings(z, sets):
     offsets = np.cumsum([0, *map(len, sets)], dtype=np.intp)
     start = np.random.default_rng(0).standard_normal(len(z))
-    got = components.first_loadings(z, np.concatenate(sets).astype(np.intc), offsets, start)
+    members = np.concatenate(sets).astype(np.intc)
+    got = components.first_loadings(z, members, offsets, start[members])
     return np.split(got, offsets[1:-1])
 
 

@@ -222,3 +222,25 @@ def test_only_scores_that_level_off_are_widened(study, paired):
     assert (ratio > 1).sum() == acted(guarded)["saturation"] > 0
     assert not cp.gsva(study.cube, study.gene_sets, score_type="kuiper").saturates
     assert "saturation" not in acted(cp.limma(100 * scores.to_frame(), paired))
+
+
+def test_a_ratio_of_variances_that_nothing_measures_ignores_the_order_of_the_samples():
+    rng = np.random.default_rng(38)
+    n_donors = rng.integers(6, 14)
+    donors = np.repeat(np.arange(n_donors), rng.integers(1, 5, n_donors))
+    n = len(donors)
+    sheet = pd.DataFrame({"donor": [f"d{donor}" for donor in donors]})
+    sheet["age"] = rng.normal(50, 10, n_donors)[donors]
+    sheet["sex"], sheet["x"] = rng.choice(list("fm"), n_donors)[donors], rng.normal(size=n)
+    sheet["g"], sheet["t"] = rng.choice(list("ab"), n), rng.choice(list("xyz"), n)
+    data = pd.DataFrame(rng.normal(size=(n, 60)) + rng.normal(size=(n_donors, 60))[donors] + 8)
+    data = data.mask(rng.random(data.shape) < 0.5)
+
+    def p_values(seed):
+        order = np.random.default_rng(seed).permutation(n)
+        design = cp.Design(sheet.iloc[order], "~ 0 + donor + sex:g + t")
+        table = cp.limma(data.iloc[order], design, values_are="log").table()
+        return table.set_index(["contrast", "gene"])["p_value"].sort_index()
+
+    for seed in range(1, 6):
+        np.testing.assert_allclose(p_values(seed), p_values(0), rtol=1e-6)

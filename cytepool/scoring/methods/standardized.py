@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.parallel import chunks, run_on_threads
@@ -109,12 +110,13 @@ class PLAGE(StandardizedSum):
 
     def loadings(self, values: Numbers, sets: MatchedSets, moments: dict[str, Floats]) -> Floats:
         z = _z_by_gene(values, moments)
-        start = np.random.default_rng(0).standard_normal(sets.sizes.max())
+        # Where two patterns are equally strong the start decides, so it follows the genes' names.
+        start = pd.util.hash_array(sets.genes.to_numpy(), categorize=False) / 2.0**64 - 0.5
 
         def of_sets(block: slice) -> Floats:
             offsets = sets.offsets[block.start : block.stop + 1]
             members = sets.indices[offsets[0] : offsets[-1]]
-            return components.first_loadings(z, members, offsets - offsets[0], start)
+            return components.first_loadings(z, members, offsets - offsets[0], start[members])
 
         blocks = chunks(len(sets), VALUES_IN_BLOCK // (sets.sizes.mean() * len(values)))
         parts = run_on_threads(of_sets, blocks, threads=self.threads, label="components")

@@ -183,3 +183,9 @@ def test_the_public_walk_refuses_columns_that_do_not_exist():
         cp.MatchedSets(pd.Index(["a"]), pd.Index(list("wxyz")), [1, 4], [0, 2], np.ones(2))
     with pytest.raises(ValueError, match="from 0 to 3"):
         cp.walk_path([1.0, 2, 3, 4], [True, False, True, False])
+
+
+def test_plage_of_two_equally_strong_patterns_ignores_the_order_of_the_genes():
+    data = pd.DataFrame({"A": [6.0, 6.0, 4.0, 4.0], "B": [6.0, 4.0, 6.0, 4.0]})
+    one, other = (cp.plage(data[list(own)], {"set": list(own)}).scores for own in ("AB", "BA"))
+    np.testing.assert_allclose(one, other, atol=1e-12)
