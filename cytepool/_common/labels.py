@@ -37,6 +37,8 @@ def as_labels(values: Any, name: str) -> pd.Index:
             f"The {name} in place {place} has no name. If it is called 'NA', "
             "read the file with cytepool's readers or with keep_default_na=False."
         )
+    if values.dtype == object and values.inferred_type == "string":
+        return values.rename(name)  # which keeps its table for lookups
     labels = values.to_numpy(dtype=object)
     if pd.api.types.infer_dtype(labels) != "string":
         labels = np.array([as_label(value) for value in labels], dtype=object)

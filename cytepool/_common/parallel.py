@@ -60,21 +60,27 @@ def run_each(
     with ExitStack() as stack:
         if executor is None and total > 1 and (n_cores := thread_count(threads)) > 1:
             executor = stack.enter_context(thread_pool(min(n_cores, total), n_cores))
-        bar = stack.enter_context(closing(progress_bar(total * bool(label), label or "")))
+        # Even a hidden bar takes a lock that all threads share.
+        bar = (
+            stack.enter_context(closing(progress_bar(total, label)))
+            if label and total > 1
+            else None
+        )
+        advance = bar.update if bar is not None else lambda: None
         try:
             for item in items:
                 stop_if_cancelled()
                 if executor is None:
                     yield work(item)
-                    bar.update()
+                    advance()
                     continue
                 waiting.append(executor.submit(work, item))
                 if len(waiting) == ahead:
                     yield waiting.popleft().result()
-                    bar.update()
+                    advance()
             while waiting:
                 yield waiting.popleft().result()
-                bar.update()
+                advance()
         finally:
             for future in waiting:
                 future.cancel()

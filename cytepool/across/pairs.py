@@ -45,26 +45,24 @@ class PairMeasurer:
             return reason
 
     def measure(self, first: CompactCounts, second: CompactCounts) -> PairLevels:
-        samples, genes, counts = _shared_counts(first, second)
+        samples, genes, counts, by_sample, by_gene = _shared_counts(first, second)
         contrasts = self._contrasts(samples).astype(counts.dtype)
         # A gene has one weight in both types: the precision of its difference between them.
-        weights = 1 / ((len(samples) / _sums(counts)).sum(axis=0) + GENE_VARIANCE)
-        sizes = _library_sizes(counts, weights, contrasts)
-        rates = _mean_rates(counts, sizes)
-        gains = weights / rates
+        weights = 1 / ((len(samples) / by_gene).sum(axis=0) + GENE_VARIANCE)
+        sizes = _library_sizes(counts, by_sample, weights, contrasts)
+        gains = weights / _mean_rates(counts, sizes)
 
         members = self.members[:, genes]
-        set_weights, n_genes = members @ weights, members @ np.ones_like(weights)
+        columns = np.column_stack([np.ones_like(weights), weights, *(gains * weights)])
+        n_genes, set_weights, *of_one_read = (members @ columns).T
         measured = n_genes >= self.min_size
         totals = np.where(measured, set_weights, 1)
-        reads = np.empty((2, len(totals), len(samples)), counts.dtype)
-        depths = np.empty_like(reads)
-        for own, gain, size, found, depth in zip(counts, gains, sizes, reads, depths, strict=True):
-            # In this unit, a weighted sum is as noisy as a count.
-            one_read = np.where(measured, members @ (gain * weights) / totals, 1)
-            own *= gain[:, None]
-            np.divide(members @ own, one_read[:, None], out=found)
-            np.outer(totals / one_read, size, out=depth)
+        # In this unit, a weighted sum is as noisy as a count.
+        one_read = np.where(measured, np.array(of_one_read) / totals, 1)
+        counts *= gains[:, :, None]
+        reads = np.array([members @ own for own in counts])
+        reads /= one_read[:, :, None]
+        depths = (totals / one_read)[:, :, None] * sizes[:, None, :]
         noise = _sums(1 / (reads + 1)).sum(axis=0) / len(samples) + GENE_VARIANCE / n_genes.clip(1)
         return PairLevels(samples, genes, log_levels(reads, depths), set_weights * measured, noise)
 
@@ -86,30 +84,38 @@ def log_levels(reads: Floats, depths: Floats) -> Floats:
     least = depths.min(axis=0)
     kept = np.divide(least, depths, out=depths)
     reads *= kept
-    reads += (kept + (1 - kept) * np.exp(-np.minimum(reads, 30))) / 2
+    reads += (kept + (1 - kept) * np.exp(-reads.clip(0, 30))) / 2
     reads /= least
     return np.log2(reads, out=reads)
 
 
-def _shared_counts(first: CompactCounts, second: CompactCounts) -> tuple[Integers, Flags, Floats]:
-    """The samples and genes that have counts in both types, and those as 2 x genes x samples."""
+def _shared_counts(
+    first: CompactCounts, second: CompactCounts
+) -> tuple[Integers, Flags, Floats, Floats, Floats]:
+    """The samples and genes that have counts in both types, and those as 2 x genes x samples.
+
+    Their totals by sample and by gene follow.
+    """
     samples, genes = np.flatnonzero(first.samples & second.samples), first.genes & second.genes
     if not len(samples):
         raise CannotAnalyse("no sample has enough cells of both")
     counts = np.empty((2, genes.sum(), len(first.samples)), np.float32)
     for shared, own in zip(counts, (first, second), strict=True):
-        own.counts.compress(genes[own.genes], axis=0, out=shared)
+        # Unless it may clip, `take` works on a copy.
+        own.counts.take(np.flatnonzero(genes[own.genes]), axis=0, out=shared, mode="clip")
     counts = counts if len(samples) == len(first.samples) else counts.take(samples, axis=2)
-    has_reads, is_seen = _sums(counts.mT).all(axis=0), _sums(counts).all(axis=0)
+    by_sample, by_gene = _totals(counts)
+    has_reads, is_seen = by_sample.all(axis=0), by_gene.all(axis=0)
     if not (has_reads.all() and is_seen.all()):
         genes[genes], samples = is_seen, samples[has_reads]
-        counts = counts[:, is_seen][:, :, has_reads]
+        counts = counts.compress(is_seen, axis=1).compress(has_reads, axis=2)
+        by_sample, by_gene = _totals(counts)
     if genes.sum() < MIN_SHARED_GENES:
         raise CannotAnalyse(
             f"too few genes have enough counts in both: {count(genes.sum(), 'gene')}, where "
             f"{MIN_SHARED_GENES} are needed"
         )
-    return samples, genes, counts
+    return samples, genes, counts, by_sample, by_gene
 
 
 def _sums(values: Floats) -> Floats:
@@ -117,20 +123,29 @@ def _sums(values: Floats) -> Floats:
     return values @ np.ones(values.shape[-1], values.dtype)
 
 
+def _by_sample(counts: Floats, gains: Floats) -> Floats:
+    # With so small an output, @ would not let other threads run.
+    return np.array(list(map(np.dot, gains, counts)))
+
+
+def _totals(counts: Floats) -> tuple[Floats, Floats]:
+    return _by_sample(counts, np.ones(counts.shape[:2], counts.dtype)), _sums(counts)
+
+
 def _mean_rates(counts: Floats, sizes: Floats) -> Floats:
     # Each sample counts alike, or a type that grows in one group would mix its genes differently.
     return (counts @ (1 / sizes)[:, :, None])[:, :, 0] / sizes.shape[1]
 
 
-def _library_sizes(counts: Floats, weights: Floats, contrasts: Floats) -> Floats:
+def _library_sizes(counts: Floats, totals: Floats, weights: Floats, contrasts: Floats) -> Floats:
     """2 x samples: the weighted mean of the stable genes' counts, each over its own mean."""
 
     def sizes_by(gene_weights: Floats, earlier: Floats) -> Floats:
         gains = gene_weights / gene_weights.sum() / _mean_rates(counts, earlier)
-        sizes = (gains[:, None, :] @ counts)[:, 0]
+        sizes = _by_sample(counts, gains)
         return np.where(sizes > 0, sizes, earlier)
 
-    sizes = sizes_by(weights, _sums(counts.mT))
+    sizes = sizes_by(weights, totals)
     responses = counts @ (contrasts / sizes[:, :, None]) / _mean_rates(counts, sizes)[:, :, None]
     responses = np.hstack([*responses, responses[0] - responses[1]]).T
     distances = np.abs(responses - np.median(responses, axis=1, keepdims=True)) * np.sqrt(weights)

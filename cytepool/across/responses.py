@@ -112,12 +112,11 @@ def compare_responses(
             choose_cell_type(against, chosen, chosen.dropped)
 
         samples = chosen.samples.index
-        members = (
-            match_sets(sets, cube.genes, DropLog(), min_size=0).matrix.T.astype(np.float32).tocsc()
-        )
+        matched = match_sets(sets, cube.genes, DropLog(), min_size=0)
+        members = matched.matrix.T.astype(np.float32).tocsc()
         measurer = PairMeasurer(members, samples, design, min_size)
         levels = levels_by_cell_type(chosen, against, measurer, executor)
-        tester = Tester(sets, cube.genes, samples, design, min_size, max_size, min_effect)
+        tester = Tester(matched.to_gene_sets(), samples, design, min_size, max_size, min_effect)
         shared = tester.shared(
             shared_levels([levels[name] for name in sorted(map(str, levels))], measurer)
         )
@@ -145,8 +144,7 @@ def compare_responses(
 class Tester:
     """Puts levels through limma's three steps."""
 
-    gene_sets: GeneSets
-    genes: pd.Index
+    gene_sets: GeneSets  # whose `all_genes` are the cube's
     samples: pd.Index
     design: Design
     min_size: int
@@ -188,7 +186,8 @@ class Tester:
 
     def _matched(self, levels: Levels, log: DropLog) -> MatchedSets:
         sizes: dict[str, Any] = {"min_size": self.min_size, "max_size": self.max_size}
-        return match_sets(self.gene_sets, self.genes, log, usable=levels.genes, **sizes)
+        sets = self.gene_sets
+        return match_sets(sets, sets.all_genes, log, usable=levels.genes, **sizes)
 
     def _values(
         self, mean: MeanOfFits, sets: MatchedSets, log: DropLog

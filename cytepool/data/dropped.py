@@ -31,7 +31,7 @@ class DropLog:
 
     def extend(self, dropped: pd.DataFrame) -> None:
         """Takes over the rows of another record, as rows of this cell type."""
-        for kind, rows in dropped.groupby("kind", sort=False):
+        for kind, rows in dropped.groupby("kind", sort=False) if len(dropped) else ():
             self.add(str(kind), rows["name"].to_numpy(), rows["reason"].to_numpy())
 
     def share_reasons(self, repeats: pd.Index, originals: pd.Index) -> None:
@@ -51,7 +51,7 @@ class DropLog:
             np.concatenate([nothing, *(names for _, names, _ in self._entries)]),
             np.concatenate([nothing, *(reasons for _, _, reasons in self._entries)]),
         ]
-        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), dtype=object)
+        return pd.DataFrame(np.array(columns).T, columns=COLUMNS, dtype=object, copy=False)
 
 
 def _objects(items: Iterable[object]) -> np.ndarray:

@@ -112,9 +112,10 @@ def margin_for_cells(record: pd.DataFrame, contrast: str) -> float:
     Thinning and weights allow for fewer reads, but not for the skew of a gene that a few cells
     express in bursts. So a bias stays where the two sides differ in cells.
     """
-    own = record[record["contrast"] == contrast]
-    differ = np.abs(np.log(own["cell_ratio"])) >= np.log(MODERATE_RATIO) - 1e-9
-    return CELL_MARGIN if (differ & own["adjusted"]).any() else 1.0
+    own = (record["contrast"].to_numpy() == contrast) & record["adjusted"].to_numpy(dtype=bool)
+    ratios = record["cell_ratio"].to_numpy(dtype=float)[own]
+    differ = np.abs(np.log(ratios)) >= np.log(MODERATE_RATIO) - 1e-9
+    return CELL_MARGIN if differ.any() else 1.0
 
 
 def side_means(logs: Floats, model: SampleDesign, contrast: Contrast) -> tuple[float, float]:

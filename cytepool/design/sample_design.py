@@ -160,7 +160,7 @@ class SampleDesign:
 
     def _padded(self, rows: Floats) -> Floats:
         """A contrast gives no weight to terms that were added after the design's own."""
-        return np.pad(rows, [(0, 0), (0, len(self._scales) - rows.shape[1])])
+        return np.hstack([rows, np.zeros((len(rows), len(self._scales) - rows.shape[1]))])
 
     def _undetermined(self, rows: Floats) -> Floats:
         return rows / self._scales @ self._decomposition[2]

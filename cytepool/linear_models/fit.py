@@ -229,7 +229,7 @@ def fit_linear_model(
     values, samples = np.array(matrix.values, dtype=float), matrix.samples
     features = matrix.genes.rename(feature_kind(data))
     table = design.samples
-    if features.isin(table.index).sum() > samples.isin(table.index).sum():
+    if (features.get_indexer(table.index) >= 0).sum() > samples.isin(table.index).sum():
         raise ValueError("The data look transposed: samples go in rows, so pass data.T.")
 
     missing = np.isnan(values) if np.isnan(values.min()) else None
@@ -276,7 +276,9 @@ def fit_linear_model(
 
 def features_of(data: Any) -> Any:
     """The samples x features that are fitted: of sets that matched the same genes, the first."""
-    return data.frame.loc[:, data.sets.distinct()[0]] if isinstance(data, ValuesOfSets) else data
+    if not isinstance(data, ValuesOfSets):
+        return data
+    return data.frame if (first := data.sets.distinct()[0]).all() else data.frame.loc[:, first]
 
 
 def fitted_samples(data: Fittable, design: Design, weights: WeightsLike | None) -> pd.Index:

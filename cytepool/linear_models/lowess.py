@@ -37,7 +37,8 @@ def lowess(x: Floats, y: Floats, span: float, robust_passes: int = 3) -> tuple[F
 
     weights = np.array([np.ones(n), ys])
     for _ in range(robust_passes + 1):
-        sums = np.array([powers @ weights[:, window].T for window, powers in windows])
+        # Unlike @, dot lets other threads run.
+        sums = np.array([powers.dot(weights[:, window].T) for window, powers in windows])
         heights = _line_heights(sums, (EDGE * width) ** 2)
         heights = np.where(np.isnan(heights), ys[anchors], heights)
         residuals = np.abs(ys - np.interp(xs, points, heights))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 Safeguard: TypeAlias = Literal[
@@ -44,7 +45,9 @@ FORMATS = {
 
 def safeguard_table(rows: Iterable[tuple[str, Safeguard, float]] = ()) -> pd.DataFrame:
     """One cell type's rows of a result's `safeguards`, from (contrast, safeguard, value)."""
-    return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
+    cells = np.array(list(rows), object).reshape(-1, len(COLUMNS)).T
+    columns = zip(COLUMNS.items(), cells, strict=True)
+    return pd.DataFrame({name: pd.Series(own, dtype=kind) for (name, kind), own in columns})
 
 
 def describe_safeguards(safeguards: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
