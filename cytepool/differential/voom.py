@@ -175,9 +175,9 @@ def _voom(
         fitted = fit.fitted_values.reindex(index=chosen.samples, columns=chosen.genes, fill_value=0)
         # Gene by gene, since interp looks first where it found the last value.
         predicted = np.interp(fitted.to_numpy().T + log_sizes.T, x, curve).T
-        predicted *= predicted
+        np.square(np.square(predicted, out=predicted), out=predicted)
         trend["root_sd_trend"] = np.interp(trend["log_count"], x, curve)
-        return VoomWeights(log_cpm, frame(given / (predicted * predicted)), trend)
+        return VoomWeights(log_cpm, frame(np.divide(given, predicted, out=predicted)), trend)
 
     fit = partial(fit_linear_model, log_cpm, design, values_are="log")
     voom = weigh(fit(weights=own_weights, correlation=None if design.block is None else 0.0))

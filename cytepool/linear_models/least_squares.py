@@ -146,10 +146,11 @@ class LeastSquares:
     def fitted(self, coefficients: Floats) -> Floats:
         """The samples x features values of features x coefficients."""
         if self.absorbed is None:
-            return self.basis @ coefficients.T
-        n_levels, by_level = len(self._levels.sizes), coefficients.T[self.absorbed]
-        by_level /= np.sqrt(self._levels.sizes)[self.absorbed, None]
-        return by_level + self.basis[:, n_levels:] @ coefficients.T[n_levels:]
+            return (coefficients @ self.basis.T).T
+        n_levels = len(self._levels.sizes)
+        fitted = (coefficients[:, :n_levels] / np.sqrt(self._levels.sizes)).take(self.absorbed, 1)
+        fitted += coefficients[:, n_levels:] @ self._explicit
+        return fitted.T
 
     def solve(self, batch: Batch, values: Floats) -> tuple[Floats, Floats]:
         """A batch's coefficients and whitened residuals, each with the features in rows."""
