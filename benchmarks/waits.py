@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 import cytepool as cp
+from cytepool._common.parallel import run_on_threads
 
 Row = tuple[str, str, float, float]  # the work, what it is compared with, and the two times
 COLUMNS = {name: name for name in ("sample", "cell_type", "condition", "n_cells")}
@@ -40,8 +41,13 @@ def cores() -> Iterator[Row]:
         "PLAGE": lambda n: cp.plage(cube, sets, threads=n),
         "voom": lambda n: cp.limma_voom(cube, design, threads=n),
     }
+    # The most that this machine's second core gives just now.
+    noise = np.random.default_rng(0).random((200, 50_000))
+    sort = partial(run_on_threads, np.argsort, list(noise), label="")
+    times = measuring.in_turns([partial(sort, threads=n) for n in (1, 2)], 9)
+    yield "Plain sorting, one thread", "Two threads", *times
     for name, job in jobs.items():
-        one, two = measuring.in_turns([partial(job, 1), partial(job, 2)], 3)
+        one, two = measuring.in_turns([partial(job, 1), partial(job, 2)], 9)
         yield f"{name}, 24 samples x 10 types, one thread", "Two threads", one, two
         own, whole = time.thread_time(), time.process_time()
         job(None)
@@ -64,12 +70,8 @@ def donors() -> Iterator[Row]:
     plain, pairs, blocks = measuring.in_turns([*calls, voom(cube, "~ condition", block="donor")], 3)
     yield "voom, 200 paired donors", "Unpaired", pairs, plain
     yield "voom, 200 donors as blocks", "Unpaired", blocks, plain
-    yield (
-        "voom, 1,000 paired donors",
-        "200",
-        *measuring.in_turns([voom(paired(1000)[0], FORMULA)], 1),
-        pairs,
-    )
+    calls = [voom(paired(1000)[0], FORMULA), calls[1]]
+    yield "voom, 1,000 paired donors", "200", *measuring.in_turns(calls, 3)
 
     whole, design = inputs.values(400), cp.Design(sheet, FORMULA)
     gappy = whole.mask(np.random.default_rng(0).random(whole.shape) < 0.05)

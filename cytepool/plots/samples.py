@@ -88,7 +88,8 @@ def plot_samples(
     """
     check_whole("top", top, minimum=2)
     values = values_by_cell_type(data, samples, cell_type, min_cells, values_are)
-    maps, table = values.analyse(partial(_map_of, top), verb="drawn"), values.samples
+    maps = values.analyse(partial(_map_of, top), verb="drawn", threads=None)
+    table = values.samples
     named = table.index[: len(table) * label] if isinstance(label, bool) else None
     named = table.index[locate(label, table.index, "sample")] if named is None else named
     if color_by is None and not isinstance(data, pd.DataFrame):
