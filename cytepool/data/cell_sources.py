@@ -25,9 +25,9 @@ from cytepool.data.matrices import AnnDataLike, is_anndata
 OneSource: TypeAlias = AnnDataLike | str | os.PathLike[str]
 CellsLike: TypeAlias = OneSource | Iterable[OneSource]
 
-# Stored values in one piece: a fraction of a second's work, and for a file about 100 MB.
+# Stored values in one piece: a fraction of a second's work, and for a file about 25 MB.
 PIECE_IN_MEMORY = 2**27
-PIECE_FROM_FILE = 2**23
+PIECE_FROM_FILE = 2**21
 # Of a piece that is read for the sake of a few of its cells.
 PIECE_FOR_FEW = 2**18
 # Threads that read at once. Each holds a piece, so this bounds the memory.
