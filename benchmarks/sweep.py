@@ -2,7 +2,7 @@
 
 python benchmarks/sweep.py [--sizes small usual large] [--only WORD]
 
-A floor is the least that the job could take in plain NumPy, SciPy or matplotlib; see `floors`.
+A floor is the least that a job could take in NumPy, SciPy, pandas or matplotlib; see `floors`.
 The rows are sorted by the seconds that a user waits at the last size, with default threads.
 """
 
@@ -43,6 +43,8 @@ def floors(
     basis = np.linalg.qr(np.ones((len(counts), 2)).cumsum(axis=0) ** [0, 1])[0]
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(counts), DRAWS))
 
+    table = cp.limma(scores, cp.Design(cube, FORMULA)).table()
+
     def blank_figure() -> None:
         plt.subplots()[0].savefig(io.BytesIO(), dpi=150)
         plt.close("all")
@@ -54,6 +56,7 @@ def floors(
         "draws": lambda: members @ (logs[0] @ signs)[in_sets],
         "bytes": lambda: np.savez("floor.npz", counts, scores.scores),
         "figure": blank_figure,
+        "to_excel": partial(table.to_excel, "floor.xlsx", engine="xlsxwriter"),
         "start": partial(python, "-c", "import numpy, pandas, xarray, anndata"),
     }
 
@@ -122,7 +125,7 @@ def jobs(cube: cp.Cube, sets: cp.GeneSets, scores: cp.PathwayScores) -> dict[str
         "save": (partial(scores.save, "again.nc"), "bytes"),
         "load": (partial(cp.load, "scores.nc"), "bytes"),
         "write_table": (lambda: cp.write_table(scores.table(), "scores.csv"), "bytes"),
-        "write_workbook": (partial(result.write_workbook, "result.xlsx"), "bytes"),
+        "write_workbook": (partial(result.write_workbook, "result.xlsx"), "to_excel"),
         "write_report": (partial(cp.write_report, result, "report.html", scores=scores), "sort"),
         "plot_pathways": drawn(cp.plot_pathways, result),
         "plot_volcano": drawn(cp.plot_volcano, result, cell_type=first),
