@@ -11,6 +11,7 @@ import time
 import warnings
 from concurrent.futures import Executor, ProcessPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -162,6 +163,14 @@ def test_threads_change_no_bit(study):
         return [scores.table(), *(result.table() for result in results)]
 
     assert all(one.equals(three) for one, three in zip(tables(1), tables(3), strict=True))
+
+
+def test_threads_change_no_bit_where_blas_has_several(study):
+    rng, genes = np.random.default_rng(0), study.cube.genes
+    sets = {f"S{number}": rng.choice(genes, 40, replace=False) for number in range(500)}
+    with threadpool_limits(2):
+        one, two = (cp.mlm(study.cube, sets, threads=n).scores for n in (1, 2))
+    assert one.equals(two)
 
 
 def test_a_user_s_scorer_stays_on_the_calling_thread(study, monkeypatch):

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -73,6 +73,11 @@ def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
             yield pool
         finally:
             stops[-1].set()
+
+
+def blas_as_in_a_pool() -> AbstractContextManager[None]:
+    """BLAS rounds differently on several threads, which a result must not show."""
+    return _process.ready_for_threads()
 
 
 @contextmanager

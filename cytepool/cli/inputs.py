@@ -107,7 +107,8 @@ def read_step_data(settings: Settings, saved: tuple[type, ...] = (Cube,)) -> Inp
 
 def holds_cells(path: Path) -> bool:
     # The reader of cells knows what to say of 10x's and other formats.
-    return path.suffix.lower() in (".h5ad", ".h5", ".loom") or path.is_dir()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    return suffix in (".h5ad", ".h5", ".loom") or path.is_dir()
 
 
 def _read_saved(settings: Settings, gene_map: GeneMap | None, classes: tuple[type, ...]) -> Inputs:

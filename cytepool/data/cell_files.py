@@ -48,7 +48,12 @@ def open_root(path: Path) -> Iterator[Any]:
     try:
         file = h5py.File(path, "r")
     except OSError as error:
-        cause = " ".join(str(error).split())
+        is_packed = path.suffix.lower() == ".gz"
+        cause = (
+            "it is gzipped as a whole. Unzip it first."
+            if is_packed
+            else " ".join(str(error).split())
+        )
         raise ValueError(f"{name} is not a readable .h5ad file: {cause}") from error
     with file:
         yield _only_anndata(file, name)

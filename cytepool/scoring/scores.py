@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +16,7 @@ from cytepool._common.arrays import read_only
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Configured, Summarized, call, citation_of
-from cytepool._common.threads import threads_for
+from cytepool._common.threads import blas_as_in_a_pool, threads_for
 from cytepool.data.cell_types import (
     ByCellType,
     CellType,
@@ -436,7 +437,9 @@ def score_study(
     """Scores each cell type of the `study`, which was split from `data`."""
     work = partial(score_cell_type, scorer, gene_sets)
     threads = threads_for(scorer.settings["threads"], scorer.scoring_hooks)
-    scored = study.analyse(work, verb="scored", executor=executor, threads=threads)
+    may_share = len(study) > 1 and threads_for(None, scorer.scoring_hooks) is None
+    with blas_as_in_a_pool() if may_share else nullcontext():
+        scored = study.analyse(work, verb="scored", executor=executor, threads=threads)
     cube, judgement = data if isinstance(data, Cube) else None, judgement_of(study)
     if cube is not None and len(scored) < len(cube.cell_types):
         cube = cube.sel(cell_type=list(map(str, scored)))

@@ -1,5 +1,7 @@
 """Whatever anndata reads is read, and other formats are named."""
 
+import gzip
+
 import anndata
 import h5py
 import hdf5plugin
@@ -10,6 +12,7 @@ import zarr
 from scipy import sparse
 
 import cytepool as cp
+from cytepool.cli import main
 from cytepool.data.cell_sources import open_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::anndata.OldFormatWarning")
@@ -151,3 +154,15 @@ def test_other_folders_are_named(tmp_path, member, advice):
     (tmp_path / member).touch()
     with pytest.raises(ValueError, match=advice):
         cp.Cube.from_anndata(tmp_path, **COLUMNS)
+
+
+def test_a_file_that_is_gzipped_as_a_whole_must_be_unzipped(cells, tmp_path, capsys):
+    cells.write_h5ad(plain := tmp_path / "cells.h5ad")
+    (packed := tmp_path / "cells.h5ad.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    with pytest.raises(ValueError, match="Unzip it first"):
+        cp.Cube.from_anndata(packed, **COLUMNS)
+    (sets := tmp_path / "sets.gmt").write_text("set\tna\tV\tW\n")
+    words = ["--sample-column", "sample", "--cell-type-column", "kind", "--formula", "~ 1"]
+    words += ["--condition", "sample", "--gene-sets", str(sets), "--out", str(tmp_path / "out")]
+    assert main(["run", str(packed), *words])
+    assert "Unzip it first" in " ".join(capsys.readouterr().err.split())
