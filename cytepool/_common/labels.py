@@ -121,6 +121,11 @@ def suggestion(value: object, choices: Iterable[object]) -> str:
     return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
 
 
+def range_of(numbers: pd.Series, template: str = "{:,}") -> str:
+    """Such as "3 to 8", or "3" if the least and the greatest read alike."""
+    return " to ".join(dict.fromkeys(map(template.format, (numbers.min(), numbers.max()))))
+
+
 def count(number: int, noun: str) -> str:
     """For example "1 gene" or "2,000 genes"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

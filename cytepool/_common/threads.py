@@ -30,10 +30,14 @@ def thread_count(threads: int | None) -> int:
     return threads or _all_cores()
 
 
+def are_built_in(*parts: object) -> bool:
+    modules = (type(part).__module__ for part in parts if part is not None)
+    return all(name.startswith("cytepool.") for name in modules)
+
+
 def threads_for(threads: int | None, *parts: object) -> int | None:
     """One thread if any of the `parts` is of a user's class, which may keep state as it works."""
-    modules = (type(part).__module__ for part in parts if part is not None)
-    return threads if all(name.startswith("cytepool.") for name in modules) else 1
+    return threads if are_built_in(*parts) else 1
 
 
 def is_worker() -> bool:

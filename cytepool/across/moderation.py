@@ -7,7 +7,7 @@ import pandas as pd
 from cytepool.data.matching import MatchedSets
 from cytepool.linear_models.fit import ContrastFit
 from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
-from cytepool.linear_models.priors import CappedPrior, NoPrior, SizePrior
+from cytepool.linear_models.prior_choice import size_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,5 +22,5 @@ def moderated_by_noise(
     estimates: ContrastFit, noise: pd.Series, min_effect: float
 ) -> ModeratedStatistics:
     """Tests with a prior that follows each set's expected noise, which its size alone misjudges."""
-    prior = CappedPrior(SizePrior()) if len(estimates.fit.mean) >= 3 else NoPrior()
+    prior = size_prior(len(estimates.fit.mean))
     return moderated_statistics(estimates, trend=1 / noise, prior=prior, min_effect=min_effect)

@@ -6,6 +6,7 @@ from typing import Self
 import pandas as pd
 
 from cytepool.results.result import SIGNIFICANT, Result
+from cytepool.results.tables import positive_means
 from cytepool.storage.classes import saved
 
 
@@ -45,8 +46,7 @@ class ResponseResult(Result):
         }
         tests = self.table()
         if "positive_means" in tests:
-            meanings = {name: f"higher {own}" if own else "" for name, own in directions.items()}
-            tests["positive_means"] = tests["contrast"].map(meanings)
+            tests["positive_means"] = positive_means(tests["contrast"], directions)
         return replace(self, tests=tests, directions=directions)
 
     def own_meanings(self) -> dict[str, str]:

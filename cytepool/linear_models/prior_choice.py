@@ -19,12 +19,18 @@ from cytepool.linear_models.priors import (
 )
 from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
 
+FEWEST_FOR_A_PRIOR = 3  # features
 SIZE = "n_genes"
+
+
+def size_prior(n_features: int) -> Prior:
+    """The default for gene sets, whose variance follows their size."""
+    return CappedPrior(SizePrior()) if n_features >= FEWEST_FOR_A_PRIOR else NoPrior()
 
 
 def limma_prior(df: Floats, *, trend: bool, robust: bool) -> Prior:
     """R's choice for features with these residual degrees of freedom."""
-    if np.count_nonzero(df) < 3:
+    if np.count_nonzero(df) < FEWEST_FOR_A_PRIOR:
         return NoPrior()
     if np.ptp(df[df > 0]):
         return UnequalDfPrior(robust=robust)

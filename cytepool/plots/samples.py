@@ -40,7 +40,7 @@ MAX_GROUPS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class SampleMap:
+class Components:
     points: pd.DataFrame  # samples x 2
     shares: Floats  # of the variance
 
@@ -128,7 +128,7 @@ def plot_samples(
     return ax
 
 
-def _map_of(top: int, frame: pd.DataFrame, log: DropLog) -> SampleMap:
+def _map_of(top: int, frame: pd.DataFrame, log: DropLog) -> Components:
     if len(frame) < 3:
         raise CannotAnalyse(f"a map needs 3 samples, and there are {count(len(frame), 'sample')}")
     values = frame.to_numpy(dtype=float)
@@ -140,7 +140,7 @@ def _map_of(top: int, frame: pd.DataFrame, log: DropLog) -> SampleMap:
     points = left[:, :2] * sizes[:2]
     # The signs of components are arbitrary, and would otherwise follow the machine.
     points *= np.sign(points[np.abs(points).argmax(axis=0), [0, 1]])
-    return SampleMap(pd.DataFrame(points, frame.index), sizes[:2] ** 2 / np.square(sizes).sum())
+    return Components(pd.DataFrame(points, frame.index), sizes[:2] ** 2 / np.square(sizes).sum())
 
 
 def _looks(ax: "Axes", color_by: str | pd.Series | None, table: pd.DataFrame) -> pd.DataFrame:
@@ -188,7 +188,7 @@ def _panel(ax: "Axes", place: tuple[int, int], grid: tuple[int, int], name: str 
     return panel
 
 
-def _draw_map(panel: "Axes", own: SampleMap, looks: pd.DataFrame) -> None:
+def _draw_map(panel: "Axes", own: Components, looks: pd.DataFrame) -> None:
     size = np.clip(900 / len(looks), 6, 26)
     for marker, rows in looks.groupby("marker", sort=False):
         x, y = own.points.loc[rows.index].to_numpy().T

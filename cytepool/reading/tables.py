@@ -71,7 +71,7 @@ class Table:
         """
         return self._fitted(self._body(), shortest, check_end)
 
-    def runs(self, shortest: int | None = None, check_end: bool = True) -> Iterator[Run]:
+    def runs(self, shortest: int | None = None) -> Iterator[Run]:
         """The same rows as `rows`, many at a time."""
         file, width = self.file, len(self.header)
         size = max(RUN_CELLS // width, 1)
@@ -87,7 +87,7 @@ class Table:
             numbers, joined = [], []
             try:
                 some = chain([first], islice(rows, size - 1))
-                for line, cells in self._fitted(some, shortest, check_end):
+                for line, cells in self._fitted(some, shortest, check_end=True):
                     numbers.append(line)
                     joined.append(JOINT.join(cells))
             except ValueError:

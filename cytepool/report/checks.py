@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pandas as pd
 
 from cytepool._common.errors import Argument, Worded
-from cytepool._common.labels import as_label, count
+from cytepool._common.labels import as_label, count, range_of
 from cytepool.across.composition import CompositionResult
 from cytepool.data.cube import Cube
 from cytepool.plots.composition import plot_composition
@@ -51,7 +51,7 @@ def describe_columns(study: Study) -> list[tuple[str, str]]:
         if has_range and not (is_level and sizes.max() > 1):
             words = f"{column.min():g} to {column.max():g}, median {column.median():g}"
         elif len(sizes) > MAX_LEVELS or (len(sizes) > 4 and sizes.max() == sizes.min()):
-            each = " to ".join(dict.fromkeys(map(str, (sizes.min(), sizes.max()))))
+            each = range_of(sizes, "{}")
             words = f"{len(sizes):,} groups of {each}"
         else:
             words = ", ".join(f"{as_label(level)} ({n:,})" for level, n in sizes.items())

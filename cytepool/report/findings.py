@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cytepool._common.labels import count
+from cytepool._common.labels import count, range_of
 from cytepool.across.results import ResponseResult
 from cytepool.differential.limma_result import LimmaResult
 from cytepool.report.study import Study
@@ -224,7 +224,7 @@ def _in_general(reason: str) -> str:
 
 def _counted(study: Study, kind: str, rows: pd.DataFrame) -> tuple[str, str]:
     sizes = rows.groupby("cell_type", dropna=False)["name"].nunique()
-    number = " to ".join(dict.fromkeys(f"{n:,}" for n in (sizes.min(), sizes.max())))
+    number = range_of(sizes)
     noun = (
         KINDS.get(kind, kind) if number == "1" else PLURALS.get(kind, f"{KINDS.get(kind, kind)}s")
     )

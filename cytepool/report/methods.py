@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
-from cytepool._common.labels import count
+from cytepool._common.labels import count, range_of
 from cytepool._common.summary import Configured, citation_of
 from cytepool.data.cube import BULK
 from cytepool.data.expression_filter import DEFAULT_FILTER
 from cytepool.differential.limma_result import LimmaResult
+from cytepool.linear_models.prior_choice import FEWEST_FOR_A_PRIOR
 from cytepool.report.study import Study
-from cytepool.results.tables import FAMILIES
+from cytepool.results.tables import family_words
 from cytepool.set_tests.results import GeneSetTestResult
 
 FILTER = "Chen, Lun and Smyth (2016), F1000Research 5:1438"
@@ -25,7 +26,6 @@ PROPELLER = "Phipson et al. (2022), Bioinformatics 38:4720"
 ROTATION = "Langsrud (2005), Statistics and Computing 15:53"
 FGSEA = "Korotkevich et al. (2021), bioRxiv 060012"
 FDR = "Benjamini and Hochberg (1995), Journal of the Royal Statistical Society B 57:289"
-MODERATED_FROM = 3  # features; fewer get `NoPrior`
 SCORERS = {
     "SSGSEA": "ssGSEA",
     "CombinedZScores": "combined z-scores",
@@ -102,7 +102,7 @@ class Methods:
         places = self.study.tests["place"]
         if not isinstance(self.result, LimmaResult):
             sizes = self.study.tests.groupby(places, observed=True)[self.result.feature].nunique()
-            return list(sizes.index[sizes < MODERATED_FROM])
+            return list(sizes.index[sizes < FEWEST_FOR_A_PRIOR])
         prior = self.result.prior[self.result.prior["df"] == 0]
         return list(prior["cell_type"]) if self.study.has_cell_types else [""] * len(prior)
 
@@ -262,9 +262,8 @@ class Methods:
             yield f"The sets were tested by {method}{self._cite(citation_of(method, Configured))}."
         if "draws" in result.details:
             for null, draws in result.details.groupby("null")["draws"]:
-                number = " to ".join(dict.fromkeys(f"{n:,}" for n in (draws.min(), draws.max())))
                 cited = self._cite(ROTATION) if "rotation" in str(null) else ""
-                yield f"P-values came from {number} {null}{cited}."
+                yield f"P-values came from {range_of(draws)} {null}{cited}."
         if result.model.number is not None:
             yield f"The null hypothesis was that {result.model.null_hypothesis}."
 
@@ -285,15 +284,9 @@ class Methods:
             where = f" in {', '.join(depth['cell_type'].unique())}" * self.study.has_cell_types
             yield f"To adjust for sequencing depth{where}, {' and '.join(done)}."
         if "adjusted_p_value" in result.tests:
-            adjust = self.settings["adjust"]
-            family = FAMILIES[adjust][1]
-            if not self.study.has_cell_types and adjust != "all":
-                family = "within each contrast"
-            family = (
-                ""
-                if result.tests["contrast"].nunique() == 1 and len(result.cell_types) == 1
-                else f" {family}"
-            )
+            family = " " + family_words(self.settings["adjust"], self.study.has_cell_types)
+            if result.tests["contrast"].nunique() == 1 and len(result.cell_types) == 1:
+                family = ""
             yield (
                 f"P-values were adjusted{family} by the method of Benjamini and Hochberg"
                 f"{self._cite(FDR)}, and those of at most {self.study.max_adjusted_p:g} were "

@@ -68,7 +68,6 @@ def pack(study: Study) -> str:
         "noun": study.noun,
         "effect": result.effect_name,
         "effectColumn": result.effect_column,
-        "limit": study.max_adjusted_p,
         "names": names.tolist(),
         "titles": list(study.titles.values()),
         "cellTypes": cell_types.tolist(),

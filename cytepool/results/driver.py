@@ -15,7 +15,7 @@ from cytepool.design.design import Design
 from cytepool.results.replicates import refuse_false_replicates
 from cytepool.results.result import Result
 from cytepool.results.samples import ONLY_IN_DESIGN, analysed_samples, column_checksum
-from cytepool.results.tables import adjust_and_sort
+from cytepool.results.tables import adjust_and_sort, positive_means
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,7 @@ def run_test(
         asked = {"formula": design.formula, "block": design.block_name}
     directions = {} if design is None else design.directions
     if any(directions.values()):
-        meanings = {name: f"higher {words}" if words else "" for name, words in directions.items()}
-        tests["positive_means"] = tests["contrast"].map(meanings)
+        tests["positive_means"] = positive_means(tests["contrast"], directions)
     names, columns = analysed_samples(tested), pd.DataFrame()
     if design is not None:
         names = names[names.isin(design.samples.index)]

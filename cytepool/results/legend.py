@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from cytepool.results.tables import FAMILIES, N_LEADING
+from cytepool.results.tables import N_LEADING, family_words
 
 
 class Explained(Protocol):
@@ -75,9 +75,7 @@ def column_meanings(result: Explained) -> dict[str, str]:
 
     A subclass of `Result` adds or replaces meanings in its method `own_meanings`.
     """
-    family = FAMILIES[result.settings["adjust"]][1]
-    if "cell_type" not in result.tests and result.settings["adjust"] != "all":
-        family = "within each contrast"
+    family = family_words(result.settings["adjust"], "cell_type" in result.tests)
     adjusted = (
         f"The p-value adjusted for the number of tests, {family}, by the method of Benjamini and "
         "Hochberg. Of the findings at or below 0.05, about 5% at most are expected to be false."

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cytepool._common.labels import range_of
+
 Safeguard: TypeAlias = Literal[
     "capped_prior",
     "unequal_variances",
@@ -55,8 +57,7 @@ def describe_safeguards(safeguards: pd.DataFrame, tests: pd.DataFrame) -> list[s
     keys = [name for name in ("cell_type", "contrast") if name in tests and name in safeguards]
     tested, lines = tests[keys].drop_duplicates(), []
     for name, rows in safeguards.groupby("safeguard", sort=False):
-        ends = rows["value"].min(), rows["value"].max()
-        span = " to ".join(dict.fromkeys(map(FORMATS.get(str(name), "{:,.0f}").format, ends)))
+        span = range_of(rows["value"], FORMATS.get(str(name), "{:,.0f}"))
         partial = [key for key in keys if rows[key].nunique() < tested[key].nunique()]
         where = "; ".join(", ".join(rows[key].unique()) for key in partial)
         sentence = SENTENCES[str(name)].format(span)

@@ -1,5 +1,6 @@
 """A table of tests: sets that repeat each other, and the adjustment for many tests."""
 
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -26,6 +27,16 @@ def effective_adjust(adjust: Adjust, as_in_r: bool) -> Adjust:
     """The setting, checked; `as_in_r` puts R's behaviour in place of the default."""
     check_choice("adjust", adjust, FAMILIES)
     return "cell_type" if as_in_r and adjust == "contrast" else adjust
+
+
+def family_words(adjust: str, has_cell_types: bool) -> str:
+    """Over which tests the p-values were adjusted."""
+    return FAMILIES[adjust][1] if has_cell_types or adjust == "all" else "within each contrast"
+
+
+def positive_means(contrasts: pd.Series, directions: Mapping[str, str | None]) -> pd.Series:
+    """For each row's contrast, what a positive effect means."""
+    return contrasts.map({name: f"higher {own}" if own else "" for name, own in directions.items()})
 
 
 def under_every_name(tests: pd.DataFrame, sets: MatchedSets, log: DropLog) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from cytepool._common.arrays import read_only
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Configured, Summarized, call, citation_of
-from cytepool._common.threads import blas_as_in_a_pool, threads_for
+from cytepool._common.threads import are_built_in, blas_as_in_a_pool, threads_for
 from cytepool.data.cell_types import (
     ByCellType,
     CellType,
@@ -437,7 +437,7 @@ def score_study(
     """Scores each cell type of the `study`, which was split from `data`."""
     work = partial(score_cell_type, scorer, gene_sets)
     threads = threads_for(scorer.settings["threads"], scorer.scoring_hooks)
-    may_share = len(study) > 1 and threads_for(None, scorer.scoring_hooks) is None
+    may_share = len(study) > 1 and are_built_in(scorer.scoring_hooks)
     with blas_as_in_a_pool() if may_share else nullcontext():
         scored = study.analyse(work, verb="scored", executor=executor, threads=threads)
     cube, judgement = data if isinstance(data, Cube) else None, judgement_of(study)

@@ -13,7 +13,7 @@ from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_number
 from cytepool._common.memory import require_memory
 from cytepool.data.matching import MatchedSets
-from cytepool.linear_models.priors import CappedPrior, NoPrior, SizePrior
+from cytepool.linear_models.prior_choice import size_prior
 from cytepool.results.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.comparison.fits import TINY, Comparison, GeneFits
@@ -96,7 +96,7 @@ def inflated_t(scores: Floats, sets: MatchedSets, inflation: Floats) -> Floats:
 def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
     """The sets' inflation factors, moderated as variances on `df`, and their new df."""
     own_df = np.where(inflations > 0, float(df), 0)
-    prior = CappedPrior(SizePrior()) if np.count_nonzero(own_df) >= 3 else NoPrior()
+    prior = size_prior(int(np.count_nonzero(own_df)))
     fitted = prior.fit(inflations, own_df, sizes.astype(float))
     return np.nan_to_num(fitted.posterior(inflations, own_df)), df + np.asarray(fitted.df)
 
