@@ -49,4 +49,4 @@ def _write_cells(cells: Any, path: Path) -> None:
     image = io.BytesIO()
     with h5py.File(image, "w") as file:
         write_elem(file, "/", cells, dataset_kwargs={"compression": "gzip"})
-    path.write_bytes(image.getbuffer())
+    path.write_bytes(image.getvalue())

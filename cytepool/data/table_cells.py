@@ -1,6 +1,7 @@
 """A frame as the columns of a file: numbers as they are, and each distinct label once."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,8 @@ def _column(column: pd.Series) -> pd.Series | Labels:
         column = column.astype(object)
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
-    column = column.infer_objects()
+    with suppress(UnicodeError):  # which `_cell` explains
+        column = column.infer_objects()
     if column.dtype.kind in "biuf":
         return column
     try:

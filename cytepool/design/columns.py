@@ -51,7 +51,7 @@ def texts_among_numbers(column: pd.Series) -> list[str]:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return []
     levels = column.cat.categories.astype(str)
-    is_number = np.isfinite(pd.to_numeric(levels, errors="coerce").astype(float))
+    is_number = np.isfinite(pd.to_numeric(levels, errors="coerce").to_numpy(dtype=float))
     texts = list(levels[~is_number])
     few = is_number.sum() > len(texts) or (is_number.any() and all(map(_is_limit, texts)))
     return texts if few else []

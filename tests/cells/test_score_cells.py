@@ -145,7 +145,7 @@ def test_ucell_runs_from_0_to_1_and_says_when_cells_are_shallow(as_cells):
 
 
 def test_empty_cells_absent_genes_and_unscored_sets_are_recorded(logs, study, as_cells):
-    frame = logs.to_df()
+    frame = pd.DataFrame(logs.X.toarray(), logs.obs_names, logs.var_names)
     frame.iloc[3] = 0
     sets = {
         "all": frame.columns,

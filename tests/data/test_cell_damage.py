@@ -33,7 +33,10 @@ def store(request, tmp_path):
             element = getattr(cells, name)
             chunks = (10, 10) if isinstance(element, np.ndarray) else (10,)
             options = {"chunks": chunks} | ({"shards": None} if request.param == 3 else {})
-            with anndata.settings.override(zarr_write_format=request.param):
+            # From 0.14 on, anndata follows the store's format and has no such setting.
+            setting = {"zarr_write_format": request.param}
+            known = {key: own for key, own in setting.items() if hasattr(anndata.settings, key)}
+            with anndata.settings.override(**known):
                 anndata.io.write_elem(root, name, element, dataset_kwargs=options)
         return tmp_path / "cells.zarr"
 

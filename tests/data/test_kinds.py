@@ -125,7 +125,7 @@ def test_gsva_of_raw_counts_is_not_misled_by_a_slight_difference_in_depth(counts
 @pytest.fixture(scope="module")
 def cells(study):
     cells = study.cells[study.cells.obs["cell_type"] == "T cells"][::8].copy()
-    counts = cells.to_df()
+    counts = pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names)
     return anndata.AnnData(np.log1p(per_million(counts, 100 * counts.sum(axis=1))), cells.obs)
 
 
