@@ -1,31 +1,25 @@
 """The names of `cytepool`, which loads them when the first is used."""
 
-from cytepool.across.composition import CompositionResult, composition_test
-from cytepool.across.markers import marker_pathways
-from cytepool.across.responses import compare_responses
-from cytepool.across.results import MarkerResult, ResponseResult
-from cytepool.cells.cell_scores import CellScores
-from cytepool.cells.scoring import score_cells
-from cytepool.data.cell_stream import CellStream
+from cytepool._storage.saveable import load
+from cytepool.data.cells.stream import CellStream
 from cytepool.data.cube import Cube
 from cytepool.data.expression_filter import ExpressionFilter
-from cytepool.data.gene_maps import GeneMap
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.gene_maps import GeneMap
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.data.genes.origins import Origin
+from cytepool.data.genes.renaming import rename_genes
 from cytepool.data.matrices import combine_genes
-from cytepool.data.origins import Origin
-from cytepool.data.renaming import rename_genes
-from cytepool.data.spreadsheets import write_table
 from cytepool.design.design import Design
-from cytepool.differential.limma import Limma, limma
-from cytepool.differential.limma_result import LimmaResult
-from cytepool.differential.voom import LimmaVoom, VoomWeights, limma_voom
-from cytepool.interpretation.drivers import driver_genes
-from cytepool.interpretation.explanation import Explanation, explain
-from cytepool.interpretation.findings import drivers_of_findings
-from cytepool.linear_models.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
-from cytepool.linear_models.moderation import ModeratedStatistics, moderated_statistics
-from cytepool.linear_models.priors import (
+from cytepool.inference.cell_types.composition import CompositionResult, composition_test
+from cytepool.inference.cell_types.markers import marker_pathways
+from cytepool.inference.cell_types.responses import compare_responses
+from cytepool.inference.cell_types.results import MarkerResult, ResponseResult
+from cytepool.inference.limma import Limma, limma
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.linear.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
+from cytepool.inference.linear.moderation import ModeratedStatistics, moderated_statistics
+from cytepool.inference.linear.priors import (
     CappedPrior,
     ConstantPrior,
     FittedPrior,
@@ -34,9 +28,19 @@ from cytepool.linear_models.priors import (
     SizePrior,
     TrendPrior,
 )
-from cytepool.linear_models.robust_priors import RobustPrior, UnequalDfPrior
-from cytepool.lists.functions import over_representation, preranked_camera, preranked_gsea
-from cytepool.lists.results import ListTestResult
+from cytepool.inference.linear.robust_priors import RobustPrior, UnequalDfPrior
+from cytepool.inference.results.result import Result
+from cytepool.inference.voom import LimmaVoom, VoomWeights, limma_voom
+from cytepool.interpretation.drivers import driver_genes
+from cytepool.interpretation.explanation import Explanation, explain
+from cytepool.interpretation.findings import drivers_of_findings
+from cytepool.io.expression import read_expression
+from cytepool.io.gene_maps import read_gene_map
+from cytepool.io.gene_sets import read_gene_sets
+from cytepool.io.published.msigdb import get_gene_map, get_gene_sets
+from cytepool.io.rankings.reader import read_ranking
+from cytepool.io.samples import read_samples
+from cytepool.io.writing.spreadsheets import write_table
 from cytepool.plots.composition import plot_composition
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_trend
 from cytepool.plots.enrichment import plot_enrichment
@@ -47,14 +51,12 @@ from cytepool.plots.samples import plot_samples
 from cytepool.plots.set_scores import plot_set_scores
 from cytepool.plots.volcano import plot_volcano
 from cytepool.plots.walk import plot_walk
-from cytepool.published.msigdb import get_gene_map, get_gene_sets
 from cytepool.quality.batches import remove_batch_effect
 from cytepool.quality.qc import sample_qc
 from cytepool.quality.variance import variance_explained
-from cytepool.reading import read_expression, read_gene_sets, read_ranking, read_samples
-from cytepool.reading.gene_maps import read_gene_map
 from cytepool.report.writing import write_report
-from cytepool.results.result import Result
+from cytepool.scoring.cells.cell_scores import CellScores
+from cytepool.scoring.cells.score_cells import score_cells
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.functions import combined_z_scores, gsva, mlm, plage, singscore, ssgsea, ulm
 from cytepool.scoring.methods.activities import MLM, ULM
@@ -69,8 +71,9 @@ from cytepool.scoring.scores import PathwayScores
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.walk import rank_genes, walk_extremes, walk_path
 from cytepool.set_tests import GeneSetTest, GeneSetTestResult, gene_set_test
+from cytepool.set_tests.lists.functions import over_representation, preranked_camera, preranked_gsea
+from cytepool.set_tests.lists.results import ListTestResult
 from cytepool.simulation.study import SimulatedStudy, simulate_study
-from cytepool.storage.saveable import load
 
 __all__ = [
     "GSVA",

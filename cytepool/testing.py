@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytepool.cells.scoring import score_cells
+from cytepool._storage.saveable import load
 from cytepool.data.cube import Cube
 from cytepool.interpretation.explanation import explain
+from cytepool.scoring.cells.score_cells import score_cells
 from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.methods.gsva import GSVA
 from cytepool.scoring.scorer import Scorer
-from cytepool.storage.saveable import load
 
 __all__ = ["BrokenPromise", "check_scorer"]
 

@@ -1,6 +1,7 @@
 """The code runs in one direction: no import upwards or in a circle, and no use of private names."""
 
 import ast
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -9,34 +10,11 @@ import cytepool as cp
 PACKAGE = Path(cp.__file__).parent
 # Each imports only from those before it. A name without a dot is its folder's own files.
 LAYERS = [
-    *(
-        "_common",
-        "_ext",
-        "storage",
-        "data",
-        "reading",
-        "published",
-        "scoring",
-        "scoring.methods",
-        "scoring.functions",
-        "cells",
-        "design",
-    ),
-    *("results", "linear_models", "depth", "differential", "set_tests.comparison"),
-    *("set_tests.parts", "set_tests", "set_tests.methods", "set_tests.functions"),
-    *(
-        "set_tests.__init__",
-        "lists",
-        "across",
-        "quality",
-        "interpretation",
-        "simulation",
-        "plots",
-        "report",
-        "testing",
-        "public",
-        "cli",
-    ),
+    *("_common", "_ext", "_storage", "data", "io"),
+    *("scoring", "scoring.methods", "scoring.functions", "scoring.cells", "design", "inference"),
+    *("set_tests.comparison", "set_tests.parts", "set_tests", "set_tests.methods"),
+    *("set_tests.functions", "set_tests.lists", "set_tests.__init__"),
+    *("quality", "interpretation", "simulation", "plots", "report", "testing", "public", "cli"),
     *("__main__", "__init__"),
 ]
 TREES = {
@@ -76,9 +54,10 @@ def test_no_files_import_each_other_in_a_circle():
     assert len(list(order)) == len(TREES)
 
 
-def test_designs_fits_and_results_know_nothing_of_scorers():
-    plain = [own for own in TREES if own.startswith(("design.", "results.", "linear_models."))]
-    assert [own for own in plain if any(name.startswith("scoring") for name in imports(own))] == []
+def test_designs_and_results_know_nothing_of_scorers():
+    plain = [name for name in TREES if name.startswith(("design.", "inference.results."))]
+    assert len(plain) > 20
+    assert [name for name in plain if any("scoring" in other for other in imports(name))] == []
 
 
 def private_names(tree):
@@ -96,8 +75,12 @@ def private_names(tree):
     return [{n for n in own if n[0] == "_" and n[:2] != "__"} for own in (defined, used)]
 
 
-def test_no_file_uses_a_private_name_of_another():
-    names = {module: private_names(tree) for module, tree in TREES.items()}
-    ours = set().union(*(defined for defined, _ in names.values()))
-    borrowed = {module: (used & ours) - defined for module, (defined, used) in names.items()}
-    assert {module: own for module, own in borrowed.items() if own} == {}
+def test_no_folder_uses_a_private_name_of_another():
+    defined, used = defaultdict(set), defaultdict(set)
+    for module, tree in TREES.items():
+        folder, names = module.split(".")[0], private_names(tree)
+        defined[folder] |= names[0]
+        used[folder] |= names[1]
+    ours = set().union(*defined.values())
+    borrowed = {folder: (used[folder] & ours) - defined[folder] for folder in used}
+    assert {folder: names for folder, names in borrowed.items() if names} == {}

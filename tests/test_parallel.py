@@ -175,7 +175,7 @@ def test_threads_change_no_bit_where_blas_has_several(study):
 
 def test_a_user_s_scorer_stays_on_the_calling_thread(study, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)
-    monkeypatch.setattr("cytepool.data.cell_stream.BLOCK_VALUES", 2**17)
+    monkeypatch.setattr("cytepool.data.cells.stream.BLOCK_VALUES", 2**17)
     seen = set()
 
     class Stateful(cp.Scorer):
@@ -211,7 +211,7 @@ def test_an_interrupted_comparison_leaves_no_thread(study, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("cytepool.across.mean_of_fits.MeanOfFits.add", interrupt)
+    monkeypatch.setattr("cytepool.inference.cell_types.mean_of_fits.MeanOfFits.add", interrupt)
     design, earlier = cp.Design(study.cube, "~ donor + condition"), set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps it
         cp.compare_responses(study.cube, study.gene_sets, design, threads=2)

@@ -23,12 +23,12 @@ from cytepool.cli.settings import OF_RUN, Settings
 from cytepool.cli.syntax import read_contrasts
 from cytepool.cli.wording import in_own_words, summarize
 from cytepool.data.cube import Cube
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.spreadsheets import write_table
+from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.design.design import Design
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.results.result import SIGNIFICANT
+from cytepool.io.writing.spreadsheets import write_table
 from cytepool.report.writing import write_report
-from cytepool.results.result import SIGNIFICANT
 from cytepool.scoring.scores import PathwayScores
 
 TABLES = ["results.csv", "drivers.csv", "scores.csv", "dropped.csv"]

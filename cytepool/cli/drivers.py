@@ -6,9 +6,9 @@ from cytepool.cli.syntax import in_options
 from cytepool.cli.wording import OPTIONS
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.design.design import Design
+from cytepool.inference.results.result import Result
+from cytepool.inference.results.tables import N_LEADING
 from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings, no_drivers
-from cytepool.results.result import Result
-from cytepool.results.tables import N_LEADING
 from cytepool.scoring.scores import PathwayScores
 
 N_IN_FULL = 10  # findings of each cell type and contrast

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cytepool._common.parallel import run_each
 from cytepool.cli.labels import file_stem
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.plots.standard import Plot, standard_plots
 from cytepool.scoring.scores import PathwayScores
 

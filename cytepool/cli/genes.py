@@ -8,12 +8,12 @@ from typing import Any
 from cytepool.cli.settings import PLAIN, Settings, is_name
 from cytepool.cli.syntax import naming_options, read_keywords
 from cytepool.data.cube import Cube
-from cytepool.data.gene_maps import GeneMap
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.renaming import Combine, rename_genes
-from cytepool.published.msigdb import VERSION, get_gene_map, get_gene_sets
-from cytepool.reading.gene_maps import read_gene_map
-from cytepool.reading.gene_sets import read_gene_sets
+from cytepool.data.genes.gene_maps import GeneMap
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.renaming import Combine, rename_genes
+from cytepool.io.gene_maps import read_gene_map
+from cytepool.io.gene_sets import read_gene_sets
+from cytepool.io.published.msigdb import VERSION, get_gene_map, get_gene_sets
 
 # The options that mend mismatched identifiers, by the library's names for its advice.
 MENDS = {

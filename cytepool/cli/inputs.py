@@ -19,12 +19,12 @@ from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.cli.values import as_logarithms, choose_values
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, join_dropped
-from cytepool.data.gene_maps import GeneMap
+from cytepool.data.genes.gene_maps import GeneMap
 from cytepool.data.matrices import combine_genes
 from cytepool.data.sample_tables import only_columns
-from cytepool.reading import read_expression
-from cytepool.reading.columns import MAY_BE_EITHER
-from cytepool.results.samples import NOT_IN_DATA, without_outsiders
+from cytepool.inference.results.samples import NOT_IN_DATA, without_outsiders
+from cytepool.io.expression import read_expression
+from cytepool.io.tables.columns import MAY_BE_EITHER
 from cytepool.scoring.scores import PathwayScores
 
 CELL_OPTIONS = {

@@ -16,10 +16,12 @@ from cytepool.cli.settings import OF_LIST_TESTS, OF_RANKING, OF_REFERENCE, OF_SE
 from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
-from cytepool.data.gene_maps import GeneMap
-from cytepool.lists.functions import over_representation, preranked_camera, preranked_gsea
-from cytepool.reading import read_expression, read_gene_sets, read_ranking
-from cytepool.results.result import Result
+from cytepool.data.genes.gene_maps import GeneMap
+from cytepool.inference.results.result import Result
+from cytepool.io.expression import read_expression
+from cytepool.io.gene_sets import read_gene_sets
+from cytepool.io.rankings.reader import read_ranking
+from cytepool.set_tests.lists.functions import over_representation, preranked_camera, preranked_gsea
 
 METHODS: dict[str, Callable[..., Result]] = {
     "gsea": preranked_gsea,

@@ -7,9 +7,6 @@ from functools import partial
 from typing import Any
 
 from cytepool._common.checks import check_choice
-from cytepool.across.composition import composition_test
-from cytepool.across.markers import marker_pathways
-from cytepool.across.responses import compare_responses
 from cytepool.cli.genes import read_sets
 from cytepool.cli.inputs import Inputs
 from cytepool.cli.settings import (
@@ -22,11 +19,14 @@ from cytepool.cli.settings import (
 from cytepool.cli.syntax import read_contrasts
 from cytepool.data.cube import Cube
 from cytepool.data.expression_filter import ExpressionFilter
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.design.design import Design
-from cytepool.differential.limma import Limma, limma
-from cytepool.differential.voom import limma_voom
-from cytepool.results.result import Result
+from cytepool.inference.cell_types.composition import composition_test
+from cytepool.inference.cell_types.markers import marker_pathways
+from cytepool.inference.cell_types.responses import compare_responses
+from cytepool.inference.limma import Limma, limma
+from cytepool.inference.results.result import Result
+from cytepool.inference.voom import limma_voom
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.functions import BY_NAME, as_test, gene_set_test

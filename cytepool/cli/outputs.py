@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool.cli.settings import OF_DOWNLOADS, Settings, as_option
 from cytepool.data.dropped import join_dropped
-from cytepool.data.spreadsheets import write_table
+from cytepool.io.writing.spreadsheets import write_table
 
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
 

@@ -13,8 +13,8 @@ from cytepool.cli.saved import check_own_scorer, import_own_scorer, load_saved
 from cytepool.cli.settings import OF_DESIGN, OF_READING, OF_SHEET, Settings
 from cytepool.cli.sheets import sheet_to_join
 from cytepool.data.cube import Cube
+from cytepool.inference.results.result import Result
 from cytepool.report.writing import write_report
-from cytepool.results.result import Result
 from cytepool.scoring.scores import PathwayScores
 
 

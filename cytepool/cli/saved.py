@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from cytepool.cells.cell_scores import CellScores
 from cytepool.cli.scorers import import_scorer
 from cytepool.cli.settings import Settings
 from cytepool.data.cube import Cube
+from cytepool.inference.results.result import Result
 from cytepool.public import load  # and with it every class that a file may hold
-from cytepool.results.result import Result
+from cytepool.scoring.cells.cell_scores import CellScores
 from cytepool.scoring.scores import PathwayScores
 
 SUFFIX = ".nc"

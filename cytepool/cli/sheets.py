@@ -9,9 +9,9 @@ from cytepool.cli.settings import OF_SHEET, Settings
 from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
-from cytepool.reading import read_samples
-from cytepool.reading.files import extensions
-from cytepool.results.samples import NOT_IN_DATA
+from cytepool.inference.results.samples import NOT_IN_DATA
+from cytepool.io.samples import read_samples
+from cytepool.io.tables.files import extensions
 from cytepool.scoring.scores import PathwayScores
 
 BY_SAMPLE = "a sheet with a row for each sample, whose values then count"

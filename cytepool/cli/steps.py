@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from cytepool._common.labels import count, listing
-from cytepool.cells import scoring
 from cytepool.cli.genes import read_map, read_sets
 from cytepool.cli.inputs import (
     CELL_OPTIONS,
@@ -34,8 +33,9 @@ from cytepool.cli.syntax import naming_options
 from cytepool.cli.wording import in_own_words, summarize
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
-from cytepool.data.spreadsheets import write_table
+from cytepool.io.writing.spreadsheets import write_table
 from cytepool.quality.qc import sample_qc
+from cytepool.scoring.cells import score_cells as scoring
 from cytepool.scoring.scores import PathwayScores
 
 Work = Callable[[Settings], list[Any]]

@@ -9,7 +9,7 @@ from typing import Any
 
 from cytepool._common.errors import ArgumentError, Part, Worded
 from cytepool._common.labels import listing, suggestion, unique_labels
-from cytepool.reading.delimiters import Delimiter
+from cytepool.io.tables.delimiters import Delimiter
 
 DELIMITERS: dict[str | None, Delimiter] = {
     "tab": "\t",

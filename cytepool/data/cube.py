@@ -13,22 +13,22 @@ from cytepool._common.checks import check_whole
 from cytepool._common.errors import ArgumentError
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
-from cytepool.data.cell_labels import check_condition
-from cytepool.data.cell_sources import CellsLike
+from cytepool._storage.classes import saved
+from cytepool._storage.saveable import Saveable
+from cytepool.data.cells.labels import check_condition
+from cytepool.data.cells.pooling import pool_cells
+from cytepool.data.cells.sources import CellsLike
 from cytepool.data.choosing import choose_labels, of_samples
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.gene_maps import GeneMapLike, Unmapped, as_gene_map, new_names
+from cytepool.data.genes.gene_maps import GeneMapLike, Unmapped, as_gene_map, new_names
 from cytepool.data.kinds import NOT_COUNTS, Kind, judge
 from cytepool.data.matrices import as_expression, log_renaming
-from cytepool.data.pooling import pool_cells
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.sample_tables import SampleTable, as_sample_table, joined, only_columns
 from cytepool.data.selection import Selection
-from cytepool.storage.classes import saved
-from cytepool.storage.saveable import Saveable
 
 if TYPE_CHECKING:
     from anndata import AnnData

@@ -10,7 +10,7 @@ from cytepool._common.arrays import Flags, Numbers
 from cytepool._common.checks import check_number
 from cytepool._common.labels import as_labels, locate, match_samples
 from cytepool._common.summary import Configured
-from cytepool.storage.classes import Stored, saved
+from cytepool._storage.classes import Stored, saved
 
 
 @saved(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cytepool._common.arrays import Floats, Numbers
-from cytepool.storage.classes import Stored, saved
+from cytepool._storage.classes import Stored, saved
 
 RATIO_TRIM = 0.3
 ABUNDANCE_TRIM = 0.05

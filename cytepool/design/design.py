@@ -12,6 +12,7 @@ from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentWarning
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
+from cytepool._storage.classes import Stored, saved
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.matrices import as_expression
 from cytepool.data.sample_tables import as_sample_table
@@ -19,7 +20,6 @@ from cytepool.design.columns import MissingCovariate, as_covariate
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.sample_design import SampleDesign
 from cytepool.design.structure import Structure, structure_of_matrix
-from cytepool.storage.classes import Stored, saved
 
 
 @runtime_checkable

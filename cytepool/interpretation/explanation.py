@@ -11,7 +11,7 @@ from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_types import CellType, ExpressionLike
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.learned import Hooks, Learned, Splitter
 from cytepool.scoring.scores import PathwayScores
 from cytepool.scoring.walk import leading_edge, walk_path

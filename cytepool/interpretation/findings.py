@@ -11,10 +11,10 @@ from cytepool._common.parallel import run_each
 from cytepool._common.threads import threads_for
 from cytepool.data.cell_types import CellType, ExpressionLike, rows_of
 from cytepool.design.design import Design, check_design
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.interpretation.explanation import Trace, check_scores
 from cytepool.interpretation.ranking import drivers_of_contrast, tidy
-from cytepool.results.result import SIGNIFICANT, Result
 from cytepool.scoring.scores import PathwayScores
 
 # Finding drivers takes a time in proportion to the findings times the samples.

@@ -12,8 +12,8 @@ from cytepool.data.dropped import DropLog
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
 from cytepool.design.sample_design import SampleDesign
+from cytepool.inference.linear.least_squares import LeastSquares
 from cytepool.interpretation.explanation import Explanation, Trace
-from cytepool.linear_models.least_squares import LeastSquares
 
 # One set's rows, by column. Arrays, since a frame for each set would take most of the time.
 Columns: TypeAlias = dict[str, np.ndarray]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cytepool.data.cell_types import CellType
-from cytepool.data.gene_sets import GeneSets
-from cytepool.results.overlap import group_overlapping
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.inference.results.overlap import group_overlapping
 
 # A collection of up to this many sets, such as Hallmark, was made to have no repeats.
 SMALL_COLLECTION = 100

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cytepool.across.composition import CompositionResult
 from cytepool.data.cube import Cube
+from cytepool.inference.cell_types.composition import CompositionResult
 from cytepool.plots.findings import choose_contrast, title_of
 from cytepool.plots.groups import group_samples
 from cytepool.plots.style import (

@@ -10,7 +10,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType, choose_cell_type, rows_of
 from cytepool.data.cube import Cube
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.plots.grid import draw_grid, grid_size, name_samples
 from cytepool.plots.groups import group_samples
 from cytepool.plots.sheet import size_of, when_sized

@@ -10,8 +10,8 @@ from cytepool._common.checks import check_flag, check_number
 from cytepool._common.labels import choose_one, locate
 from cytepool.data.cell_types import CellType, choose_cell_type
 from cytepool.data.cube import BULK
+from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.plots.text import titles_of
-from cytepool.results.result import SIGNIFICANT, Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from scipy import special
 from cytepool._common.checks import check_choice, check_flag, check_number, check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import CellType, ExpressionLike
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.interpretation.explanation import Explanation, explain
 from cytepool.plots.annotations import Annotations, read_annotations
 from cytepool.plots.choice import SMALL_COLLECTION, Choice, choose_rows

@@ -8,6 +8,7 @@ import pandas as pd
 from cytepool._common.checks import check_flag, check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cell_types import choose_cell_type
+from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.plots.choice import SMALL_COLLECTION, Choice, choose_rows
 from cytepool.plots.dots import draw_along_axis, draw_dots, name_columns
 from cytepool.plots.findings import Findings, caveat_of, read_findings, row_titles
@@ -18,7 +19,6 @@ from cytepool.plots.style import (
     drawing,
 )
 from cytepool.plots.text import label_rows
-from cytepool.results.result import SIGNIFICANT, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import locate
-from cytepool.across.results import ResponseResult
+from cytepool.inference.cell_types.results import ResponseResult
+from cytepool.inference.results.result import SIGNIFICANT
 from cytepool.plots.findings import choose_contrast, read_findings, row_titles, title_of
 from cytepool.plots.style import (
     ACCENT,
@@ -21,7 +22,6 @@ from cytepool.plots.style import (
     swatch,
 )
 from cytepool.plots.text import label_rows
-from cytepool.results.result import SIGNIFICANT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,13 +8,13 @@ import pandas as pd
 
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import count
+from cytepool.inference.results.result import Result
 from cytepool.plots.findings import caveat_of, describe_tests
 from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_variable
 from cytepool.plots.scored import check_scores, scored_titles, unscored_samples
 from cytepool.plots.style import DOWN, FAINT, INK, add_caption, add_title, drawing, name_axes
 from cytepool.plots.text import label_columns, scaled
 from cytepool.plots.trends import as_numbers, draw_trends
-from cytepool.results.result import Result
 from cytepool.scoring.scores import PathwayScores
 
 if TYPE_CHECKING:

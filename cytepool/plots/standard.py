@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool.data.cell_types import rows_of
 from cytepool.data.cube import BULK
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.plots.diagnostics import plot_cell_counts, plot_prior
 from cytepool.plots.heatmaps import plot_pathway_scores
 from cytepool.plots.pathways import plot_pathways

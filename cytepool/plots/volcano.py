@@ -10,6 +10,7 @@ import pandas as pd
 from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, listing, locate
 from cytepool.data.cell_types import choose_cell_type
+from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.plots.findings import choose_contrast, minus_log10, read_findings, row_titles
 from cytepool.plots.point_labels import label_points
 from cytepool.plots.sheet import when_sized
@@ -26,7 +27,6 @@ from cytepool.plots.style import (
     swatch,
 )
 from cytepool.plots.text import scaled
-from cytepool.results.result import SIGNIFICANT, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ import pandas as pd
 
 from cytepool._common.errors import Argument, Worded
 from cytepool._common.labels import as_label, count, range_of
-from cytepool.across.composition import CompositionResult
 from cytepool.data.cube import Cube
+from cytepool.inference.cell_types.composition import CompositionResult
 from cytepool.plots.composition import plot_composition
 from cytepool.plots.samples import plot_samples
 from cytepool.quality.qc import sample_qc

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cytepool._common.labels import count, range_of
-from cytepool.across.results import ResponseResult
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.cell_types.results import ResponseResult
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.report.study import Study
 
 N_NAMED = 3

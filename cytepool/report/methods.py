@@ -9,10 +9,10 @@ from cytepool._common.labels import count, range_of
 from cytepool._common.summary import Configured, citation_of
 from cytepool.data.cube import BULK
 from cytepool.data.expression_filter import DEFAULT_FILTER
-from cytepool.differential.limma_result import LimmaResult
-from cytepool.linear_models.prior_choice import FEWEST_FOR_A_PRIOR
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.linear.prior_choice import FEWEST_FOR_A_PRIOR
+from cytepool.inference.results.tables import family_words
 from cytepool.report.study import Study
-from cytepool.results.tables import family_words
 from cytepool.set_tests.results import GeneSetTestResult
 
 FILTER = "Chen, Lun and Smyth (2016), F1000Research 5:1438"

@@ -15,14 +15,14 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.labels import as_label
-from cytepool.across.results import ResponseResult
 from cytepool.data.cell_types import rows_of
-from cytepool.differential.limma_result import LimmaResult
+from cytepool.inference.cell_types.results import ResponseResult
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.results.legend import column_meanings
 from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings
 from cytepool.plots.groups import group_samples
 from cytepool.report.checks import in_words
 from cytepool.report.study import Study
-from cytepool.results.legend import column_meanings
 
 # Beyond these, a report keeps what belongs to the best tests, and says so.
 MAX_TESTS, MAX_VALUES, MAX_GENE_LISTS = 500_000, 9_000_000, 3000

@@ -9,8 +9,6 @@ import pandas as pd
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, listing, locate
 from cytepool._common.readable import set_titles
-from cytepool.across.composition import CompositionResult
-from cytepool.across.results import MarkerResult
 from cytepool.data.cell_types import CellType, rows_of
 from cytepool.data.cube import BULK, Cube
 from cytepool.data.dropped import DropLog
@@ -18,9 +16,11 @@ from cytepool.data.kinds import Kind
 from cytepool.data.matrices import MatrixLike, as_expression
 from cytepool.data.selection import Selection
 from cytepool.design.design import Design, check_design
+from cytepool.inference.cell_types.composition import CompositionResult
+from cytepool.inference.cell_types.results import MarkerResult
+from cytepool.inference.results.result import Result
+from cytepool.inference.results.samples import column_checksum
 from cytepool.plots.groups import is_measurement
-from cytepool.results.result import Result
-from cytepool.results.samples import column_checksum
 from cytepool.scoring.scores import PathwayScores
 
 

@@ -13,11 +13,11 @@ from cytepool._common.labels import count
 from cytepool.data.cube import Cube
 from cytepool.data.matrices import MatrixLike
 from cytepool.design.design import Design
+from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.report import checks, findings
 from cytepool.report.methods import Methods
 from cytepool.report.payload import MAX_TESTS, pack
 from cytepool.report.study import gather
-from cytepool.results.result import SIGNIFICANT, Result
 from cytepool.scoring.scores import PathwayScores
 
 SCRIPTS = ("data.js", "drawing.js", "detail.js", "page.js")

@@ -12,16 +12,16 @@ from cytepool._common.arrays import Floats
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count
 from cytepool._common.summary import plain
+from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import CellType
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.matrices import SATURATES
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected
 from cytepool.scoring.learned import Hooks, Learned, Scoring
-from cytepool.storage.classes import Stored, saved
 
 
 @saved("CellDepth", "log_detected", "slopes")

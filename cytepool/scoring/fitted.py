@@ -12,20 +12,20 @@ from cytepool._common.arrays import read_only
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import count, listing
 from cytepool._common.summary import Summarized
+from cytepool._storage.classes import saved
+from cytepool._storage.saveable import Saveable
 from cytepool.data.cell_types import CellType, ExpressionLike, rows_of, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
 from cytepool.data.expression import Expression
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.identifiers import with_matching_names
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.identifiers import with_matching_names
 from cytepool.data.kinds import Kind
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected, without_empty_samples
 from cytepool.scoring.learned import Hooks, Learned
 from cytepool.scoring.new_data import SPORADIC, induced_among, refuse_induced, require_same_scale
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
-from cytepool.storage.classes import saved
-from cytepool.storage.saveable import Saveable
 
 Method = TypeVar("Method", bound=Hooks, covariant=True)
 WITHOUT_MISSING = "Leave those genes out, or use gsva or ssgsea, which score the observed values."

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from cytepool._common.checks import check_choice
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.gene_sets import GeneSetsLike
+from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.kinds import Kind
 from cytepool.scoring.methods.activities import MLM, ULM
 from cytepool.scoring.methods.gsva import GSVA

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats, Numbers
+from cytepool._storage.classes import Stored, saved
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.kinds import JUDGED_ROWS
-from cytepool.data.matching import MatchedSets, match_sets
 from cytepool.data.normalization import Normalization
 from cytepool.data.selection import Selection, Unselected
-from cytepool.storage.classes import Stored, saved
 
 # From a set's index to its score split among its genes, as samples x members.
 Splitter: TypeAlias = Callable[[int], Floats | None]

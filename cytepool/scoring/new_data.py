@@ -7,7 +7,7 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool.data.cell_types import CellType
 from cytepool.data.expression import Expression
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.kinds import ENOUGH_GENES
 from cytepool.data.selection import Unselected
 from cytepool.scoring.learned import Learned, scale_of

@@ -17,22 +17,22 @@ from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Configured, plain
 from cytepool._common.threads import threads_for
-from cytepool.data.cell_stream import CellStream
+from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
+from cytepool.data.cells.stream import CellStream
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.gene_sets import GeneSets, GeneSetsLike
-from cytepool.data.identifiers import with_matching_names
+from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
+from cytepool.data.genes.identifiers import with_matching_names
+from cytepool.data.genes.matching import MatchedSets, match_sets, refuse_weights
 from cytepool.data.kinds import Kind
-from cytepool.data.matching import MatchedSets, match_sets, refuse_weights
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
 from cytepool.scoring.learned import Learned, Splitter, scale_of
 from cytepool.scoring.new_data import SPORADIC, induced_among
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
-from cytepool.storage.classes import Stored, saved
 
 
 class Options(TypedDict, total=False):

@@ -17,6 +17,8 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, locate
 from cytepool._common.summary import Configured, Summarized, call, citation_of
 from cytepool._common.threads import are_built_in, blas_as_in_a_pool, threads_for
+from cytepool._storage.classes import saved
+from cytepool._storage.saveable import Saveable
 from cytepool.data.cell_types import (
     ByCellType,
     CellType,
@@ -32,10 +34,10 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Judgement, Kind, describe_kind
 from cytepool.data.matrices import BATCH_REMOVED, DEPTHS, N_CELLS
-from cytepool.data.origins import Origin, describe_origins, join_origins
 from cytepool.data.sample_tables import SampleTable, joined, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
@@ -47,8 +49,6 @@ from cytepool.scoring.cell_type import (
 )
 from cytepool.scoring.learned import Hooks, Learned, Scoring, ranks_within_samples
 from cytepool.scoring.ties import TIES
-from cytepool.storage.classes import saved
-from cytepool.storage.saveable import Saveable
 
 if TYPE_CHECKING:
     from anndata import AnnData

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._ext import ranks
-from cytepool.data.memberships import Memberships, as_tidy, places_in
+from cytepool.data.genes.memberships import Memberships, as_tidy, places_in
 
 
 class RankedCells:

@@ -10,7 +10,7 @@ from cytepool._common.arrays import Flags, Floats, Integers, Numbers
 from cytepool._common.checks import check_choice
 from cytepool._common.parallel import run_on_threads
 from cytepool._ext import ranks, walk
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.blocks import row_blocks
 
 

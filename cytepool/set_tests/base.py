@@ -17,16 +17,16 @@ from cytepool._common.summary import Configured, call, plain
 from cytepool._common.threads import at_most, thread_count, thread_pool, threads_for
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.gene_sets import GeneSets, GeneSetsLike
-from cytepool.data.identifiers import with_matching_names
+from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
+from cytepool.data.genes.identifiers import with_matching_names
+from cytepool.data.genes.matching import MatchedSets, refuse_weights
 from cytepool.data.kinds import Kind
-from cytepool.data.matching import MatchedSets, refuse_weights
 from cytepool.data.selection import Selection
-from cytepool.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
 from cytepool.design.design import Design, check_design
-from cytepool.results.claims import StatisticalModel
-from cytepool.results.driver import run_test
-from cytepool.results.tables import Adjust, effective_adjust
+from cytepool.inference.results.claims import StatisticalModel
+from cytepool.inference.results.driver import run_test
+from cytepool.inference.results.tables import Adjust, effective_adjust
+from cytepool.inference.safeguards.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
 from cytepool.set_tests.comparison.fits import Comparison

@@ -10,18 +10,18 @@ from cytepool._common.arrays import Floats, Integers
 from cytepool._common.memory import require_memory
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression, varying_genes
-from cytepool.data.gene_sets import GeneSets
-from cytepool.data.matching import MatchedSets, match_sets
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.selection import Selection, Unselected
-from cytepool.depth.diagnosis import Depth, margin_for_cells
-from cytepool.depth.thinning import at_equal_depth
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
 from cytepool.design.sample_design import TOLERANCE, SampleDesign
-from cytepool.results.driver import CellTypeResult
-from cytepool.results.groups import group_columns
-from cytepool.results.safeguards import Safeguard, safeguard_table
-from cytepool.results.tables import under_every_name
+from cytepool.inference.results.driver import CellTypeResult
+from cytepool.inference.results.groups import group_columns
+from cytepool.inference.results.safeguards import Safeguard, safeguard_table
+from cytepool.inference.results.tables import under_every_name
+from cytepool.inference.safeguards.depth.diagnosis import Depth, margin_for_cells
+from cytepool.inference.safeguards.depth.thinning import at_equal_depth
 from cytepool.set_tests.comparison.equal_variances import at_equal_variance, unit_variances
 from cytepool.set_tests.comparison.fits import Comparison
 from cytepool.set_tests.comparison.hypothesis import Hypothesis, hypothesis_of

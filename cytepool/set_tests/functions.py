@@ -9,11 +9,11 @@ import pandas as pd
 from cytepool._common.checks import check_choice
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.gene_sets import GeneSetsLike
+from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.kinds import Kind
-from cytepool.depth.diagnosis import Depth
 from cytepool.design.design import Design
-from cytepool.results.tables import Adjust
+from cytepool.inference.results.tables import Adjust
+from cytepool.inference.safeguards.depth.diagnosis import Depth
 from cytepool.set_tests.base import PERMUTATIONS, GeneSetTest
 from cytepool.set_tests.methods import competitive, multivariate, self_contained
 from cytepool.set_tests.methods.camera_fry import Camera, Fry

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import count
-from cytepool.depth.diagnosis import describe_depth
-from cytepool.results.claims import StatisticalModel
-from cytepool.results.legend import mean_meanings
-from cytepool.results.result import SIGNIFICANT, Result
-from cytepool.storage.classes import saved
+from cytepool._storage.classes import saved
+from cytepool.inference.results.claims import StatisticalModel
+from cytepool.inference.results.legend import mean_meanings
+from cytepool.inference.results.result import SIGNIFICANT, Result
+from cytepool.inference.safeguards.depth.diagnosis import describe_depth
 
 BLOCK_SENTENCES = {
     "compared within blocks": "The samples were compared within their blocks.",

@@ -10,7 +10,7 @@ import pandas as pd
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.memory import require_memory
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.design.design import Design
 
 TESTED = "tested"

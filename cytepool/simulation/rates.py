@@ -16,10 +16,10 @@ from cytepool._common.labels import unique_labels
 from cytepool._common.parallel import chunks, run_each
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
-from cytepool.data.matching import match_sets
-from cytepool.linear_models.fit import contrasts_fit, fit_linear_model
-from cytepool.linear_models.moderation import moderated_statistics
-from cytepool.results.result import Result
+from cytepool.data.genes.matching import match_sets
+from cytepool.inference.linear.fit import contrasts_fit, fit_linear_model
+from cytepool.inference.linear.moderation import moderated_statistics
+from cytepool.inference.results.result import Result
 from cytepool.scoring.cell_type import score_cell_type
 from cytepool.scoring.scorer import Scorer
 from cytepool.set_tests.base import GeneSetTest, check_permutations

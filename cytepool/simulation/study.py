@@ -13,7 +13,7 @@ from cytepool._common.labels import count
 from cytepool._common.memory import require_memory
 from cytepool._common.summary import Summarized
 from cytepool.data.cube import Cube
-from cytepool.data.gene_sets import GeneSets
+from cytepool.data.genes.gene_sets import GeneSets
 
 # The mean number of cells in a sample. The last type is too rare to analyse, as some always are.
 CELL_TYPES = {"T cells": 60, "Monocytes": 40, "B cells": 25, "Dendritic cells": 2}

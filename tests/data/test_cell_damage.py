@@ -9,8 +9,8 @@ import zarr
 from scipy import sparse
 
 import cytepool as cp
-from cytepool.data import cell_sources
-from cytepool.data.cell_sources import open_cells
+from cytepool.data.cells import sources as cell_sources
+from cytepool.data.cells.sources import open_cells
 
 COLUMNS = {"sample": "sample", "cell_type": None, "condition": None}
 SPARSE = [sparse.csr_matrix, sparse.csc_matrix]

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import cytepool as cp
 from cytepool.cli import main
-from cytepool.data.cell_sources import open_cells
+from cytepool.data.cells.sources import open_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::anndata.OldFormatWarning")
 COLUMNS = {"sample": "sample", "cell_type": "kind", "condition": None}

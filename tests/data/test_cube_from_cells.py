@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import cytepool as cp
-from cytepool.data import cell_sources
+from cytepool.data.cells import sources as cell_sources
 
 COLUMNS = {"sample": "sample", "cell_type": "kind", "condition": "condition"}
 LAYOUTS = {"dense": np.asarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}

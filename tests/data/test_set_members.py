@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cytepool import GeneSets
-from cytepool.data.set_members import number_genes
+from cytepool.data.genes.set_members import number_genes
 
 
 @given(st.lists(st.lists(st.text("abé ", max_size=3))))

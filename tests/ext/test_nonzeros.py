@@ -7,7 +7,7 @@ from scipy import sparse, stats
 
 from cytepool import RankedCells
 from cytepool._ext import nonzeros
-from cytepool.data.memberships import Memberships, places_in
+from cytepool.data.genes.memberships import Memberships, places_in
 
 SEEDS, KINDS = st.integers(0, 2**32), st.sampled_from([np.int32, np.int64, np.float32, np.float64])
 

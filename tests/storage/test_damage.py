@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import cytepool as cp
-from cytepool.storage import netcdf
+from cytepool._storage import netcdf
 
 INPUTS = Path(__file__).parent / "inputs"
 FUZZ = """
 import random, sys
 from pathlib import Path
 import cytepool as cp
-from cytepool.storage.netcdf import SEAL_BYTES
+from cytepool._storage.netcdf import SEAL_BYTES
 
 whole, intact, rng = Path(sys.argv[1]).read_bytes(), cp.load(sys.argv[1]), random.Random(0)
 for trial in range(int(sys.argv[2])):

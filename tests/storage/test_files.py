@@ -10,7 +10,7 @@ import xarray as xr
 
 import cytepool as cp
 from cytepool import load
-from cytepool.storage import netcdf
+from cytepool._storage import netcdf
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import xarray as xr
 
 import cytepool as cp
 from cytepool import load
-from cytepool.storage import migrations
-from cytepool.storage.classes import LAYOUTS, Stored, descendants, saved, state_of
-from cytepool.storage.saveable import Saveable
+from cytepool._storage import migrations
+from cytepool._storage.classes import LAYOUTS, Stored, descendants, saved, state_of
+from cytepool._storage.saveable import Saveable
 
 SAVED = Path(__file__).parent / "saved"
 KEPT = sorted(SAVED.glob("*.nc"))

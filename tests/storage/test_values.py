@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from cytepool.storage.classes import saved
-from cytepool.storage.saveable import Saveable, load
+from cytepool._storage.classes import saved
+from cytepool._storage.saveable import Saveable, load
 
 
 @saved("Box", "value", shown="value")

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import cytepool as cp
-from cytepool.storage.migrations import format_version
+from cytepool._storage.migrations import format_version
 
 
 def examples():

@@ -11,11 +11,11 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.labels import listing
-from cytepool.data.matching import MatchedSets
+from cytepool._storage.classes import saved
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.methods.joint_model import NEGLIGIBLE, JointModel
 from cytepool.scoring.scorer import Scorer
-from cytepool.storage.classes import saved
 
 CITATION = "Badia-i-Mompel et al. (2022), Bioinformatics Advances 2:vbac016"
 # By the sets that mlm scored, why it left some out. That spares solving their model again.

@@ -9,9 +9,10 @@ from scipy import sparse
 from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._ext import walk
-from cytepool.data.cell_stream import CellStream
+from cytepool._storage.classes import saved
+from cytepool.data.cells.stream import CellStream
 from cytepool.data.dropped import DropLog
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.methods.distributions import place_in_cohort
@@ -19,7 +20,6 @@ from cytepool.scoring.methods.gsva_cells import learn_nonzeros, varying_nonzeros
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
 from cytepool.scoring.walk import MemberWalks, place_genes, weights_by_position
-from cytepool.storage.classes import saved
 
 
 @saved("GSVA", "kernel", "exponent", "score_type", "min_samples_without_kernel", "ties")

@@ -9,8 +9,8 @@ from scipy import sparse
 from cytepool._common.arrays import Flags, Floats
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._ext import nonzeros
-from cytepool.data.matching import MatchedSets
-from cytepool.data.memberships import places_in
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.data.genes.memberships import places_in
 from cytepool.scoring.sparse import RankedCells
 
 

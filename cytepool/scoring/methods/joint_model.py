@@ -6,7 +6,7 @@ from scipy import linalg
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import chunks, run_each
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 
 # Relative to the largest, a sum of squares below this is rounding error.
 NEGLIGIBLE = 1e-12

@@ -9,13 +9,13 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_whole
-from cytepool.data.cell_stream import CellStream
-from cytepool.data.matching import MatchedSets
-from cytepool.data.memberships import Memberships
+from cytepool._storage.classes import saved
+from cytepool.data.cells.stream import CellStream
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.data.genes.memberships import Memberships
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.walk import rank_genes
-from cytepool.storage.classes import saved
 
 
 @saved("ModuleScore", "n_bins")

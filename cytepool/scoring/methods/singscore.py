@@ -8,15 +8,15 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_choice
-from cytepool.data.cell_stream import CellStream
-from cytepool.data.matching import MatchedSets
+from cytepool._storage.classes import saved
+from cytepool.data.cells.stream import CellStream
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.blocks import row_blocks
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.ties import averaged_rows, learn_ties
 from cytepool.scoring.walk import rank_genes
-from cytepool.storage.classes import saved
 
 
 @saved("Singscore", "ties")

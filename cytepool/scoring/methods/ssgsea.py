@@ -10,15 +10,15 @@ from scipy import sparse
 from cytepool._common.arrays import Floats, Integers, Numbers
 from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._ext import ranks
-from cytepool.data.cell_stream import CellStream
+from cytepool._storage.classes import saved
+from cytepool.data.cells.stream import CellStream
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
 from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
-from cytepool.storage.classes import saved
 
 
 @saved("SSGSEA", "exponent", "normalize", "ties")

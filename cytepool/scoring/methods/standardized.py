@@ -8,10 +8,10 @@ import pandas as pd
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.parallel import chunks, run_on_threads
 from cytepool._ext import components
-from cytepool.data.matching import MatchedSets
+from cytepool._storage.classes import saved
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.scorer import Scorer
-from cytepool.storage.classes import saved
 
 # A block of sets holds about this many values: some tens of milliseconds.
 VALUES_IN_BLOCK = 2**21

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cytepool._common.arrays import Floats
-from cytepool.data.matching import MatchedSets
-from cytepool.linear_models.least_squares import LeastSquares
-from cytepool.linear_models.unequal_variances import heavy_samples, variance_factor
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.linear.least_squares import LeastSquares
+from cytepool.inference.linear.unequal_variances import heavy_samples, variance_factor
 from cytepool.set_tests.comparison.fits import TINY, Comparison
 
 # The classic tests are left exactly as they are unless they understate a variance by this much.

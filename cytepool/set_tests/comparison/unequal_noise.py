@@ -13,9 +13,9 @@ from cytepool._common.arrays import Floats
 from cytepool._common.errors import Argument
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.expression import Expression
-from cytepool.depth.weights import precision_weights
 from cytepool.design.design import Design
-from cytepool.linear_models.fit import LinearFit, fit_linear_model
+from cytepool.inference.linear.fit import LinearFit, fit_linear_model
+from cytepool.inference.safeguards.depth.weights import precision_weights
 from cytepool.set_tests.comparison.hypothesis import Hypothesis
 
 # The most that an estimate's variance may be, as a multiple of what the residuals suggest.

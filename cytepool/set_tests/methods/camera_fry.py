@@ -12,9 +12,9 @@ from scipy import special
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_number
 from cytepool._common.memory import require_memory
-from cytepool.data.matching import MatchedSets
-from cytepool.linear_models.prior_choice import size_prior
-from cytepool.results.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.linear.prior_choice import size_prior
+from cytepool.inference.results.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.comparison.fits import TINY, Comparison, GeneFits
 from cytepool.set_tests.parts.gene_statistics import (

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._ext.null_draws import outsider_sums
-from cytepool.results.claims import StatisticalModel
+from cytepool.inference.results.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.draws import Draws, random_genes
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic

@@ -8,8 +8,8 @@ import numpy as np
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag
-from cytepool.data.matching import MatchedSets
-from cytepool.results.claims import NO_GENE_ASSOCIATED, StatisticalModel
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.results.claims import NO_GENE_ASSOCIATED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest, directions
 from cytepool.set_tests.comparison.fits import GeneFits
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic

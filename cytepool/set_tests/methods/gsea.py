@@ -9,7 +9,7 @@ import numpy as np
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._ext import ranks
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.resampling import TIE, SamplePermutation

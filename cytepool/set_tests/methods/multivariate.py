@@ -12,9 +12,9 @@ from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.design.sample_design import TOLERANCE
-from cytepool.results.claims import SELF_CONTAINED, StatisticalModel
+from cytepool.inference.results.claims import SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.comparison.fits import ROUNDING, TINY, Comparison, GeneFits
 from cytepool.set_tests.methods.quadratic_forms import chance_of_positive_sum

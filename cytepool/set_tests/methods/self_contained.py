@@ -8,7 +8,7 @@ from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic, SamD, check_suits
 from cytepool.set_tests.parts.nulls import Alternative, Kolmogorov, NullDistribution, StandardNormal

@@ -11,9 +11,9 @@ from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.linear_models.prior_choice import limma_prior
-from cytepool.linear_models.priors import FittedPrior
-from cytepool.results.tables import benjamini_hochberg
+from cytepool.inference.linear.prior_choice import limma_prior
+from cytepool.inference.linear.priors import FittedPrior
+from cytepool.inference.results.tables import benjamini_hochberg
 from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 
 # What a test may ask of its scores. Each includes those before it.

@@ -10,7 +10,7 @@ from scipy import special
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.summary import Configured
-from cytepool.results.claims import GENE_SAMPLING, INDEPENDENT_GENES, StatisticalModel
+from cytepool.inference.results.claims import GENE_SAMPLING, INDEPENDENT_GENES, StatisticalModel
 from cytepool.set_tests.parts.set_statistics import SetStatistic
 from cytepool.set_tests.parts.trial import Outcome, Statistic, Trial
 

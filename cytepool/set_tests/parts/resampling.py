@@ -10,8 +10,8 @@ from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool.data.dropped import CannotAnalyse
-from cytepool.data.matching import MatchedSets
-from cytepool.results.claims import (
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.results.claims import (
     GENE_SAMPLING,
     NO_GENE_ASSOCIATED,
     SELF_CONTAINED,

@@ -11,7 +11,7 @@ from cytepool._common.checks import check_choice, check_flag, check_number
 from cytepool._common.summary import Configured
 from cytepool._ext import ranks
 from cytepool._ext.null_draws import uniform_distances
-from cytepool.data.matching import MatchedSets
+from cytepool.data.genes.matching import MatchedSets
 from cytepool.scoring.walk import walk_extremes
 from cytepool.set_tests.comparison.fits import ROUNDING, Comparison, GeneFits
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from cytepool._common.arrays import Floats
-from cytepool.data.matching import MatchedSets
-from cytepool.results.safeguards import Safeguard
+from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.results.safeguards import Safeguard
 from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic

@@ -1,0 +1,1 @@
+"""Single cells as they are stored, and their sums by sample and cell type."""

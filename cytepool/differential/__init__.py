@@ -1,1 +1,0 @@
-"""limma and voom: from scores or counts to a result, in every cell type."""

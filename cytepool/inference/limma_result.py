@@ -1,0 +1,214 @@
+"""What limma returns: the tests, the prior behind them, and what a finding means."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cytepool._common.checks import check_whole
+from cytepool._storage.classes import saved
+from cytepool.data.cell_types import CellType, ExpressionLike, rows_of
+from cytepool.design.design import Design, NumericDesign
+from cytepool.inference.linear.alignment import of_cell_type
+from cytepool.inference.linear.error_variances import ErrorVariances
+from cytepool.inference.linear.fit import contrasts_fit, fit_linear_model
+from cytepool.inference.linear.moderation import TREND_WORDS, describe_prior, moderate
+from cytepool.inference.linear.prior_choice import PriorChoice
+from cytepool.inference.random_sets import share_of_random_sets
+from cytepool.inference.results.claims import StatisticalModel
+from cytepool.inference.results.legend import mean_meanings
+from cytepool.inference.results.result import Result
+from cytepool.inference.safeguards.depth.adjustment import adjust_for_depth
+from cytepool.inference.safeguards.depth.diagnosis import describe_depth
+from cytepool.scoring.scorer import Scorer
+from cytepool.scoring.scores import PathwayScores
+
+OTHER_SCORES = (
+    "These are not the scores that this result tested, or a subclass of Limma fitted them in a way "
+    "that cannot be repeated for random sets. Give the scores that limma was given."
+)
+
+
+@saved(
+    "LimmaResult",
+    "model",
+    "prior",
+    "variances",
+    "depth",
+    "adjusted_scores",
+    "depth_weights",
+    "scoring",
+    design="numeric_design",
+    weights="given_weights",
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class LimmaResult(Result):
+    """Moderated tests of scores or genes.
+
+    `table` has the columns `cell_type` (for cubes), `contrast`, `gene_set` and `n_genes` or `gene`,
+    `effect`, `standard_error`, `ci_low` and `ci_high` (95%), `t`, `df`, `p_value`,
+    `adjusted_p_value`, the groups' `n_plus`, `n_minus`, `mean_plus` and `mean_minus`, a set's
+    `coverage`, and `positive_means`, which says which way the contrast points. An F-test has `f`
+    and `df_numerator` in place of an effect and `t`.
+
+    It also has the attributes of `Result`, such as `safeguards` and `dropped`.
+
+    Attributes
+    ----------
+    model : StatisticalModel or None
+        For a `PathwayScores`: what is sampled, and the null hypothesis.
+    prior : pandas.DataFrame
+        By cell type: which `prior` was fitted, its `trend`, its `df` (outliers may have less) and
+        median `variance`, and the `correlation` within blocks if there are any.
+    variances : pandas.DataFrame
+        For each feature that was fitted, the columns of `ModeratedStatistics.variances`. Where the
+        contrasts are tested against different variances, this and `prior` describe the first's.
+    depth : pandas.DataFrame
+        By cell type and contrast: the ratios of its two sides' counts (`depth_ratio`) and cells
+        (`cell_ratio`), whether either `tracks` it, and whether the cell type was `adjusted`. If so,
+        the counts that it was `thinned_to`, and its largest depth weight over its smallest
+        (`weight_ratio`). It has no rows for a matrix.
+    adjusted_scores : PathwayScores or None
+        The scores that were tested, if any cell type's were thinned.
+    depth_weights : xarray.DataArray or None
+        The weights that adjusting added, by sample and cell type, if any cell type was adjusted.
+    scoring : dict or None
+        For a `PathwayScores`: its `method`, `citation`, `settings` and a `checksum`.
+    """
+
+    model: StatisticalModel | None
+    prior: pd.DataFrame
+    variances: pd.DataFrame
+    depth: pd.DataFrame
+    adjusted_scores: PathwayScores | None
+    depth_weights: xr.DataArray | None
+    scoring: dict[str, Any] | None
+    numeric_design: NumericDesign | None  # for scores, whose random sets are tested by it
+    given_weights: pd.Series | pd.DataFrame | xr.DataArray | None
+
+    @property
+    def cell_types(self) -> list[CellType]:
+        """The cell types that were tested, in the cube's order; None alone for a matrix."""
+        return list(self.prior.get("cell_type", [None]))
+
+    def against_random_sets(
+        self,
+        scores: PathwayScores,
+        *,
+        data: ExpressionLike | None = None,
+        draws: int = 1000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The table with `s`: the share of random sets of the same size with as large a ``|t|``.
+
+        Where a treatment moves most genes, random sets are significant too. A small p-value then
+        says that a set changed, and a small `s` that it changed more than other genes did. `s` is
+        no p-value: random sets are not correlated as real ones are, and it ignores new subjects.
+
+        Random sets are drawn from the genes that were scored, take the real set's weights, and
+        are scored and tested as the real ones were. An F-test compares F. Both kinds of set get
+        the library's prior here, also where the result has one of your own.
+
+        Maciejewski (2014), Briefings in Bioinformatics 15:504.
+
+        Parameters
+        ----------
+        scores
+            The scores that were tested.
+        data
+            The matrix that was scored. Scores of a cube do not need it.
+        draws, seed
+            The number of random sets of each size, and their seed.
+
+        Examples
+        --------
+        >>> import cytepool as cp
+        >>> study = cp.simulate_study(seed=0)
+        >>> scores = cp.gsva(study.cube, study.gene_sets, cell_type="Monocytes")
+        >>> result = cp.limma(scores, Design(scores, "~ donor + condition"))
+        >>> result.against_random_sets(scores, draws=100).loc[0, ["gene_set", "s"]].tolist()
+        ['Antiviral response', np.float64(0.0)]
+        """
+        check_whole("draws", draws, minimum=1)
+        check_whole("seed", seed, minimum=0)
+        design = self._design_for(scores)
+        table = self.table()
+        table.insert(table.columns.get_loc("adjusted_p_value") + 1, "s", np.nan)
+        for name in self.genes:
+            own = rows_of(table, name)
+            test = partial(self._test_again, design, name)
+            _check_same_tests(own, test(scores))
+            shares = share_of_random_sets(scores, name, data, test, draws, seed)
+            joined = own[["contrast", "gene_set"]].merge(shares, how="left")
+            table.loc[own.index, "s"] = joined["s"].to_numpy()
+        return table
+
+    def _design_for(self, scores: PathwayScores) -> Design:
+        if not self.genes:
+            raise ValueError(
+                "This result tested genes or a plain table. To compare sets with random ones, give "
+                "limma the PathwayScores themselves."
+            )
+        if not isinstance(scores, PathwayScores):
+            raise TypeError(f"scores must be a PathwayScores; got {type(scores).__name__}.")
+        if self.numeric_design is None:
+            raise ValueError("This result was saved without its design. Run limma again first.")
+        if any(scores.scored_sets.get(name) != sets for name, sets in self.genes.items()):
+            raise ValueError(OTHER_SCORES)
+        if not isinstance(scores.scorer, Scorer):
+            raise ValueError(
+                "These scores cannot be made for other sets: they are means of cells' scores, rest "
+                "on a reference, were adjusted for depth, or were loaded without their scorer. "
+                "Score a cube or a matrix directly."
+            )
+        if scores.scorer.scores_sets_together:
+            raise ValueError(
+                f"{scores.method} scores each set beside the others, so a random set has no score "
+                "of its own. Use a scorer that takes one set at a time, such as ulm."
+            )
+        if np.ndim(of_cell_type(self.given_weights, next(iter(self.genes)))) > 1:
+            raise ValueError("Each set had weights of its own, and a random set has none.")
+        return self.numeric_design.design()
+
+    def _test_again(self, design: Design, name: CellType, scores: PathwayScores) -> pd.DataFrame:
+        settings, part = self.settings, scores.of_cell_type(name)
+        part = part.without(part.frame.index.difference(design.samples.index))
+        weights, trend = of_cell_type(self.given_weights, name), self.prior["trend"].iloc[0]
+        adjusted = adjust_for_depth(
+            part, part.depths, design, weights, settings["depth"], settings["seed"]
+        )
+        fit = fit_linear_model(adjusted.values, design, weights=adjusted.weights)
+        trend = trend if trend in TREND_WORDS else "auto" if settings["prior"] else False
+        choice = PriorChoice(trend, settings["robust"], None, settings["as_in_r"])
+        errors = ErrorVariances(contrasts_fit(fit), choice, choice.choose, adjusted.allowance)
+        return moderate(errors, min_effect=0).tests
+
+    def own_meanings(self) -> dict[str, str]:
+        if self.genes:
+            thinned = " (of thinned counts, where depth was adjusted)" * self.is_depth_adjusted
+            change, values = "change in the set's score", f"the set's scores{thinned}"
+        elif "span" in self.settings:
+            change, values = "log₂ fold change", "the gene's log₂ counts per million"
+        else:
+            return {}
+        effect = f"The estimated {change}, after allowing for the design's other terms."
+        return mean_meanings(values) | {"effect": f"{effect} Empty for an F-test."}
+
+    def note_lines(self) -> list[str]:
+        lines = [] if self.model is None else self.model.summary_lines()
+        lines += map(describe_prior, self.prior.to_dict("records"))
+        if self.settings["prior"] and not self.settings["as_in_r"]:
+            lines.append(
+                "Your own prior was used, so standard errors were not increased for scores that "
+                "level off or for samples with few cells."
+            )
+        return lines + describe_depth(self.depth)
+
+
+def _check_same_tests(table: pd.DataFrame, again: pd.DataFrame) -> None:
+    both = table.merge(again, on=["contrast", "gene_set"], suffixes=("", "_again"))
+    if not np.allclose(both["effect"], both["effect_again"], atol=1e-6, equal_nan=True):
+        raise ValueError(OTHER_SCORES)

@@ -1,0 +1,246 @@
+"""What every test returns."""
+
+import os
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from cytepool._common.checks import check_number
+from cytepool._common.labels import count
+from cytepool._common.summary import Summarized
+from cytepool._storage.classes import saved
+from cytepool._storage.saveable import Saveable
+from cytepool.data.cell_types import CellType, rows_of
+from cytepool.data.dropped import summarize_dropped
+from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.origins import Origin, describe_origins, join_origins
+from cytepool.data.kinds import Kind, describe_kind
+from cytepool.inference.results.overlap import group_overlapping
+from cytepool.inference.results.safeguards import describe_safeguards, safeguard_table
+from cytepool.inference.results.tables import FAMILIES, with_drivers
+from cytepool.inference.results.workbook import write_workbook
+
+SIGNIFICANT = 0.05
+
+
+@saved(
+    "Result",
+    "method",
+    "settings",
+    "contrasts",
+    "dropped",
+    "safeguards",
+    "effect_column",
+    "effect_name",
+    "directions",
+    "titles",
+    "sample_names",
+    "sample_columns",
+    "column_checksums",
+    "covariates",
+    "compared",
+    "values_are",
+    _table="tests",
+    _genes="genes",
+    shown="tests",
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Summarized, Saveable):
+    """What the results of limma and of the gene-set tests have in common.
+
+    Attributes
+    ----------
+    genes : dict
+        By cell type, or under None for a matrix: the genes that each set matched, as `GeneSets`.
+        It is empty where the features are not gene sets.
+    method : str
+        The class that made it.
+    settings : dict
+        Its settings, with the design's `formula` and `block`.
+    contrasts : dict
+        Each contrast in words, by name.
+    directions : dict
+        For each contrast, which way a positive effect points, such as "in stim than in ctrl". An
+        F-test has None.
+    titles : dict
+        Each contrast's heading: the name that you gave it, or else words such as "stim vs ctrl".
+    sample_names : list
+        The samples that were analysed in any cell type, sorted. Files of version 0.1 have none.
+    sample_columns : list
+        The sample columns that the design uses.
+    column_checksums : dict
+        For each of them, a checksum of those samples' values, by which a report knows them again.
+    covariates : dict
+        Those of them that enter as numbers, each with whether it is fitted as a straight line.
+    compared : dict
+        For each contrast, those of them that it is about.
+    values_are : str or None
+        What a matrix held: "linear" or "log". None for a cube.
+    dropped : pandas.DataFrame
+        Each cell type, contrast, sample, gene and set that was left out, and why.
+    safeguards : pandas.DataFrame
+        By cell type and contrast: each `safeguard` that acted, and its `value`. That is the prior's
+        df for "capped_prior", the ratio of variances for "unequal_variances", the share of the
+        error between "blocks", the factor on the variance for "few_cells", camera's median
+        "correlation", the ratio of the sides' "detected_genes", and the number of tests changed
+        for "saturation" and "count_model".
+    effect_column, effect_name : str
+        The column of the table that says how far, and which way, a feature moved; and what it is.
+    """
+
+    tests: pd.DataFrame
+    genes: dict[CellType, GeneSets]
+    method: str
+    settings: dict[str, Any]
+    contrasts: dict[str, str]
+    dropped: pd.DataFrame
+    _: KW_ONLY
+    safeguards: pd.DataFrame = field(default_factory=safeguard_table)
+    effect_column: str = "effect"
+    effect_name: str = "Effect"
+    directions: dict[str, str | None] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
+    sample_names: list[str] = field(default_factory=list)
+    sample_columns: list[str] = field(default_factory=list)
+    column_checksums: dict[str, int] = field(default_factory=dict)
+    covariates: dict[str, bool] = field(default_factory=dict)
+    compared: dict[str, list[str]] = field(default_factory=dict)
+    values_are: Kind | None = None
+
+    # Such tests are not about the scores of one cell type.
+    compares_cell_types: ClassVar[bool] = False
+
+    @property
+    def cell_types(self) -> list[CellType]:
+        """The cell types that were tested, in the cube's order; None alone for a matrix."""
+        return list(self.genes or dict.fromkeys(self.tests.get("cell_type", [None])))
+
+    @property
+    def feature(self) -> str:
+        # The column that names what was tested.
+        return "gene_set" if "gene_set" in self.tests else "gene"
+
+    @property
+    def is_depth_adjusted(self) -> bool:
+        depth = getattr(self, "depth", None)
+        return depth is not None and bool(depth["adjusted"].any())
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        """The version, licence and citation of the published gene sets that were used."""
+        return join_origins(sets.origins for sets in self.genes.values())
+
+    def effects(self) -> pd.Series:
+        """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
+        return self.tests[self.effect_column].copy()
+
+    def table(self, *, drivers: pd.DataFrame | None = None) -> pd.DataFrame:
+        """One test a row, sorted by p-value.
+
+        Parameters
+        ----------
+        drivers
+            What `drivers_of_findings` returned. It adds the column `driver_genes`, with each
+            finding's leading genes in order, up to ten.
+        """
+        return self.tests.copy() if drivers is None else with_drivers(self.tests, drivers)
+
+    def write_workbook(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        drivers: pd.DataFrame | None = None,
+        max_adjusted_p: float = SIGNIFICANT,
+    ) -> None:
+        """Writes an .xlsx file: the findings, all tests, what was left out, settings and a legend.
+
+        The legend explains each column in plain words. The file holds no sample table.
+
+        Parameters
+        ----------
+        drivers
+            What `drivers_of_findings` returned. It adds the column `driver_genes`, and a sheet.
+        max_adjusted_p
+            What counts as a finding.
+        """
+        check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
+        write_workbook(self, path, drivers, max_adjusted_p)
+
+    def distinct_findings(
+        self, *, max_adjusted_p: float = SIGNIFICANT, min_overlap: float = 0.5
+    ) -> pd.DataFrame:
+        """The significant sets, with those that tell the same story grouped under the best one.
+
+        Within a cell type, contrast and direction, the sets are taken in order of p-value. One
+        joins the first earlier finding with which it shares more than `min_overlap` of the genes of
+        each; otherwise it is a finding itself. Only the genes that were analysed count.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The findings' rows of the table, with `n_sets` and the names of their `similar_sets`.
+        """
+        check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
+        check_number("min_overlap", min_overlap, minimum=0, maximum=0.999)
+        if not self.genes or "adjusted_p_value" not in self.tests:
+            raise ValueError(
+                "Only p-values of scores or of gene-set tests can be grouped by genes."
+            )
+        significant = self.tests[self.tests["adjusted_p_value"] <= max_adjusted_p]
+        return group_overlapping(significant, self.genes, min_overlap)
+
+    def summary_lines(self) -> list[str]:
+        formula = self.settings["formula"]
+        lines = [f"{type(self).__name__}: {self.method}" + (f", {formula}" if formula else "")]
+        for name, words in self.contrasts.items():
+            lines.append(f"  {name}: {words}")
+            if higher := self.directions.get(name):
+                lines.append(f"    Positive, or up, means higher {higher}.")
+            of_contrast = self.tests[self.tests["contrast"] == name]
+            for cell_type in self.cell_types:
+                if len(own := rows_of(of_contrast, cell_type)):
+                    where = "" if cell_type is None else f"{cell_type}: "
+                    lines.append(f"    {where}{_found(own, self.feature)}")
+        lines += [f"  {note}" for note in self.notes()] + describe_origins(self.origins)
+        return lines + summarize_dropped(self.dropped)
+
+    def notes(self) -> list[str]:
+        # What was tested and how, in sentences.
+        notes = [*describe_kind(self.values_are), *self.note_lines()]
+        notes += describe_safeguards(self.safeguards, self.tests)
+        if self.settings["as_in_r"]:
+            but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
+            notes.append(
+                f"The test ran as in R, without safeguards against false discoveries{but}."
+            )
+        adjust = self.settings["adjust"]
+        if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
+            notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
+        return notes
+
+    def own_meanings(self) -> dict[str, str]:
+        # For the legend: the meanings of a subclass's own columns, and of any that differ.
+        return {}
+
+    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
+        # For the workbook, by name: a table, what it is, and the meanings of its own columns.
+        return {}
+
+    def require_of_one_cell_type(self, purpose: str) -> None:
+        if self.compares_cell_types:
+            raise ValueError(
+                f"A result of {self.method} compares cell types, so it does not say {purpose}. "
+                "Give the result of limma on these scores."
+            )
+
+    def note_lines(self) -> list[str]:
+        return []
+
+
+def _found(tests: pd.DataFrame, feature: str) -> str:
+    tested = count(len(tests), feature.replace("_", " "))
+    if "adjusted_p_value" not in tests:
+        return tested
+    n_significant = (tests["adjusted_p_value"] <= SIGNIFICANT).sum()
+    return f"{n_significant:,} of {tested} at adjusted p <= {SIGNIFICANT}"

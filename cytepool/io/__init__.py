@@ -1,0 +1,1 @@
+"""Reads users' files and published gene sets, and writes tables."""

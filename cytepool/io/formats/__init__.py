@@ -1,0 +1,1 @@
+"""The file formats of particular programs and archives."""

@@ -1,0 +1,1 @@
+"""Reads a ranking of genes, also from the results of a test."""

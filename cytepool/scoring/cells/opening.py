@@ -1,0 +1,66 @@
+"""Reads what the sources say of their cells and genes, and judges what their values are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cytepool._common.labels import as_labels
+from cytepool.data.cells.fractional_counts import why_not_counts
+from cytepool.data.cells.labels import read_gene_names
+from cytepool.data.cells.sources import CellSource, open_cells
+from cytepool.data.dropped import DropLog
+from cytepool.data.kinds import LARGEST_LOGARITHM, Kind
+
+# A column with more levels than this, and than a tenth of the cells, describes no sample.
+MANY_LEVELS = 1000
+JUDGED_CELLS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """One source. `obs` has the cells' names, and the columns that could describe samples."""
+
+    name: str
+    obs: pd.DataFrame
+    genes: pd.Index  # may hold repeats and missing names
+    kind: Kind
+    matrix_name: str
+    layers: list[str]
+    dropped: pd.DataFrame
+
+
+def open_source(
+    layer: str | None, gene_names: str | None, combine_genes: str | None, source: Any
+) -> Opened:
+    log = DropLog()
+    with open_cells(source, layer) as cells:
+        if 0 in cells.shape:
+            raise ValueError(f"There are no cells, or no genes, in {cells.name}.")
+        genes = read_gene_names(cells, gene_names, combine_genes, log)
+        facts = _kind_of(cells), cells.matrix_name, cells.layers
+        return Opened(cells.name, _labels(cells), genes, *facts, log.frame())
+
+
+def _labels(cells: CellSource) -> pd.DataFrame:
+    kept, most = {}, max(MANY_LEVELS, cells.shape[0] // 10)
+    for name in cells.obs:
+        column = pd.Series(cells.obs[name]).reset_index(drop=True)
+        if column.dtype == object and not pd.api.types.is_hashable(tuple(column)):
+            continue
+        if column.nunique() <= most:
+            kept[str(name)] = column.astype("category") if column.dtype == object else column.copy()
+    index = as_labels(cells.obs.index, "cell")
+    return pd.DataFrame(kept, pd.RangeIndex(len(index))).set_axis(index)
+
+
+def _kind_of(cells: CellSource) -> Kind:
+    n_cells = cells.shape[0]
+    for n_taken in (JUDGED_CELLS, 30 * JUDGED_CELLS):  # Many may be empty droplets.
+        some = cells.take(np.unique(np.arange(n_taken) * n_cells // n_taken))
+        if np.diff(some.indptr).astype(bool).sum() > JUDGED_CELLS / 2:
+            break
+    if why_not_counts(some, np.zeros(some.shape[0], dtype=int), are_sums=False) is None:
+        return "counts"
+    return "linear" if some.data.min() >= 0 and some.data.max() >= LARGEST_LOGARITHM else "log"
