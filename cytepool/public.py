@@ -1,8 +1,9 @@
 """The names of `cytepool`, which loads them when the first is used."""
 
-from cytepool._storage.saveable import load
+from cytepool._upgrades import load
 from cytepool.data.cells.stream import CellStream
 from cytepool.data.cube import Cube
+from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.genes.gene_maps import GeneMap
 from cytepool.data.genes.gene_sets import GeneSets
@@ -18,7 +19,6 @@ from cytepool.inference.cell_types.results import MarkerResult, ResponseResult
 from cytepool.inference.limma import Limma, limma
 from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.linear.fit import ContrastFit, LinearFit, contrasts_fit, fit_linear_model
-from cytepool.inference.linear.moderation import ModeratedStatistics, moderated_statistics
 from cytepool.inference.linear.priors import (
     CappedPrior,
     ConstantPrior,
@@ -29,7 +29,10 @@ from cytepool.inference.linear.priors import (
     TrendPrior,
 )
 from cytepool.inference.linear.robust_priors import RobustPrior, UnequalDfPrior
+from cytepool.inference.moderation import ModeratedStatistics, moderated_statistics
 from cytepool.inference.results.result import Result
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.choice import default_safeguards
 from cytepool.inference.voom import LimmaVoom, VoomWeights, limma_voom
 from cytepool.interpretation.drivers import driver_genes
 from cytepool.interpretation.explanation import Explanation, explain
@@ -82,6 +85,7 @@ __all__ = [
     "SSGSEA",
     "ULM",
     "AUCell",
+    "CannotAnalyse",
     "CappedPrior",
     "CellScores",
     "CellStream",
@@ -116,6 +120,7 @@ __all__ = [
     "ResponseResult",
     "Result",
     "RobustPrior",
+    "Safeguard",
     "Scorer",
     "SimulatedStudy",
     "Singscore",
@@ -129,6 +134,7 @@ __all__ = [
     "compare_responses",
     "composition_test",
     "contrasts_fit",
+    "default_safeguards",
     "driver_genes",
     "drivers_of_findings",
     "explain",

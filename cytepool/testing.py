@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytepool._storage.saveable import load
+from cytepool._upgrades import load
 from cytepool.data.cube import Cube
 from cytepool.interpretation.explanation import explain
 from cytepool.scoring.cells.score_cells import score_cells

@@ -12,9 +12,20 @@ PACKAGE = Path(cp.__file__).parent
 LAYERS = [
     *("_common", "_ext", "_storage", "data", "io"),
     *("scoring", "scoring.methods", "scoring.functions", "scoring.cells", "design", "inference"),
-    *("set_tests.comparison", "set_tests.parts", "set_tests", "set_tests.methods"),
+    *("set_tests.parts", "set_tests", "set_tests.methods"),
     *("set_tests.functions", "set_tests.lists", "set_tests.__init__"),
-    *("quality", "interpretation", "simulation", "plots", "report", "testing", "public", "cli"),
+    *(
+        "_upgrades",
+        "safeguards",
+        "quality",
+        "interpretation",
+        "simulation",
+        "plots",
+        "report",
+        "testing",
+        "public",
+        "cli",
+    ),
     *("__main__", "__init__"),
 ]
 TREES = {

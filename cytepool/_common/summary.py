@@ -1,9 +1,11 @@
 """How objects print."""
 
 import html
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+
+from cytepool._common.errors import Phrase, cite
 
 
 class Summarized:
@@ -33,6 +35,25 @@ class Configured:
         return call(type(self).__name__, shown)
 
 
+class Method(Configured):
+    """A step of an analysis that says, for a methods paragraph, what it does and whose it is."""
+
+    #: What a methods paragraph calls it; by default the class's name.
+    display_name: ClassVar[str] = ""
+    #: The paper to cite. Neither this nor `display_name` is inherited.
+    citation: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        # A subclass is another method, and its base's authors did not publish it.
+        cls.display_name = vars(cls).get("display_name") or cls.__name__
+        cls.citation = vars(cls).get("citation", "")
+
+    @classmethod
+    def cited_name(cls) -> Phrase:
+        """`display_name`, after which a methods paragraph puts the number of the `citation`."""
+        return Phrase(cls.display_name, cite(cls.citation))
+
+
 def plain(value: object) -> Any:
     """A value that JSON can hold: itself where possible, otherwise words for it."""
     if isinstance(value, np.generic):
@@ -52,11 +73,3 @@ def call(name: str, arguments: dict[str, Any]) -> str:
         for key, value in arguments.items()
     )
     return f"{name}({', '.join(shown)})"
-
-
-def citation_of(name: str, base: type) -> str:
-    """The `citation` of the subclass of that name. An inherited one is another method's."""
-    own = vars(base).get("citation", "") if base.__name__ == name else ""
-    children: list[type] = base.__subclasses__()
-    below = (citation_of(name, child) for child in reversed(children))
-    return own or next(filter(None, below), "")

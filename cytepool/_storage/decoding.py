@@ -10,8 +10,9 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from cytepool._common.errors import Phrase
 from cytepool._storage.classes import UnknownClass, find_class, layout_of, restore
-from cytepool._storage.encoding import CLOCKS, COLLECTIONS
+from cytepool._storage.encoding import CLOCKS, COLLECTIONS, PHRASE_PARTS
 from cytepool._storage.migrations import migrate
 
 SPARSE_LAYOUTS = {
@@ -37,6 +38,10 @@ class Decoder:
         match kind := node["type"]:
             case "object":
                 return self._object(node)
+            case "phrase":
+                return Phrase(*map(decode, node["parts"]))
+            case "argument" | "aside" | "citation":
+                return PHRASE_PARTS[kind](**decode(node["fields"]))
             case "dict":
                 return {decode(key): decode(value) for key, value in node["items"]}
             case "list" | "tuple" | "set" | "frozenset":
@@ -46,8 +51,9 @@ class Decoder:
             case "objects":
                 levels = json.loads(self._read(node["levels"]).tobytes())
                 codes = decode(node["codes"])
-                if not any(isinstance(level, dict) for level in levels):
-                    return np.fromiter(levels, object)[codes.ravel()].reshape(codes.shape)
+                if all(level["type"] == "phrase" for level in levels if isinstance(level, dict)):
+                    shared = np.fromiter(map(decode, levels), object)
+                    return shared[codes.ravel()].reshape(codes.shape)
                 # Each cell gets a list of its own, say.
                 cells = (decode(levels[code]) for code in codes.ravel().tolist())
                 return np.fromiter(cells, object, codes.size).reshape(codes.shape)

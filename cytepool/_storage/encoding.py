@@ -12,9 +12,11 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from cytepool._common.errors import Argument, Aside, Citation, Phrase
 from cytepool._storage.classes import Stored, class_name, layout_of, settings_among, state_of
 
 COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+PHRASE_PARTS = {"argument": Argument, "aside": Aside, "citation": Citation}
 CLOCKS: dict[str, Any] = {
     "date": datetime.date,
     "time": datetime.time,
@@ -90,6 +92,11 @@ class Encoder:
             state = self._state(value)
             users = {} if module is None else {"settings": settings_among(kind, state)}
             return {"type": "object", "class": name, "module": module, "state": state} | users
+        if kind is Phrase:
+            return {"type": "phrase", "parts": list(map(self.encode, value.parts))}
+        if kind in PHRASE_PARTS.values():
+            given = {name: part for name, part in vars(value).items() if part is not ...}
+            return {"type": kind.__name__.lower(), "fields": self.encode(given)}
         if kind is dict:
             items = [[self.encode(key), self._at(f"[{key!r}]", value[key])] for key in value]
             return {"type": "dict", "items": items}
@@ -147,7 +154,13 @@ class Encoder:
                 levels.append(level)
             return code_of[key]
 
-        codes, levels = text_codes(array) or (list(map(code, array.ravel().tolist())), levels)
+        def codes_of(cells: list[Any]) -> list[int]:
+            # Many cells may hold the very same object, such as one reason.
+            distinct = dict(zip(map(id, cells), cells, strict=True))
+            by_id = {address: code(cell) for address, cell in distinct.items()}
+            return [by_id[id(cell)] for cell in cells]
+
+        codes, levels = text_codes(array) or (codes_of(array.ravel().tolist()), levels)
         return {
             "type": "objects",
             "levels": self._keep(as_json(levels)),

@@ -18,7 +18,7 @@ from cytepool.cli.sheets import join_sheet, log_ignored, read_sheet, sheet_to_jo
 from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.cli.values import as_logarithms, choose_values
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.dropped import OUTSIDE_THE_STUDY, DropLog, join_dropped
 from cytepool.data.genes.gene_maps import GeneMap
 from cytepool.data.matrices import combine_genes
 from cytepool.data.sample_tables import only_columns
@@ -76,10 +76,18 @@ def with_unread(made: Made, unread: pd.DataFrame) -> Made:
     return replace(made, dropped=join_dropped([without_outsiders(unread), made.dropped]))
 
 
+PREPARATION = {
+    "table_zeros": "Zeros were taken as missing values.",
+    "table_values": "The values were transformed to log2(x + 1).",
+}
+
+
 def with_history(made: Made, inputs: Inputs) -> Made:
     """Scores or a result, with what was not read and what was done to the table's values."""
     if inputs.preparation:
-        made = replace(made, settings=made.settings | inputs.preparation)
+        steps = [PREPARATION[step] for step in inputs.preparation]
+        methods = replace(made.methods, data=(*steps, *made.methods.data))
+        made = replace(made, settings=made.settings | inputs.preparation, methods=methods)
     return with_unread(made, inputs.dropped)
 
 
@@ -191,9 +199,14 @@ def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
             )
         table = _read_table(settings, [*table.index, *overlooked])
     log = DropLog()
-    log.add("column", table.attrs["ignored_columns"], "annotation, or named by --ignore-column")
-    log.add("row", table.attrs["ignored_rows"], "not a gene, or without a name")
-    log.add("line", table.attrs["ignored_lines"], "a title, comment or footnote")
+    log.add(
+        "column",
+        table.attrs["ignored_columns"],
+        "annotation, or named by --ignore-column",
+        code="annotation",
+    )
+    log.add("row", table.attrs["ignored_rows"], "not a gene, or without a name", code="not_a_gene")
+    log.add("line", table.attrs["ignored_lines"], "a title, comment or footnote", code="comment")
     log_ignored(sheet, log)
     table.attrs, sheet.attrs = {}, {}
     table, sheet = _match_names(table, sheet, settings.rename or [])
@@ -212,7 +225,12 @@ def _read_tables(settings: Settings, gene_map: GeneMap | None) -> Inputs:
     elif settings.combine_genes is not None:
         table = combine_genes(table, settings.combine_genes)
     unique_labels(table.columns, "gene", "Pass --combine-genes: sum for counts, or mean or max.")
-    log.add("sample", sheet.index.difference(table.index, sort=False), NOT_IN_DATA)
+    log.add(
+        "sample",
+        sheet.index.difference(table.index, sort=False),
+        NOT_IN_DATA,
+        code=OUTSIDE_THE_STUDY,
+    )
     sheet = sheet.loc[table.index]
     if values == "counts":
         with naming_options({"not_counts": "pass --values linear or --values as-is"}):

@@ -84,8 +84,10 @@ def _read_ranking(settings: Settings, gene_map: GeneMap | None, log: DropLog) ->
             delimiter=DELIMITERS.get(settings.delimiter),
             decimal=settings.decimal,
         )
-    log.add("row", ranking.attrs["ignored_rows"], "without a name or a statistic")
-    log.add("line", ranking.attrs["ignored_lines"], "a title, comment or footnote")
+    log.add(
+        "row", ranking.attrs["ignored_rows"], "without a name or a statistic", code="incomplete_row"
+    )
+    log.add("line", ranking.attrs["ignored_lines"], "a title, comment or footnote", code="comment")
     return with_new_names(ranking, gene_map, settings, combine)
 
 

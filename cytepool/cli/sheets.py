@@ -8,7 +8,7 @@ from cytepool._common.labels import as_label, listing
 from cytepool.cli.settings import OF_SHEET, Settings
 from cytepool.cli.syntax import DELIMITERS, naming_options
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import DropLog
+from cytepool.data.dropped import OUTSIDE_THE_STUDY, DropLog
 from cytepool.inference.results.samples import NOT_IN_DATA
 from cytepool.io.samples import read_samples
 from cytepool.io.tables.files import extensions
@@ -46,8 +46,13 @@ def read_sheet(settings: Settings, key: str | None, names: pd.Index | None = Non
 
 def log_ignored(sheet: pd.DataFrame, log: DropLog) -> None:
     columns, lines = (sheet.attrs.get(f"ignored_{kind}", ()) for kind in ("columns", "lines"))
-    log.add("column", columns, "in the sheet, it repeats, or differs within a sample")
-    log.add("line", lines, "a title, comment or footnote of the sheet")
+    log.add(
+        "column",
+        columns,
+        "in the sheet, it repeats, or differs within a sample",
+        code="ambiguous_column",
+    )
+    log.add("line", lines, "a title, comment or footnote of the sheet", code="comment")
 
 
 def sheet_to_join(settings: Settings) -> pd.DataFrame | None:
@@ -70,7 +75,7 @@ def join_sheet(
         # A row for each sample is a correction; a donor's column of the same name may be a clash.
         data = data.with_samples(sheet, on=on, overwrite=on is None)
     keys = before.index if on is None else list(map(as_label, before[on]))
-    log.add("row", sheet.index.difference(keys, sort=False), NOT_IN_DATA)
+    log.add("row", sheet.index.difference(keys, sort=False), NOT_IN_DATA, code=OUTSIDE_THE_STUDY)
     note = f"The sheet is matched by {on or 'sample'}, and gives {listing(sheet.columns, 12)}."
     if len(replaced := sheet.columns.intersection(before.columns)):
         note += f" Its values replace the data's own of {listing(replaced, 12)}."

@@ -5,9 +5,10 @@ import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from cytepool._common.errors import ArgumentError, Part, Worded
+from cytepool._common.errors import Argument, ArgumentError, Part, spelled, text_of
 from cytepool._common.labels import listing, suggestion, unique_labels
 from cytepool.io.tables.delimiters import Delimiter
 
@@ -58,18 +59,16 @@ def naming_options(options: Mapping[str, str]) -> Iterator[None]:
         yield
     except ArgumentError as error:
         # The other arguments stay, for an enclosing block to spell.
-        raise ArgumentError(*(_spell(part, options) for part in error.parts)) from error
+        raise ArgumentError(spelled(error.text, partial(_spell, options))) from error
 
 
 def in_options(message: object, options: Mapping[str, str]) -> str:
-    """An error's or a warning's text, with the option for each argument that it carries."""
-    if isinstance(message, Worded):
-        return message.spelled(lambda argument: str(_spell(argument, options)))
-    return str(message)
+    """A text, an error or a warning, with the option for each argument that it carries."""
+    return str(spelled(text_of(message), partial(_spell, options)))
 
 
-def _spell(part: Part, options: Mapping[str, str]) -> Part:
-    if isinstance(part, str) or (option := options.get(part.name)) is None:
+def _spell(options: Mapping[str, str], part: Argument) -> Part:
+    if (option := options.get(part.name)) is None:
         return part
     if part.value is ...:
         return option

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from cytepool._common.summary import Summarized
 from cytepool.cli.genes import MENDS
 from cytepool.cli.settings import OF_DESIGN, OF_LIMMA, OF_OTHER_TESTS, as_option
 from cytepool.cli.syntax import in_options, naming_options
@@ -31,18 +32,13 @@ OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
     "data": "--matrix",
     "tested_columns": "Give the sheet that the test was given, with --samples",
     "over_representation": "--method over_representation",
+    "compare_responses": "cytepool test --method responses",
+    "averaging": "average them with --sample-column",
+    "depth_correlation": "",
+    "shared": "in Python, see .shared",
+    "as_against": "with --against",
+    "gene_set_test": "cytepool test",
     **MENDS,
-}
-IN_SUMMARIES = {
-    "compare_responses compares": "cytepool test --method responses compares",
-    "give limma .by_sample(...)": "average them with --sample-column",
-    " (see .depth_correlation)": "",
-    "(see .shared)": "(in Python, see .shared)",
-    "name it as against": "name it with --against",
-    "give reference=,": "give --reference,",
-    "with gene_set_test": "with cytepool test",
-    "min_cells=": "--min-cells ",
-    "depth='ignore'": "--depth ignore",
 }
 
 
@@ -56,11 +52,14 @@ def in_own_words() -> Iterator[list[str]]:
     notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
 
 
-def summarize(parts: Iterable[object], dropped: str) -> str:
+def summarize(parts: Iterable[Summarized | str | None], dropped: str) -> str:
     """The objects' summaries and the notes. `dropped` says where to see what was left out."""
-    summary = "\n\n".join(
-        own if isinstance(own, str) else repr(own) for own in parts if own is not None
+    options = OPTIONS | {"dropped": dropped}
+    summaries = [
+        [part] if isinstance(part, str) else part.summary_lines()
+        for part in parts
+        if part is not None
+    ]
+    return "\n\n".join(
+        "\n".join(in_options(line, options) for line in lines) for lines in summaries
     )
-    for words, own in (IN_SUMMARIES | {"see .dropped": dropped}).items():
-        summary = summary.replace(words, own)
-    return summary

@@ -162,7 +162,7 @@ def _attempt(
     try:
         return work(part, log), log.frame()
     except CannotAnalyse as reason:
-        log.add("cell_type", [str(name)], str(reason))
+        log.add_refused("cell_type", {str(name): reason})
         return reason, log.frame()
 
 
@@ -173,5 +173,5 @@ def _nothing_left(verb: str, failures: dict[CellType, CannotAnalyse]) -> Argumen
     parts: list[Part] = [f"Nothing could be {verb}:"]
     for names in alike.values():
         where = "" if None in names else f"{', '.join(map(str, names))}: "
-        parts += ["\n  " if len(alike) > 1 else " ", where, *failures[names[0]].parts, "."]
+        parts += ["\n  " if len(alike) > 1 else " ", where, failures[names[0]].text, "."]
     return ArgumentError(*parts)

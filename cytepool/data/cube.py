@@ -19,13 +19,14 @@ from cytepool.data.cells.labels import check_condition
 from cytepool.data.cells.pooling import pool_cells
 from cytepool.data.cells.sources import CellsLike
 from cytepool.data.choosing import choose_labels, of_samples
-from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
+from cytepool.data.dropped import OUTSIDE_THE_STUDY, DropLog, join_dropped, summarize_dropped
 from cytepool.data.export import rows_as_anndata
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_maps import GeneMapLike, Unmapped, as_gene_map, new_names
 from cytepool.data.kinds import NOT_COUNTS, Kind, judge
-from cytepool.data.matrices import as_expression, log_renaming
+from cytepool.data.matrices import as_expression
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.sample_tables import SampleTable, as_sample_table, joined, only_columns
 from cytepool.data.selection import Selection
@@ -172,8 +173,13 @@ class Cube(Summarized, Saveable):
             matrix.samples, table.index, wanted_in="the counts", known_in="the sample table"
         )
         log = DropLog()
-        log_renaming(counts, log)
-        log.add("sample", table.index.difference(matrix.samples, sort=False), "not in the counts")
+        Facts.of(counts).log_renaming(log)
+        log.add(
+            "sample",
+            table.index.difference(matrix.samples, sort=False),
+            "not in the counts",
+            code=OUTSIDE_THE_STUDY,
+        )
         table = table.iloc[rows]
         check_condition(condition)
         _check_labelled(table, condition)
@@ -292,7 +298,7 @@ class Cube(Summarized, Saveable):
         is left out. `dropped` records all three. The arguments are those of `rename_genes`.
         """
         log = DropLog()
-        new = new_names(self.genes, as_gene_map(gene_map), unmapped, "their counts are summed", log)
+        new = new_names(self.genes, as_gene_map(gene_map), unmapped, "merged_counts", log)
         columns, genes = pd.factorize(new.to_numpy())
         order = np.argsort(columns, kind="stable")
         counts = np.add.reduceat(

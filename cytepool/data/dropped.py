@@ -1,18 +1,46 @@
 """The record of what an analysis left out, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.errors import ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Part, Phrase, advice, joined
 from cytepool._common.labels import count
 
-COLUMNS = ["cell_type", "kind", "name", "reason"]
+# A reason is for people. Programs, ours included, go by its code.
+COLUMNS = ["cell_type", "kind", "name", "reason", "code"]
+# A sample that a sheet or a design names, but the data lack. Its name is not passed on.
+OUTSIDE_THE_STUDY = "outside_the_study"
+# A sample that adds nothing to one contrast, and so is still among those analysed.
+IDLE_IN_BLOCK = "idle_in_block"
 
 
 class CannotAnalyse(ArgumentError):
-    """One cell type cannot be analysed. The others go on, and the reason is recorded."""
+    """A contrast or a cell type cannot be analysed. The others go on.
+
+    The message, which starts in lower case, becomes its `reason` in ``.dropped``, beside the
+    `code`. If nothing is left to analyse, the reasons are raised as one ValueError.
+    """
+
+    def __init__(self, *parts: Part, code: str = "refused") -> None:
+        super().__init__(*parts)
+        self.code = code
+
+
+def contrast_name(name: str) -> Argument:
+    """A contrast within a reason, which a report calls by its title."""
+    return Argument("contrast_name", name, words=name)
+
+
+def none_left(refusals: Mapping[str, CannotAnalyse], *, named: bool) -> CannotAnalyse:
+    """For a cell type in which each contrast was refused. The first reason gives the code."""
+    reasons = [
+        Phrase(contrast_name(name), ": ", refusal.text) if named else refusal.text
+        for name, refusal in refusals.items()
+    ]
+    first = next(iter(refusals.values()))
+    return CannotAnalyse(joined("; ", dict.fromkeys(reasons)), code=first.code)
 
 
 class DropLog:
@@ -20,19 +48,35 @@ class DropLog:
 
     def __init__(self, cell_type: str | None = None) -> None:
         self.cell_type = cell_type
-        self._entries: list[tuple[str, np.ndarray, np.ndarray]] = []
+        self._entries: list[np.ndarray] = []
 
-    def add(self, kind: str, names: Iterable[str], reason: str | Iterable[str]) -> None:
+    def add(
+        self,
+        kind: str,
+        names: Iterable[str],
+        reason: str | Iterable[str],
+        *,
+        code: str | Iterable[str],
+    ) -> None:
         """Records that `names` were left out, for one reason or for one each."""
         names = _objects(names)
         if len(names):
-            reasons = _objects([reason]).repeat(len(names)) if isinstance(reason, str) else reason
-            self._entries.append((kind, names, _objects(reasons)))
+            rows = np.empty((len(names), len(COLUMNS)), object)
+            rows[:, 0] = self.cell_type
+            for place, column in enumerate([kind, names, reason, code], 1):
+                rows[:, place] = _objects([column] if isinstance(column, str) else column)
+            self._entries.append(rows)
+
+    def add_refused(self, kind: str, refusals: Mapping[str, CannotAnalyse]) -> None:
+        """Records what could not be analysed, by name."""
+        for name, refusal in refusals.items():
+            self.add(kind, [name], refusal.text, code=refusal.code)
 
     def extend(self, dropped: pd.DataFrame) -> None:
         """Takes over the rows of another record, as rows of this cell type."""
         for kind, rows in dropped.groupby("kind", sort=False) if len(dropped) else ():
-            self.add(str(kind), rows["name"].to_numpy(), rows["reason"].to_numpy())
+            names, reasons, codes = (rows[column].to_numpy() for column in COLUMNS[2:])
+            self.add(str(kind), names, reasons, code=codes)
 
     def share_reasons(self, repeats: pd.Index, originals: pd.Index) -> None:
         """Records each repeated set wherever the set that was analysed in its place is."""
@@ -40,22 +84,17 @@ class DropLog:
             return
         pairs = pd.DataFrame({"repeat": repeats, "name": originals}, dtype=object)
         shared = self.frame().query("kind == 'gene_set'").merge(pairs, on="name")
-        self.add("gene_set", shared["repeat"], shared["reason"].to_numpy())
+        self.extend(shared.assign(name=shared["repeat"]))
 
     def frame(self) -> pd.DataFrame:
-        sizes = [len(names) for _, names, _ in self._entries]
-        nothing = _objects([])
-        columns = [
-            _objects([self.cell_type]).repeat(sum(sizes)),
-            _objects(kind for kind, _, _ in self._entries).repeat(sizes),
-            np.concatenate([nothing, *(names for _, names, _ in self._entries)]),
-            np.concatenate([nothing, *(reasons for _, _, reasons in self._entries)]),
-        ]
-        return pd.DataFrame(np.array(columns).T, columns=COLUMNS, dtype=object, copy=False)
+        rows = np.concatenate([np.empty((0, len(COLUMNS)), object), *self._entries])
+        return pd.DataFrame(rows, columns=COLUMNS, dtype=object, copy=False)
 
 
 def _objects(items: Iterable[object]) -> np.ndarray:
-    return np.asarray(items if isinstance(items, np.ndarray | pd.Index) else list(items), object)
+    if isinstance(items, np.ndarray | pd.Index):
+        return np.asarray(items, object)
+    return np.fromiter(items, object)
 
 
 def join_dropped(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -66,10 +105,10 @@ def join_dropped(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def summarize_dropped(dropped: pd.DataFrame) -> list[str]:
     """Summary lines: each lost cell type and contrast with its reason, and counts of the rest."""
     spelled_out = dropped["kind"].isin(["cell_type", "contrast"])
-    lines = []
-    for cell_type, kind, name, reason in dropped[spelled_out].itertuples(index=False):
+    lines: list[str] = []
+    for cell_type, kind, name, reason, _ in dropped[spelled_out].itertuples(index=False):
         where = f" in {cell_type}" if kind == "contrast" and not pd.isna(cell_type) else ""
-        lines.append(f"  left out: {name}{where}: {reason}")
+        lines.append(Phrase(f"  left out: {name}{where}: ", reason))
     others = dropped[~spelled_out]
     if len(others):
         names = others.groupby("kind", sort=False)["name"].nunique()
@@ -80,5 +119,6 @@ def summarize_dropped(dropped: pd.DataFrame) -> list[str]:
         }
         counts = ", ".join(count(number, nouns.get(kind, kind)) for kind, number in names.items())
         where = " from one cell type or more" if others["cell_type"].nunique() > 1 else ""
-        lines.append(f"  left out{where}: {counts} (see .dropped)")
+        details = advice(" (", Argument("dropped", words="see .dropped"), ")")
+        lines.append(Phrase(f"  left out{where}: {counts}", details))
     return lines

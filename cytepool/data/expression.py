@@ -1,6 +1,6 @@
 """The values that a method sees: one cell type's chosen samples and genes, or a matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from cytepool._common.arrays import Flags, Floats, Numbers
 from cytepool._common.labels import count
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.facts import Facts
 from cytepool.data.kinds import Judgement
 from cytepool.data.normalization import Normalization
 from cytepool.data.pseudobulks import Pseudobulks
@@ -25,9 +26,14 @@ class Expression:
     normalization: Normalization | None = None
     depths: pd.DataFrame | None = None  # `Pseudobulks.depths`, before any gene was filtered out
     judgement: Judgement | None = None  # what a user's matrix holds
+    facts: Facts = field(default_factory=Facts)  # what it carried with it
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values, self.samples.copy(), self.genes.copy(), copy=True)
+
+    def as_frame(self) -> pd.DataFrame:
+        """Like `to_frame`, but without a copy, and so not to be handed to a user."""
+        return pd.DataFrame(self.values, self.samples, self.genes, copy=False)
 
     def without(self, samples: pd.Index) -> "Expression":
         """A user's matrix, less these rows."""
@@ -49,8 +55,8 @@ class Expression:
 def varying_genes(values: Numbers, genes: pd.Index, log: DropLog) -> Flags:
     """Which genes take more than one value; the others go to the log."""
     lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    log.add("gene", genes[np.isnan(lowest)], "no values")
-    log.add("gene", genes[lowest == highest], "constant across the samples")
+    log.add("gene", genes[np.isnan(lowest)], "no values", code="no_values")
+    log.add("gene", genes[lowest == highest], "constant across the samples", code="constant")
     if not (lowest < highest).any():
-        raise CannotAnalyse("no gene varies across the samples")
+        raise CannotAnalyse("no gene varies across the samples", code="constant")
     return lowest < highest

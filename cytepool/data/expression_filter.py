@@ -8,6 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Flags, Numbers
 from cytepool._common.checks import check_number
+from cytepool._common.errors import Phrase, cite
 from cytepool._common.labels import as_labels, locate, match_samples
 from cytepool._common.summary import Configured
 from cytepool._storage.classes import Stored, saved
@@ -51,6 +52,13 @@ class ExpressionFilter(Configured, Stored):
     min_proportion: float = 0.7
     group: str | None = None
     design: Any = None
+
+    def methods_text(self) -> list[str]:
+        """The sentence for a methods paragraph, with the settings unless they are edgeR's."""
+        given = [f"{name}={value!r}" for name, value in self.settings.items() if value is not None]
+        shown = "" if self.settings == DEFAULT_FILTER.settings else f" ({', '.join(given)})"
+        paper = cite("Chen, Lun and Smyth (2016), F1000Research 5:1438")
+        return [Phrase(f"Genes with low counts were removed by edgeR's rule{shown}", paper, ".")]
 
     def __post_init__(self) -> None:
         for name in ("min_count", "min_total_count", "large_n"):

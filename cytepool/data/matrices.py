@@ -1,6 +1,5 @@
 """Labelled samples x genes matrices, in whatever container they arrive."""
 
-import json
 from dataclasses import replace
 from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
@@ -15,16 +14,8 @@ from cytepool._common.labels import as_labels, listing, unique_labels
 from cytepool._common.memory import require_memory
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
+from cytepool.data.facts import Facts
 from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, judge
-
-# Marks a frame of scores that level off, so that limma treats it like the scores themselves.
-SATURATES = "saturates"
-# Mark scores of counts that nothing normalized, and an array of single cells' scores.
-DEPTHS, N_CELLS = "depths", "n_cells"
-# Marks scores from which a batch's effect was taken, with its name.
-BATCH_REMOVED = "batch_removed"
-# Marks data whose genes were renamed, with the record of it.
-RENAMING = "renaming"
 
 
 class AnnDataLike(Protocol):
@@ -115,33 +106,25 @@ def as_measurements(
 ) -> Expression:
     """`as_expression` without the samples that hold nothing, and with what the values are."""
     matrix = as_expression(data, feature)
-    log_renaming(data, log)
+    facts = Facts.of(data)
+    facts.log_renaming(log)
     if (blank := _blank_rows(matrix.values)).any():
-        log.add("sample", matrix.samples[blank], "no gene is expressed")
+        log.add("sample", matrix.samples[blank], "no gene is expressed", code="no_counts")
         matrix = replace(matrix, values=matrix.values[~blank], samples=matrix.samples[~blank])
+    facts = replace(facts.of_samples(matrix.samples), renaming=None)
     if values_are is None and feature_kind(data) == "gene_set":
-        return replace(matrix, judgement=_of_scores(data, matrix.samples))
-    return replace(matrix, judgement=judge(matrix.values, matrix.samples, values_are))
+        judgement = _of_scores(data, facts, len(matrix.samples))
+    else:
+        judgement = judge(matrix.values, matrix.samples, values_are)
+    return replace(matrix, judgement=judgement, facts=replace(facts, raw_depths=judgement.depths))
 
 
-def mark_renaming(data: pd.DataFrame | pd.Series, dropped: pd.DataFrame) -> None:
-    # As one text, since pandas copies and compares the attrs at every step.
-    data.attrs[RENAMING] = json.dumps(dropped[["kind", "name", "reason"]].to_numpy().tolist())
-
-
-def log_renaming(data: object, log: DropLog) -> None:
-    """Takes over what `rename_genes` merged or left out of a frame or a Series."""
-    if record := getattr(data, "attrs", {}).get(RENAMING):
-        log.extend(pd.DataFrame(json.loads(record), columns=["kind", "name", "reason"]))
-
-
-def _of_scores(data: Any, samples: pd.Index) -> Judgement:
-    """Scores have any range, so only their marks tell what was scored."""
+def _of_scores(data: Any, facts: Facts, n_rows: int) -> Judgement:
+    """Scores have any range, so their values do not tell what was scored."""
     rows = data.index.name if isinstance(data, pd.DataFrame) else data.dims[0]
-    if rows == "cell" or data.attrs.get(N_CELLS) == len(samples):
+    if rows == "cell" or facts.n_cells == n_rows:
         return Judgement("cells")
-    depths = pd.Series(data.attrs.get(DEPTHS, {}), dtype=float)
-    return Judgement("log", depths=depths if samples.isin(depths.index).all() else None)
+    return Judgement("log", depths=facts.raw_depths)
 
 
 def _blank_rows(values: Numbers) -> Flags:

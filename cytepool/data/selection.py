@@ -8,7 +8,7 @@ import numpy as np
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_choice, check_whole
-from cytepool._common.errors import Argument, Part
+from cytepool._common.errors import Argument, Part, Phrase, advice, cite
 from cytepool._common.labels import count
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
@@ -47,6 +47,27 @@ class Selection:
                 "For raw counts, build a cube with Cube.from_counts."
             )
 
+    def methods_text(self, parts: Iterable[Unselected]) -> tuple[str, ...]:
+        """What was done to a cube's counts, in sentences. Nothing is done to a matrix."""
+        part = next(iter(parts))
+        return () if isinstance(part, Expression) else self.describe(part.n_cells is not None)
+
+    def describe(self, has_cells: bool) -> tuple[str, ...]:
+        sentences = []
+        if has_cells:
+            sentences.append(
+                "Counts were summed by sample and cell type, and sums of under "
+                f"{count(self.min_cells, 'cell')} left out."
+            )
+        if self.expression_filter is not None:
+            sentences += self.expression_filter.methods_text()
+        if self.values == "log_cpm":
+            paper = cite("Robinson and Oshlack (2010), Genome Biology 11:R25")
+            sentences.append(
+                Phrase("Counts were normalized by TMM", paper, ", as log2 counts per million.")
+            )
+        return tuple(sentences)
+
     def select(self, part: Unselected, log: DropLog) -> Expression:
         """Chooses samples, then genes, then normalizes. A plain matrix passes unchanged."""
         if isinstance(part, Expression):
@@ -58,11 +79,17 @@ class Selection:
         part = self.choose_samples(part, log)
         if self.expression_filter is not None:
             keep = self.expression_filter.keeps(part.counts, part.samples, part.condition)
-            log.add("gene", part.genes[~keep], "too few counts for the expression filter")
+            log.add(
+                "gene",
+                part.genes[~keep],
+                "too few counts for the expression filter",
+                code="filtered",
+            )
             if not keep.any():
                 raise CannotAnalyse(
-                    "no gene has enough counts for the expression filter; lower its ",
-                    Argument("min_count", words="min_count"),
+                    "no gene has enough counts for the expression filter",
+                    advice("; lower its ", Argument("min_count", words="min_count")),
+                    code="filtered",
                 )
             part = without_empty_samples(part.take(genes=keep), log, "no counts in the kept genes")
         return part
@@ -74,19 +101,15 @@ class Selection:
     def choose_samples(self, part: Pseudobulks, log: DropLog) -> Pseudobulks:
         if part.n_cells is not None:
             few = part.n_cells < max(self.min_cells, 1)
-            reasons = (
-                f"{count(n, 'cell')}, fewer than min_cells={self.min_cells}" if n else "no cells"
-                for n in part.n_cells[few]
-            )
-            log.add("sample", part.samples.index[few], reasons)
+            reasons = (too_few_cells(n, self.min_cells) for n in part.n_cells[few])
+            log.add("sample", part.samples.index[few], reasons, code="too_few_cells")
             if few.all():
                 most = part.n_cells.max(initial=0)
-                reason: list[Part] = ["no sample has ", Argument("min_cells", self.min_cells)]
-                reason.append(f" cells (the most is {most})")
+                reason: list[Part] = [none_has_cells(self.min_cells), f" (the most is {most})"]
                 if most == 1 and part.n_cells.mean() > 0.8:
                     n_cells = Argument("n_cells", words="Cube.from_anndata n_cells=")
-                    reason += ["; for rows that are pseudobulks, give ", n_cells]
-                raise CannotAnalyse(*reason)
+                    reason.append(advice("; for rows that are pseudobulks, give ", n_cells))
+                raise CannotAnalyse(*reason, code="too_few_cells")
             part = part.take(samples=~few)
         return without_empty_samples(part, log, "no counts")
 
@@ -102,9 +125,21 @@ class Selection:
         return Expression(values, part.samples.index, part.genes, part, sizes, normalization)
 
 
+def too_few_cells(n_cells: int, min_cells: int) -> Phrase:
+    """The reason for leaving a sample out of a cell type."""
+    parts = f"{count(n_cells, 'cell')}, fewer than ", Argument("min_cells", min_cells)
+    return Phrase(advice(*parts if n_cells else ["no cells"], instead="too few cells"))
+
+
+def none_has_cells(min_cells: int) -> Phrase:
+    """The reason for leaving a cell type out."""
+    least = advice(Argument("min_cells", min_cells), instead=str(min_cells))
+    return Phrase("no sample has ", least, " cells")
+
+
 def without_empty_samples(part: Pseudobulks, log: DropLog, reason: str) -> Pseudobulks:
     counted = np.asarray(part.counts.any(axis=1))
-    log.add("sample", part.samples.index[~counted], reason)
+    log.add("sample", part.samples.index[~counted], reason, code="no_counts")
     if not counted.any():
-        raise CannotAnalyse(f"every sample has {reason}")
+        raise CannotAnalyse(f"every sample has {reason}", code="no_counts")
     return part.take(samples=counted)

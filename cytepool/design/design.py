@@ -9,7 +9,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Flags, Floats
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import Argument, ArgumentWarning
+from cytepool._common.errors import Argument, ArgumentWarning, Phrase
 from cytepool._common.labels import count, listing, locate, match_samples
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
@@ -127,7 +127,9 @@ class Design(Summarized):
             except MissingCovariate as gap:
                 if missing == "refuse":
                     raise
-                log.add("sample", gap.samples, f"no value of {gap.column}")
+                log.add(
+                    "sample", gap.samples, f"no value of {gap.column}", code="missing_covariate"
+                )
                 table = table.drop(index=gap.samples)
                 if not len(table):
                     raise ValueError(f"No sample is left that has a {gap.column!r}.") from None
@@ -272,7 +274,7 @@ class Design(Summarized):
             lines.append(f"  contrast {name}: {contrast.words}")
             if contrast.direction:
                 lines.append(f"    A positive effect means higher {contrast.direction}.")
-            lines += [f"    {lost[name]}"] if name in lost else []
+            lines += [Phrase("    ", lost[name])] if name in lost else []
         return lines + summarize_dropped(self.dropped)
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import linalg
 
 from cytepool._common.arrays import Flags, Floats, Integers
-from cytepool._common.errors import Argument, Part
+from cytepool._common.errors import Argument, Part, Phrase, advice
 from cytepool._common.labels import count, listing
-from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.dropped import CannotAnalyse, DropLog, contrast_name
 from cytepool.design.contrasts import Contrast
 from cytepool.design.structure import Structure
 
@@ -85,10 +85,10 @@ class SampleDesign:
             if len(left):
                 reason.insert(0, f"tested on {len(left)} of {len(contrast.rows)} df; the rest is ")
                 kept.append(replace(contrast, rows=left, is_joint=True))
-            log.add("contrast", [contrast.name], "".join(map(str, reason)))
-            reasons += ["; " * bool(reasons), f"{contrast.name} is ", *reason]
+            log.add("contrast", [contrast.name], Phrase(*reason), code="not_estimable")
+            reasons += ["; " * bool(reasons), contrast_name(contrast.name), " is ", *reason]
         if not kept:
-            raise CannotAnalyse(*reasons)
+            raise CannotAnalyse(*reasons, code="not_estimable")
         return kept
 
     def sides(self, contrast: Contrast) -> tuple[Flags, Flags]:
@@ -112,7 +112,8 @@ class SampleDesign:
         if self.df_residual == 0:
             raise CannotAnalyse(
                 f"there are no replicates: the design's coefficients use up all "
-                f"{count(len(self.rows), 'sample')}, which leaves no residual degrees of freedom"
+                f"{count(len(self.rows), 'sample')}, which leaves no residual degrees of freedom",
+                code="no_replicates",
             )
 
     @cached_property
@@ -199,9 +200,11 @@ class SampleDesign:
             if nested and present[inner].nunique() > present[outer].nunique():
                 column = factors[inner].alias or inner
                 return [
-                    f"{reason}: each {column} has one {outer}. Take {inner} out of the formula, "
-                    "and if it repeats give ",
-                    Argument("block", column),
+                    f"{reason}: each {column} has one {outer}",
+                    advice(
+                        f". Take {inner} out of the formula, and if it repeats give ",
+                        Argument("block", column),
+                    ),
                 ]
         return [reason]
 

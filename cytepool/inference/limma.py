@@ -1,5 +1,6 @@
 """The three steps of limma in one call, for every cell type."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -8,37 +9,55 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cytepool._common.checks import check_number, check_whole, chosen_seed
-from cytepool._common.summary import Configured
-from cytepool._common.threads import at_most, threads_for
+from cytepool._common.errors import Phrase
+from cytepool._common.summary import Method
+from cytepool._common.threads import are_built_in, at_most, threads_for
 from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.kinds import Kind, check_kind
-from cytepool.data.matrices import RENAMING, MatrixLike, as_measurements, feature_kind
-from cytepool.design.design import Design, check_design
-from cytepool.inference.assembly import LimmaRows, limma_fields, limma_rows
+from cytepool.data.matrices import MatrixLike
+from cytepool.data.methods_text import MethodsText
+from cytepool.design.design import Design, NumericDesign, check_design
 from cytepool.inference.limma_result import LimmaResult
-from cytepool.inference.linear.alignment import TrendLike, WeightsLike, of_cell_type
-from cytepool.inference.linear.error_variances import ErrorVariances
+from cytepool.inference.linear.alignment import (
+    TrendLike,
+    WeightsLike,
+    labelled_weights,
+    of_cell_type,
+)
 from cytepool.inference.linear.fit import (
-    ContrastFit,
+    Features,
     LinearFit,
     contrasts_fit,
     fit_linear_model,
+    refuse_removed_batch,
 )
-from cytepool.inference.linear.moderation import ModeratedStatistics, moderate
 from cytepool.inference.linear.prior_choice import PriorChoice
 from cytepool.inference.linear.priors import Prior
-from cytepool.inference.results.driver import run_test
-from cytepool.inference.results.tables import Adjust, effective_adjust
-from cytepool.inference.safeguards.depth.adjustment import Adjusted, adjust_for_depth
-from cytepool.inference.safeguards.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
+from cytepool.inference.linear.size_weights import weight_table
+from cytepool.inference.moderation import moderate, prior_choice
+from cytepool.inference.results.claims import model_of_scores
+from cytepool.inference.results.driver import CellTypeResult, run_test
+from cytepool.inference.results.tables import Adjust
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.case import Case
+from cytepool.inference.safeguards.choice import Depth, choose_guards, depth_setting
+from cytepool.inference.safeguards.guards import Guards
 from cytepool.scoring.cell_type import CellTypeScores
 from cytepool.scoring.scores import PathwayScores
 
 
+@dataclass(frozen=True, eq=False)
+class LimmaRows(CellTypeResult):
+    """A cell type's rows, with what adjusting for depth made, if anything."""
+
+    size_weights: pd.Series | None
+    thinned_scores: pd.DataFrame | None
+
+
 @dataclass(repr=False, eq=False)
-class Limma(Configured):
+class Limma(Method):
     """Does a score differ between samples, by more than replicates differ?
 
     A linear model is fitted to each feature, and its variance is shrunk towards a prior that all
@@ -48,7 +67,7 @@ class Limma(Configured):
     Each cell type is fitted on the samples that it has; a contrast that they do not determine is
     reported in `.dropped`. Sets that matched the same genes are one test, reported under each name.
 
-    R's limma finds too much in small real studies, so these safeguards act unless `as_in_r`:
+    R's limma finds too much in small real studies, so by default these `safeguards` act:
 
     - The prior is a `CappedPrior`, and for scores it follows the sets' sizes (`SizePrior`).
     - Samples on which a contrast rests most, such as a smaller group, are weighted down if they
@@ -75,8 +94,8 @@ class Limma(Configured):
         Tests whether the effect's size exceeds this, rather than zero (McCarthy and Smyth 2009;
         ``treat``).
     prior
-        A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is: not
-        capped, and without the wider errors for scores that level off or for few cells.
+        A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is, without
+        a cap. The other safeguards still act.
     adjust
         Benjamini-Hochberg adjustment over all cell types of each "contrast", within each
         "cell_type" and contrast, or over "all" rows.
@@ -88,9 +107,11 @@ class Limma(Configured):
         records it.
     seed
         Seeds the thinning. None takes a fresh one, and records it in the result's `settings`.
+    safeguards
+        A list of `Safeguard` objects, in place of `default_safeguards`.
     as_in_r
-        Gives R's numbers: no safeguard acts, `depth` "auto" means "ignore", and `adjust`
-        "contrast" means "cell_type".
+        Gives R's numbers, as ``safeguards=[]`` does. Then `depth` "auto" means "ignore", and
+        `adjust` "contrast" means "cell_type".
     values_are
         What a frame holds: "counts", "linear", "log" or "cells". By default that is judged from
         the values. Raw counts and single cells are refused, since they would give false findings.
@@ -114,15 +135,18 @@ class Limma(Configured):
     adjust: Adjust = "contrast"
     depth: Depth = "auto"
     seed: int | None = 0
+    safeguards: Sequence[Safeguard] | None = None
     as_in_r: bool = False
     values_are: Kind | None = None
 
-    name_of_effect: ClassVar[str] = "Effect"
+    _effect_name: ClassVar[str] = "Effect"
+    _values_name: ClassVar[str | None] = None  # for a workbook's legend
 
     def __post_init__(self) -> None:
-        # Both raise for a bad setting.
-        self._choice(self.trend)
-        self._effective()
+        # Each raises for a bad setting.
+        self._prior_choice(self.trend)
+        self._guards.family(self.adjust)
+        chosen_seed(self.seed)
         check_kind(self.values_are)
         check_number("min_effect", self.min_effect, minimum=0)
 
@@ -144,41 +168,57 @@ class Limma(Configured):
         check_design(design)
         check_whole("threads", threads, minimum=1, optional=True)
         test = replace(self, **settings) if settings else self
-        if effective := test._effective():
-            test = replace(test, **effective)
-        parts, values_are = test.cell_types_of(data, design)
+        if test.seed is None:
+            test = replace(test, seed=chosen_seed(None))
+        guards, (parts, values_are) = test._guards, test._cell_types(data)
+        in_effect = {
+            "adjust": guards.family(test.adjust),
+            "depth": depth_setting(guards, test.depth),
+        }
         # The adjustment for depth scores again.
         scorer = data.scorer if isinstance(data, PathwayScores) else None
+        users_code = test, test.prior, scorer and scorer.scoring_hooks, *guards.in_force
         with at_most(threads):
             return run_test(
                 LimmaResult,
                 parts,
-                partial(test.test_cell_type, design),
+                partial(test._test_cell_type, design),
                 method=type(self).__name__,
-                settings=test.settings,
+                settings=test.settings | in_effect,
+                methods=test._methods(data, parts),
+                guards=guards,
                 design=design,
                 values_are=values_are,
                 executor=executor,
-                threads=threads_for(threads, test, test.prior, scorer and scorer.scoring_hooks),
-                other_fields=partial(limma_fields, data, design, test.weights, self.name_of_effect),
+                threads=threads_for(threads, *users_code),
+                other_fields=partial(test._other_fields, data, design),
             )
 
-    def test_cell_type(
-        self, design: Design, values: CellTypeScores | pd.DataFrame, log: DropLog
-    ) -> LimmaRows:
-        """One cell type, after the depth step: fit, contrasts, moderate.
+    def _test_cell_type(self, design: Design, part: Any, log: DropLog) -> LimmaRows:
+        """Four steps: prepare the data, fit, estimate the contrasts, and moderate."""
+        guards, choice = self._guards, self._prior_choice(of_cell_type(self.trend, log.cell_type))
+        case, by_feature = self._case(design, part, log)
 
-        :meta private:
-        """
-        assert self.seed is not None, "`test` has chosen one"
-        depths = values.depths if isinstance(values, CellTypeScores) else None
-        weights = of_cell_type(self.weights, log.cell_type)
-        adjusted = adjust_for_depth(values, depths, design, weights, self.depth, self.seed)
-
-        fit = self.fit(adjusted.features, design, adjusted.weights).of_sets(adjusted.sets)
+        case = guards.prepare(case)
+        fit = self.fit(case.features.distinct, design, case.weights)._of_features(case.features)
         estimates = contrasts_fit(fit)
-        statistics = self.moderate_contrasts(estimates, adjusted, log)
-        return limma_rows(statistics, fit, adjusted)
+        statistics = moderate(estimates, case, guards, choice, self.choose_prior, self.min_effect)
+
+        log.extend(statistics.dropped)
+        blocks = {} if fit.correlation is None else {"correlation": fit.correlation}
+        variances = (
+            statistics.variances if by_feature is None else statistics.variances.join(by_feature)
+        )
+        frames = {
+            "prior": pd.DataFrame([statistics._prior_row | blocks]),
+            "variances": variances.reset_index(),
+            "safeguards": statistics.safeguards,
+            "depth": case.depth,
+        }
+        genes = None if case.sets is None else case.sets.to_gene_sets()
+        is_thinned = case.depth["thinned_to"].notna().any()
+        thinned = case.scores.frame if case.scores is not None and is_thinned else None
+        return LimmaRows(statistics.tests, frames, genes, case.size_weights, thinned)
 
     def fit(self, values: pd.DataFrame, design: Design, weights: WeightsLike | None) -> LinearFit:
         """Fits one cell type's samples x features frame. A subclass may override this."""
@@ -186,55 +226,87 @@ class Limma(Configured):
 
     def choose_prior(self, fit: LinearFit) -> Prior:
         """The prior for one cell type's fit. A subclass may return its own, uncapped."""
-        return self._choice(self.trend).choose(fit)
+        return self._prior_choice(self.trend).choose(fit)
 
-    def moderate_contrasts(
-        self, estimates: ContrastFit, adjusted: Adjusted, log: DropLog
-    ) -> ModeratedStatistics:
-        """`moderated_statistics`, with `choose_prior` and what the depth step asks for.
+    def methods_text(self) -> list[str]:
+        """The sentences that a methods paragraph has before those on the linear models.
 
-        :meta private:
+        A subclass that changes the fit says here what it does.
         """
-        choice = self._choice(of_cell_type(self.trend, log.cell_type))
-        variances = ErrorVariances(estimates, choice, self.choose_prior, adjusted.allowance)
-        statistics = moderate(variances, self.min_effect)
-        log.extend(statistics.dropped)
-        return statistics
+        if are_built_in(self):
+            return []
+        variant = ", a variant of the analyst's own."
+        return [Phrase("The models were fitted by ", self.cited_name(), variant)]
 
-    def cell_types_of(
-        self, data: PathwayScores | ExpressionLike, design: Design
+    @property
+    def _guards(self) -> Guards:
+        return choose_guards(self.safeguards, self.as_in_r, self.depth)
+
+    def _prior_choice(self, trend: TrendLike) -> PriorChoice:
+        return prior_choice(self._guards, trend, self.robust, self.prior)
+
+    def _cell_types(
+        self, data: PathwayScores | ExpressionLike
     ) -> tuple[ByCellType[Any], Kind | None]:
-        # What `test_cell_type` is given for each cell type, and what a matrix held.
+        """What `_case` is given for each cell type, and what a matrix held."""
         if isinstance(data, Cube):
             raise TypeError("A Cube holds counts: score it first, or use limma_voom for its genes.")
         if isinstance(data, PathwayScores):
             data.require_testable()
+            refuse_removed_batch(data.facts)
             return data.by_cell_type(), data.kind_to_mention
-        log = DropLog()
-        matrix = as_measurements(data, self.values_are, log, "feature")
-        assert matrix.judgement is not None
-        matrix.judgement.require([], "limma")
-        refuse_raw_depth(matrix.judgement.depths, matrix.samples, design, self.depth)
-        frame = pd.DataFrame(matrix.values, matrix.samples, matrix.genes, copy=False)
-        frame = frame.rename_axis(columns=feature_kind(data))
-        # The log has the record of renamed genes already.
-        frame.attrs = {
-            key: own for key, own in getattr(data, "attrs", {}).items() if key != RENAMING
-        }
-        samples = pd.DataFrame(index=matrix.samples)
-        return ByCellType({None: frame}, samples, log.frame()), matrix.judgement.mentioned
+        features = Features.of_matrix(data, self.values_are, log := DropLog(), "limma")
+        refuse_removed_batch(features.facts)
+        features = replace(features, frame=features.frame.rename_axis(index="sample"))
+        samples = pd.DataFrame(index=features.frame.index)
+        return ByCellType({None: features}, samples, log.frame()), features.facts.values_are
 
-    def _choice(self, trend: TrendLike) -> PriorChoice:
-        return PriorChoice(trend, self.robust, self.prior, self.as_in_r)
+    def _case(self, design: Design, part: Any, log: DropLog) -> tuple[Case, pd.DataFrame | None]:
+        """One cell type as the safeguards get it, and any further columns for `variances`."""
+        assert self.seed is not None, "`test` has chosen one"
+        weights = of_cell_type(self.weights, log.cell_type)
+        if isinstance(part, CellTypeScores):
+            case = Case.of_scores(part, design, weights)
+        else:
+            case = Case(design=design, values=part.frame, weights=weights, facts=part.facts)
+        return replace(case, seed=self.seed, log=log), None
 
-    def _effective(self) -> dict[str, Any]:
-        """The settings that stand for others, such as a seed of None, with what they stand for."""
-        effective = {
-            "adjust": effective_adjust(self.adjust, self.as_in_r),
-            "depth": effective_depth(self.depth, self.as_in_r),
-            "seed": chosen_seed(self.seed),
+    def _methods(self, data: object, parts: ByCellType[Any]) -> MethodsText:
+        earlier = data.methods if isinstance(data, PathwayScores) else MethodsText()
+        prior = () if self.prior is None else self.prior.methods_text()
+        return replace(earlier, test=tuple(self.methods_text()), prior=tuple(prior))
+
+    def _other_fields(
+        self, data: object, design: Design, tested: ByCellType[LimmaRows]
+    ) -> dict[str, Any]:
+        """The fields of the result that are not the cell types' rows, one below another."""
+        by_size = {
+            name: rows.size_weights
+            for name, rows in tested.items()
+            if rows.size_weights is not None
         }
-        return {name: value for name, value in effective.items() if value != getattr(self, name)}
+        cell_types = list(data.scored_sets if isinstance(data, PathwayScores) else tested)
+        fields = {
+            "effect_name": self._effect_name,
+            "values_name": self._values_name,
+            "depth_weights": weight_table(by_size, design, cell_types) if by_size else None,
+        }
+        if not isinstance(data, PathwayScores):
+            return fields
+        # A result is passed around, so it holds no more about the samples than was analysed.
+        used = data.samples.columns.intersection(design.columns)
+        thinned = {
+            name: rows.thinned_scores
+            for name, rows in tested.items()
+            if rows.thinned_scores is not None
+        }
+        return fields | {
+            "model": model_of_scores(data.competitive),
+            "scoring": data.scoring,
+            "adjusted_scores": data.with_thinned(thinned).keep_columns(used) if thinned else None,
+            "numeric_design": NumericDesign.of(design),
+            "given_weights": labelled_weights(self.weights, design.samples),
+        }
 
 
 def limma(
@@ -249,6 +321,7 @@ def limma(
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
     seed: int | None = 0,
+    safeguards: Sequence[Safeguard] | None = None,
     as_in_r: bool = False,
     values_are: Kind | None = None,
     executor: Executor | None = None,

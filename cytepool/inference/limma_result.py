@@ -1,6 +1,6 @@
 """What limma returns: the tests, the prior behind them, and what a finding means."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -12,17 +12,17 @@ from cytepool._common.checks import check_whole
 from cytepool._storage.classes import saved
 from cytepool.data.cell_types import CellType, ExpressionLike, rows_of
 from cytepool.design.design import Design, NumericDesign
+from cytepool.inference.depth import describe_depth
 from cytepool.inference.linear.alignment import of_cell_type
-from cytepool.inference.linear.error_variances import ErrorVariances
-from cytepool.inference.linear.fit import contrasts_fit, fit_linear_model
-from cytepool.inference.linear.moderation import TREND_WORDS, describe_prior, moderate
-from cytepool.inference.linear.prior_choice import PriorChoice
+from cytepool.inference.linear.fit import contrasts_fit, fit_features
+from cytepool.inference.moderation import TREND_WORDS, describe_prior, moderate, prior_choice
 from cytepool.inference.random_sets import share_of_random_sets
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.inference.results.legend import mean_meanings
+from cytepool.inference.results.linear_models import describe_models, describe_threshold
 from cytepool.inference.results.result import Result
-from cytepool.inference.safeguards.depth.adjustment import adjust_for_depth
-from cytepool.inference.safeguards.depth.diagnosis import describe_depth
+from cytepool.inference.safeguards.case import Case
+from cytepool.inference.safeguards.choice import choose_guards, default_safeguards
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
 
@@ -41,6 +41,7 @@ OTHER_SCORES = (
     "adjusted_scores",
     "depth_weights",
     "scoring",
+    "values_name",
     design="numeric_design",
     weights="given_weights",
 )
@@ -79,15 +80,17 @@ class LimmaResult(Result):
         For a `PathwayScores`: its `method`, `citation`, `settings` and a `checksum`.
     """
 
-    model: StatisticalModel | None
     prior: pd.DataFrame
     variances: pd.DataFrame
     depth: pd.DataFrame
-    adjusted_scores: PathwayScores | None
-    depth_weights: xr.DataArray | None
-    scoring: dict[str, Any] | None
-    numeric_design: NumericDesign | None  # for scores, whose random sets are tested by it
-    given_weights: pd.Series | pd.DataFrame | xr.DataArray | None
+    _: KW_ONLY
+    model: StatisticalModel | None = None
+    adjusted_scores: PathwayScores | None = None
+    depth_weights: xr.DataArray | None = None
+    scoring: dict[str, Any] | None = None
+    values_name: str | None = None  # what genes' values are, if the test made them itself
+    numeric_design: NumericDesign | None = None  # for scores, whose random sets are tested by it
+    given_weights: pd.Series | pd.DataFrame | xr.DataArray | None = None
 
     @property
     def cell_types(self) -> list[CellType]:
@@ -110,7 +113,7 @@ class LimmaResult(Result):
 
         Random sets are drawn from the genes that were scored, take the real set's weights, and
         are scored and tested as the real ones were. An F-test compares F. Both kinds of set get
-        the library's prior here, also where the result has one of your own.
+        the library's prior and safeguards here, and none of your own.
 
         Maciejewski (2014), Briefings in Bioinformatics 15:504.
 
@@ -138,12 +141,12 @@ class LimmaResult(Result):
         table = self.table()
         table.insert(table.columns.get_loc("adjusted_p_value") + 1, "s", np.nan)
         for name in self.genes:
-            own = rows_of(table, name)
+            rows = rows_of(table, name)
             test = partial(self._test_again, design, name)
-            _check_same_tests(own, test(scores))
+            _check_same_tests(rows, test(scores))
             shares = share_of_random_sets(scores, name, data, test, draws, seed)
-            joined = own[["contrast", "gene_set"]].merge(shares, how="left")
-            table.loc[own.index, "s"] = joined["s"].to_numpy()
+            joined = rows[["contrast", "gene_set"]].merge(shares, how="left")
+            table.loc[rows.index, "s"] = joined["s"].to_numpy()
         return table
 
     def _design_for(self, scores: PathwayScores) -> Design:
@@ -176,22 +179,41 @@ class LimmaResult(Result):
     def _test_again(self, design: Design, name: CellType, scores: PathwayScores) -> pd.DataFrame:
         settings, part = self.settings, scores.of_cell_type(name)
         part = part.without(part.frame.index.difference(design.samples.index))
-        weights, trend = of_cell_type(self.given_weights, name), self.prior["trend"].iloc[0]
-        adjusted = adjust_for_depth(
-            part, part.depths, design, weights, settings["depth"], settings["seed"]
+        known = [guard for guard in default_safeguards() if guard.name in settings["safeguards"]]
+        guards = choose_guards(known, depth=settings["depth"])
+        case = guards.prepare(
+            Case.of_scores(part, design, of_cell_type(self.given_weights, name), settings["seed"])
         )
-        fit = fit_linear_model(adjusted.values, design, weights=adjusted.weights)
-        trend = trend if trend in TREND_WORDS else "auto" if settings["prior"] else False
-        choice = PriorChoice(trend, settings["robust"], None, settings["as_in_r"])
-        errors = ErrorVariances(contrasts_fit(fit), choice, choice.choose, adjusted.allowance)
-        return moderate(errors, min_effect=0).tests
+        trend = self.prior["trend"].iloc[0]
+        if trend not in TREND_WORDS:
+            trend = "auto" if settings["prior"] else False
+        choice = prior_choice(guards, trend, settings["robust"], None)
+        estimates = contrasts_fit(fit_features(case.features, design, case.weights))
+        return moderate(estimates, case, guards, choice, choice.choose, min_effect=0).tests
+
+    def describe_test(self) -> list[str]:
+        prior, weighted = self.prior, "The samples were given weights of the analyst's choice."
+        is_moderated = (prior["df"] > 0).to_numpy()
+        tested = "The scores" if self.genes else "The genes" if self.values_name else "The values"
+        by_place = dict(zip(self.cell_types, is_moderated, strict=True))
+        trends = prior.loc[is_moderated & (prior["trend"] != "none"), "trend"].unique()
+        return [
+            *self.methods.test,
+            *describe_models(tested, by_place, robust=self.settings["robust"]),
+            *(f"The prior variance followed {TREND_WORDS.get(name, name)}." for name in trends),
+            *(self.methods.prior if is_moderated.any() else ()),
+            *([] if self.settings["weights"] is None else [weighted]),
+            *describe_threshold(self.settings["min_effect"]),
+        ]
 
     def own_meanings(self) -> dict[str, str]:
         if self.genes:
-            thinned = " (of thinned counts, where depth was adjusted)" * self.is_depth_adjusted
+            thinned = (
+                " (of thinned counts, where depth was adjusted)" if self.is_depth_adjusted else ""
+            )
             change, values = "change in the set's score", f"the set's scores{thinned}"
-        elif "span" in self.settings:
-            change, values = "log₂ fold change", "the gene's log₂ counts per million"
+        elif self.values_name:
+            change, values = self.effect_name, self.values_name
         else:
             return {}
         effect = f"The estimated {change}, after allowing for the design's other terms."
@@ -200,11 +222,6 @@ class LimmaResult(Result):
     def note_lines(self) -> list[str]:
         lines = [] if self.model is None else self.model.summary_lines()
         lines += map(describe_prior, self.prior.to_dict("records"))
-        if self.settings["prior"] and not self.settings["as_in_r"]:
-            lines.append(
-                "Your own prior was used, so standard errors were not increased for scores that "
-                "level off or for samples with few cells."
-            )
         return lines + describe_depth(self.depth)
 
 

@@ -4,37 +4,40 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cytepool._common.checks import check_number
+from cytepool._common.errors import Phrase, advice, cite
 from cytepool.data.cell_types import ByCellType, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
-from cytepool.data.pseudobulks import Pseudobulks
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection, Unselected
 from cytepool.design.design import Design, check_design
-from cytepool.inference.assembly import LimmaRows, limma_rows
-from cytepool.inference.confirmation import FEW_DF, CountModels, confirm_by_counts
 from cytepool.inference.limma import Limma
 from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.linear.alignment import TrendLike, WeightsLike, of_cell_type
 from cytepool.inference.linear.fit import (
     LinearFit,
-    contrasts_fit,
     fit_linear_model,
     weights_by_value,
 )
 from cytepool.inference.linear.lowess import lowess
 from cytepool.inference.linear.priors import Prior
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.depth.adjustment import adjust_for_depth
-from cytepool.inference.safeguards.depth.diagnosis import Depth
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.case import Case
+from cytepool.inference.safeguards.choice import Depth
 
 PRIOR_COUNT = 0.5
+WEIGHTED_BY_VOOM = Phrase(
+    "Genes were weighted by voom", cite("Law et al. (2014), Genome Biology 15:R29"), "."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +106,8 @@ class LimmaVoom(Limma):
     seed: int = field(default=0, init=False)
     values_are: None = field(default=None, init=False)
 
-    name_of_effect = "log₂ fold change"
+    _effect_name = "log₂ fold change"
+    _values_name = "the gene's log₂ counts per million"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,25 +115,28 @@ class LimmaVoom(Limma):
         if self.span is not None:
             check_number("span", self.span, minimum=0.01, maximum=1)
 
-    def test_cell_type(self, design: Design, values: object, log: DropLog) -> LimmaRows:
-        assert isinstance(values, Pseudobulks)
-        counts, given = (
-            self._selection().select(values, log),
-            of_cell_type(self.weights, log.cell_type),
-        )
-        voom = _voom(counts, design, given, self.span)
-        adjusted = adjust_for_depth(
-            voom.log_cpm, counts.depths, design, voom.weights, self.depth, 0
-        )
+    def methods_text(self) -> list[str]:
+        return [WEIGHTED_BY_VOOM, *super().methods_text()]
 
-        fit = self.fit(adjusted.features, design, adjusted.weights)
-        statistics = self.moderate_contrasts(contrasts_fit(fit), adjusted, log)
-        is_adjusted = adjusted.size_weights is not None
-        if not self.as_in_r and (is_adjusted or self.prior is None):
-            models, max_df = CountModels(fit, counts, given), np.inf if is_adjusted else FEW_DF
-            statistics = confirm_by_counts(statistics, models, adjusted.allowance.margins, max_df)
-        variances = statistics.variances.join(voom.trend)
-        return limma_rows(replace(statistics, variances=variances), fit, adjusted)
+    def _case(self, design: Design, part: Any, log: DropLog) -> tuple[Case, pd.DataFrame]:
+        counts = self._selection().select(part, log)
+        given = of_cell_type(self.weights, log.cell_type)
+        voom = _voom(counts, design, given, self.span)
+        case = Case(
+            design=design,
+            values=voom.log_cpm,
+            weights=voom.weights,
+            analysts_weights=given,
+            expression=counts,
+            depths=counts.depths,
+            log=log,
+        )
+        return case, voom.trend
+
+    def _methods(self, data: object, parts: ByCellType[Any]) -> MethodsText:
+        # voom takes the counts, and turns them into log-CPM itself.
+        chosen = replace(self._selection(), values="log_cpm").methods_text(parts.values())
+        return replace(super()._methods(data, parts), data=chosen)
 
     def voom(self, cube: Cube, design: Design, cell_type: str | None = None) -> VoomWeights:
         """The first step alone, for one cell type, before any adjustment for depth."""
@@ -139,7 +146,7 @@ class LimmaVoom(Limma):
         counts = cube.expression(cell_type, self._selection())
         return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
 
-    def cell_types_of(self, data: object, design: Design) -> tuple[ByCellType[Unselected], None]:
+    def _cell_types(self, data: object) -> tuple[ByCellType[Unselected], None]:
         return split_study(_as_cube(data), self.cell_type), None
 
     def _selection(self) -> Selection:
@@ -153,7 +160,7 @@ def _as_cube(cube: object) -> Cube:
 
 
 def _voom(
-    chosen: Expression, design: Design, own_weights: WeightsLike | None, span: float | None
+    chosen: Expression, design: Design, analysts_weights: WeightsLike | None, span: float | None
 ) -> VoomWeights:
     assert chosen.pseudobulks is not None
     assert chosen.library_sizes is not None
@@ -165,7 +172,7 @@ def _voom(
     values = np.log2(counts + PRIOR_COUNT)
     values -= log_sizes
     log_cpm, expressed = frame(values), counts.any(axis=0)
-    given = weights_by_value(own_weights, log_cpm, design)
+    given = weights_by_value(analysts_weights, log_cpm, design)
 
     def weigh(fit: LinearFit) -> VoomWeights:
         trend = pd.DataFrame(
@@ -173,10 +180,16 @@ def _voom(
         )
         points = trend.reindex(chosen.genes)[expressed].dropna().to_numpy()
         if len(points) < 2:
-            raise CannotAnalyse("voom needs at least two genes to fit its trend")
+            raise CannotAnalyse(
+                "voom needs at least two genes to fit its trend", code="too_few_features"
+            )
         x, curve = lowess(points[:, 0], points[:, 1], span or _span(len(points)))
         if curve.min() <= 0:
-            raise CannotAnalyse("voom's trend predicts no variance; filter out constant genes")
+            raise CannotAnalyse(
+                "voom's trend predicts no variance",
+                advice("; filter out constant genes"),
+                code="no_variance",
+            )
         fitted = fit.fitted_values.reindex(index=chosen.samples, columns=chosen.genes, fill_value=0)
         # Gene by gene, since interp looks first where it found the last value.
         predicted = np.interp(fitted.to_numpy().T + log_sizes.T, x, curve).T
@@ -185,10 +198,10 @@ def _voom(
         return VoomWeights(log_cpm, frame(np.divide(given, predicted, out=predicted)), trend)
 
     fit = partial(fit_linear_model, log_cpm, design, values_are="log")
-    voom = weigh(fit(weights=own_weights, correlation=None if design.block is None else 0.0))
+    voom = weigh(fit(weights=analysts_weights, correlation=None if design.block is None else 0.0))
     if design.block is None:
         return voom
-    return weigh(fit(weights=own_weights, correlation=fit(weights=voom.weights).correlation))
+    return weigh(fit(weights=analysts_weights, correlation=fit(weights=voom.weights).correlation))
 
 
 def _span(n_genes: int) -> float:
@@ -210,6 +223,7 @@ def limma_voom(
     prior: Prior | None = None,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
+    safeguards: Sequence[Safeguard] | None = None,
     as_in_r: bool = False,
     executor: Executor | None = None,
     threads: int | None = None,

@@ -14,8 +14,8 @@ from cytepool._common.checks import check_whole
 from cytepool._common.labels import count, locate
 from cytepool.data.cube import BULK
 from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.facts import Facts
 from cytepool.data.kinds import Kind
-from cytepool.data.matrices import BATCH_REMOVED
 from cytepool.plots.groups import group_samples, is_measurement, sample_variable
 from cytepool.plots.point_labels import label_points
 from cytepool.plots.sheet import Sheet, opened, sheet_of, size_of, when_sized
@@ -115,7 +115,7 @@ def plot_samples(
 
         when_sized(ax, draw_panels)
         lost = maps.dropped.query("kind == 'cell_type'")["name"].unique()
-        removed = next(iter(values.values())).attrs.get(BATCH_REMOVED)
+        removed = Facts.of(next(iter(values.values()))).batch_removed
         is_short = any(len(own.points) < len(table) for own in maps.values())
         noun = str(next(iter(values.values())).columns.name).replace("_", " ")
         add_caption(
@@ -130,13 +130,16 @@ def plot_samples(
 
 def _map_of(top: int, frame: pd.DataFrame, log: DropLog) -> Components:
     if len(frame) < 3:
-        raise CannotAnalyse(f"a map needs 3 samples, and there are {count(len(frame), 'sample')}")
+        raise CannotAnalyse(
+            f"a map needs 3 samples, and there are {count(len(frame), 'sample')}",
+            code="too_few_samples",
+        )
     values = frame.to_numpy(dtype=float)
     complete = ~np.isnan(values).any(axis=0)
     centred = most_variable(values[:, complete] if complete.sum() >= 20 else values, top)
     left, sizes, _ = linalg.svd(centred, full_matrices=False)
     if len(sizes) < 2 or not sizes[0]:
-        raise CannotAnalyse("a map needs two features that vary")
+        raise CannotAnalyse("a map needs two features that vary", code="too_few_features")
     points = left[:, :2] * sizes[:2]
     # The signs of components are arbitrary, and would otherwise follow the machine.
     points *= np.sign(points[np.abs(points).argmax(axis=0), [0, 1]])

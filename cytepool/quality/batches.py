@@ -7,7 +7,6 @@ import numpy as np
 
 from cytepool._common.arrays import Floats, read_only
 from cytepool._common.labels import listing
-from cytepool.data.matrices import BATCH_REMOVED
 from cytepool.design.columns import MissingCovariate
 from cytepool.quality.variables import (
     by_missing_values,
@@ -80,11 +79,9 @@ def remove_batch_effect(
             own[rows] -= _effect(own[rows], nuisance[rows], wanted[rows])
             values[:, features] = own
     cleaned = scores.scores.copy(data=read_only(values.reshape(scores.scores.shape)))
-    earlier = [cleaned.attrs[BATCH_REMOVED]] if BATCH_REMOVED in cleaned.attrs else []
-    cleaned.attrs = cleaned.attrs | {
-        BATCH_REMOVED: " and ".join(earlier + [column_name(name, samples) for name in removed])
-    }
-    return replace(scores, scores=cleaned)
+    names = [scores.facts.batch_removed, *(column_name(name, samples) for name in removed)]
+    facts = replace(scores.facts, batch_removed=" and ".join(filter(None, names)))
+    return replace(scores, scores=cleaned, facts=facts)
 
 
 def _is_separable(nuisance: Floats, wanted: Floats) -> bool:

@@ -108,7 +108,8 @@ def _check(
         if len(chosen.samples) < MIN_SAMPLES:
             raise CannotAnalyse(
                 f"there are too few replicates, with {count(len(chosen.samples), 'sample')} where "
-                f"{MIN_SAMPLES} are needed"
+                f"{MIN_SAMPLES} are needed",
+                code="too_few_samples",
             )
     except CannotAnalyse as reason:
         obstacle = str(reason)

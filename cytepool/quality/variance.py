@@ -106,11 +106,16 @@ def _shares(
 ) -> pd.DataFrame:
     frame = frame[frame.index.isin(samples.index)]
     if len(frame) < 3:
-        raise CannotAnalyse(f"there are no replicates, with {count(len(frame), 'sample')}")
+        raise CannotAnalyse(
+            f"there are no replicates, with {count(len(frame), 'sample')}", code="no_replicates"
+        )
     columns = {name: columns_of(name, samples.loc[frame.index]) for name in names}
     for name, own in columns.items():
         if own.shape[1] == len(frame):
-            raise CannotAnalyse(f"there are no replicates, since each sample has its own {name}")
+            raise CannotAnalyse(
+                f"there are no replicates, since each sample has its own {name}",
+                code="no_replicates",
+            )
     values = frame.to_numpy(dtype=float)
     shares = np.full((values.shape[1], len(names) + 1), np.nan)
     for rows, features in by_missing_values(values):

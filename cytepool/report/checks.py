@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from cytepool._common.errors import Argument, Worded
+from cytepool._common.errors import for_reader, text_of
 from cytepool._common.labels import as_label, count, range_of
 from cytepool.data.cube import Cube
 from cytepool.inference.cell_types.composition import CompositionResult
@@ -91,7 +91,10 @@ def check_samples(study: Study) -> Checks:
             **options,
         )
     except ValueError as error:
-        verdict, flags = f"The samples could not be checked. {in_words(error)}", pd.DataFrame()
+        verdict, flags = (
+            f"The samples could not be checked. {for_reader(text_of(error))}",
+            pd.DataFrame(),
+        )
     else:
         flags, checked = found[found["flagged"]], found.loc[found["checked"], "sample"].nunique()
         n_flagged = flags["sample"].nunique()
@@ -120,17 +123,6 @@ def check_samples(study: Study) -> Checks:
         )
     pictures = [_picture(words, draw) for words, draw in draws.items()]
     return Checks(verdict, rows, [own for own in pictures if own is not None])
-
-
-def in_words(error: Exception) -> str:
-    """An error's message, for a reader who gives no arguments."""
-
-    def spell(argument: Argument) -> str:
-        return argument.name.replace("_", " ") + (
-            "" if argument.value is ... else f" {argument.value}"
-        )
-
-    return error.spelled(spell) if isinstance(error, Worded) else str(error)
 
 
 def _picture(description: str, draw: Callable[[], "Axes"]) -> Picture | None:

@@ -1,13 +1,12 @@
 """A result in plain words: what was found, how to read it, and what was left out."""
 
-import re
 from dataclasses import dataclass
 
 import pandas as pd
 
+from cytepool._common.errors import Argument, Part, for_reader, spelled
 from cytepool._common.labels import count, range_of
 from cytepool.inference.cell_types.results import ResponseResult
-from cytepool.inference.limma_result import LimmaResult
 from cytepool.report.study import Study
 
 N_NAMED = 3
@@ -21,22 +20,6 @@ PLURALS = {
     "set_gene": "genes of the sets",
     "comparison": "pairs of cell types",
 }
-# Reasons that differ only in a number are counted as one.
-GENERAL_REASONS = {
-    r"^(\d+ cells?, fewer than min_cells=(\d+)|no cells)$": "too few cells",
-    r"^0 genes matched, with min_size=1$": "none of their genes was usable",
-    r"^[\d,]+ genes? matched, with min_size=(\d+)$": r"fewer than \1 of their genes were usable",
-    r"^[\d,]+ genes? matched, with max_size=(\d+)$": r"more than \1 of their genes",
-    r"^no score in [\d,]+ samples?$": "too many missing values",
-    r"^one of [\d,]+ that became .*: ([^:]*)$": r"several stand for one gene, so \1",
-    r"^.* leads it to .*, ((?:but|so) it [\w ]*)$": r"its new name is ambiguous, \1",
-    r"min_cells=(\d+)": r"\1",
-}
-# The ends of reasons that tell the analyst what to try, which is of no use to a reader.
-ADVICE = (
-    r"; (score the sets|use |give |lower its|leave out|filter out|for rows that)[^;]*"
-    r"|\. Take [^;]*"
-)
 MAX_REASONS = 8
 
 
@@ -154,6 +137,8 @@ def cautions(study: Study) -> list[str]:
         )
     if result.settings["as_in_r"]:
         lines.append("The test ran as in R, without CytePool's safeguards against false findings.")
+    else:
+        lines += result.unguarded_notes()
     if "coverage" in found and (n_thin := int((found["coverage"] < LOW_COVERAGE).sum())):
         lines.append(
             f"Of {count(len(found), 'finding')}, {n_thin:,} "
@@ -183,11 +168,7 @@ def cautions(study: Study) -> list[str]:
 
 def technical_notes(study: Study) -> list[str]:
     """The result's own summary, without its counts and what was left out."""
-    result = study.result
-    notes = result.notes()
-    if isinstance(result, LimmaResult):
-        notes = [note.partition("; in Python")[0].removesuffix(".") + "." for note in notes]
-    return [re.sub(r" \(see \.\w+\)", "", note) for note in notes]
+    return [str(for_reader(note)) for note in study.result.notes()]
 
 
 def left_out(study: Study) -> list[tuple[str, str, str]]:
@@ -198,13 +179,10 @@ def left_out(study: Study) -> list[tuple[str, str, str]]:
     dropped = dropped[
         (dropped["kind"] == "cell_type") | ~in_lost_type & (dropped["kind"] != "score")
     ]
-    general = {reason: _in_general(reason) for reason in dropped["reason"].unique()}
-    dropped = dropped.assign(reason=dropped["reason"].map(general))
+    in_general = {reason: _in_general(study, reason) for reason in set(dropped["reason"])}
+    dropped = dropped.drop(columns="code").assign(reason=dropped["reason"].map(in_general))
     is_named = dropped["kind"].isin(["cell_type", "contrast"])
     for cell_type, kind, name, reason in dropped[is_named].drop_duplicates().to_numpy():
-        for code, title in study.result.titles.items():
-            escaped = title.replace("\\", r"\\")
-            reason = re.sub(f"(^|; ){re.escape(code)}(?=: | is )", rf"\1“{escaped}”", reason)
         is_contrast = kind == "contrast"
         where = cell_type if is_contrast and study.has_cell_types and cell_type else ""
         rows.append((study.result.titles.get(name, name) if is_contrast else name, where, reason))
@@ -216,10 +194,15 @@ def left_out(study: Study) -> list[tuple[str, str, str]]:
     return [(what, where, why[:1].upper() + why[1:]) for what, where, why in rows]
 
 
-def _in_general(reason: str) -> str:
-    for pattern, words in GENERAL_REASONS.items():
-        reason = re.sub(pattern, words, reason)
-    return "; ".join(dict.fromkeys(re.sub(ADVICE, "", reason).split("; ")))
+def _in_general(study: Study, reason: str) -> str:
+    """Without advice and particular numbers, so that like reasons are counted together."""
+
+    def by_title(argument: Argument) -> Part:
+        if argument.name != "contrast_name":
+            return argument
+        return f"“{study.result.titles.get(str(argument), argument)}”"
+
+    return str(for_reader(spelled(reason, by_title)))
 
 
 def _counted(study: Study, kind: str, rows: pd.DataFrame) -> tuple[str, str]:

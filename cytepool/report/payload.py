@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cytepool._common.errors import for_reader, text_of
 from cytepool._common.labels import as_label
 from cytepool.data.cell_types import rows_of
 from cytepool.inference.cell_types.results import ResponseResult
@@ -21,7 +22,6 @@ from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.results.legend import column_meanings
 from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings
 from cytepool.plots.groups import group_samples
-from cytepool.report.checks import in_words
 from cytepool.report.study import Study
 
 # Beyond these, a report keeps what belongs to the best tests, and says so.
@@ -242,7 +242,7 @@ def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
             result, scores, design=design, data=study.data, max_adjusted_p=1, max_findings=most
         )
     except ValueError as error:
-        return drivers | {"absent": f"They could not be found. {in_words(error)}"}
+        return drivers | {"absent": f"They could not be found. {for_reader(text_of(error))}"}
     keys = [name for name in ("cell_type", "contrast", "gene_set") if name in found]
     found = found.merge(tests[keys].reset_index(names="row"), on=keys)
     numbers = found.reindex(columns=["gene_effect", "share"]).to_numpy(dtype=float).tolist()

@@ -1,6 +1,6 @@
 """One cell type's way through a scorer: select, learn, compute, and check the answer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Floats
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
 from cytepool._common.labels import count
 from cytepool._common.summary import plain
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import CellType
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
-from cytepool.data.matrices import SATURATES
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected
 from cytepool.scoring.learned import Hooks, Learned, Scoring
@@ -46,7 +46,7 @@ class CellTypeScores:
     learned: dict[str, Any]  # the numbers and text among what was learned
     scorer: Scoring | None = None
     pseudobulks: Pseudobulks | None = None  # None for a matrix
-    raw_depths: pd.Series | None = None  # by sample, if nothing normalized the counts
+    facts: Facts = field(default_factory=Facts)
     given_sets: GeneSets | None = None  # before matching, where absent genes count
     cell_depth: CellDepth | None = None
 
@@ -115,22 +115,15 @@ def compute_scores(
     if hooks.takes_missing_values and np.isnan(values[0]).any():
         # A gene without any value adds nothing to a set's size, nor tells two sets apart.
         used = used.subset(members=~np.isnan(np.fmax.reduce(values))[sets.indices])
-    frame = scores_frame(scores, expression.samples, sets.names, hooks.saturates)
-    return CellTypeScores(log.cell_type, frame, used, noted_in(learned.state))
+    facts = Facts(competitive=hooks.competitive, saturates=hooks.saturates)
+    frame = pd.DataFrame(scores, expression.samples.copy(), sets.names.copy(), copy=False)
+    return CellTypeScores(log.cell_type, frame, used, noted_in(learned.state), facts=facts)
 
 
 def noted_in(state: Any) -> dict[str, Any]:
     """The numbers and text among what a scorer learned."""
     entries = state.items() if isinstance(state, dict) else ()
     return {key: plain(value) for key, value in entries if np.isscalar(value)}
-
-
-def scores_frame(
-    scores: Floats, samples: pd.Index, sets: pd.Index, saturates: bool
-) -> pd.DataFrame:
-    frame = pd.DataFrame(scores, samples.copy(), sets.copy(), copy=False)
-    frame.attrs = {SATURATES: True} if saturates else {}
-    return frame
 
 
 def checked_scores(
@@ -160,9 +153,20 @@ def _record_gaps(
     reasons = hooks.why_unscored(learned.sets, learned.state)
     usual = "missing values or its size leave no sample a score"
     lost = [reasons.get(name, usual) for name in names[no_set]]
-    log.add("gene_set", names[no_set], lost)
+    log.add("gene_set", names[no_set], lost, code="no_score")
     if no_set.all():
-        raise CannotAnalyse(f"no set has a score: for {names[0]!r}, {lost[0]}")
-    log.add("sample", samples[no_sample], "too many missing values to score any set")
+        raise CannotAnalyse(f"no set has a score: for {names[0]!r}, {lost[0]}", code="no_score")
+    log.add(
+        "sample", samples[no_sample], "too many missing values to score any set", code="no_score"
+    )
     gaps = np.where(no_set, 0, missing.sum(axis=0) - no_sample.sum())
-    log.add("score", names[gaps > 0], (f"no score in {count(n, 'sample')}" for n in gaps[gaps > 0]))
+    reasons_by_gaps = {
+        n: Phrase(advice(f"no score in {count(n, 'sample')}", instead="too many missing values"))
+        for n in set(gaps)
+    }
+    log.add(
+        "score",
+        names[gaps > 0],
+        map(reasons_by_gaps.__getitem__, gaps[gaps > 0]),
+        code="partly_scored",
+    )

@@ -14,20 +14,30 @@ from cytepool._common.labels import count, listing
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import saved
 from cytepool._storage.saveable import Saveable
-from cytepool.data.cell_types import CellType, ExpressionLike, rows_of, split_study
+from cytepool.data.cell_types import ByCellType, CellType, ExpressionLike, rows_of, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
 from cytepool.data.expression import Expression
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.identifiers import with_matching_names
 from cytepool.data.kinds import Kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected, without_empty_samples
 from cytepool.scoring.learned import Hooks, Learned
-from cytepool.scoring.new_data import SPORADIC, induced_among, refuse_induced, require_same_scale
+from cytepool.scoring.new_data import (
+    REASONS,
+    SPORADIC,
+    induced_among,
+    refuse_induced,
+    require_same_scale,
+)
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 
 Method = TypeVar("Method", bound=Hooks, covariant=True)
+AGAINST_REFERENCE = (
+    "The genes, and all that the scores learn from samples, were those of a reference cohort."
+)
 WITHOUT_MISSING = "Leave those genes out, or use gsva or ssgsea, which score the observed values."
 
 
@@ -121,13 +131,21 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
     def scoring_hooks(self) -> Method:
         return self.scorer
 
+    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText:
+        text = self.scorer.describe_scoring(study)
+        return replace(text, scores=(*text.scores, AGAINST_REFERENCE))
+
     def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
         if log.cell_type not in self.references:
-            raise CannotAnalyse("it is not among the reference's cell types")
+            raise CannotAnalyse(
+                "it is not among the reference's cell types", code="not_in_reference"
+            )
         reference, scorer = self.references[log.cell_type], self.scorer
         columns = part.genes.get_indexer(reference.genes)
         lacking = reference.genes[columns < 0]
-        log.add("gene", lacking, "in the reference, but not in the new data")
+        log.add(
+            "gene", lacking, "in the reference, but not in the new data", code="not_in_new_data"
+        )
         if (len(lacking) and not scorer.takes_missing_values) or 2 * len(lacking) > len(columns):
             raise ValueError(
                 f"The new data lack {len(lacking):,} of the reference's "
@@ -139,11 +157,16 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         unused = part.genes.difference(reference.genes, sort=False)
         lost = rows_of(self.dropped, log.cell_type).query("kind == 'gene'")
         # A gene that some of the reference's own samples had is no news in a new one.
-        lost = lost.loc[~lost["name"].isin(lost["name"][lost["reason"] == SPORADIC]), "name"]
+        lost = lost.loc[~lost["name"].isin(lost["name"][lost["code"] == SPORADIC]), "name"]
         members = self.gene_sets.all_genes.intersection(lost)
         induced = induced_among(members, part, chosen.samples, reference)
-        log.add("gene", unused.difference(induced.index, sort=False), "not used by the reference")
-        log.add("gene", induced.index, induced)
+        log.add(
+            "gene",
+            unused.difference(induced.index, sort=False),
+            "not used by the reference",
+            code="not_in_reference",
+        )
+        log.add("gene", induced.index, induced.map(REASONS), code=induced)
         return chosen
 
     def prepare_for(
@@ -160,7 +183,12 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         if not scorer.takes_missing_values:
             seen.refuse_missing(type(scorer).__name__, WITHOUT_MISSING)
         unscored = self.gene_sets.names.difference(reference.sets.names, sort=False)
-        log.add("gene_set", unscored, "left out of the reference; see its own .dropped")
+        log.add(
+            "gene_set",
+            unscored,
+            "left out of the reference; see its own .dropped",
+            code="not_in_reference",
+        )
         return seen, reference
 
     def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:

@@ -11,11 +11,13 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._storage.classes import Stored, saved
+from cytepool.data.cell_types import ByCellType
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.kinds import JUDGED_ROWS
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.normalization import Normalization
 from cytepool.data.selection import Selection, Unselected
 
@@ -91,6 +93,7 @@ class Hooks(Protocol):
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats: ...
     def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]: ...
     def ranking(self, values: Numbers, learned: Any) -> tuple[Floats, Floats] | None: ...
+    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText: ...
     def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter: ...
 
 
@@ -106,6 +109,8 @@ class Scoring(Protocol):
     def scoring_hooks(self) -> Hooks: ...
     @property
     def settings(self) -> dict[str, Any]: ...
+
+    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText: ...
 
     def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
         """Chooses samples and genes, unless the counts are `filtered` already, and normalizes."""

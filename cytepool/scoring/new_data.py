@@ -15,9 +15,13 @@ from cytepool.scoring.learned import Learned, scale_of
 # Data whose spread differs from the reference's by this factor are on another scale. That of
 # natural logarithms and of log2 differs by 1.44.
 OTHER_SPREAD = 1.3
-STRONG = "in the top quarter of a new sample, but hardly expressed in the reference"
-DOMINANT = "in the top 1% of a new sample, but hardly expressed in the reference"
-SPORADIC = "in the top quarter of too few of the reference's samples"
+# Codes in `.dropped`, for genes that the reference lost.
+STRONG, DOMINANT, SPORADIC = "strong_in_new_data", "dominant_in_new_data", "sporadic_in_reference"
+REASONS = {
+    STRONG: "in the top quarter of a new sample, but hardly expressed in the reference",
+    DOMINANT: "in the top 1% of a new sample, but hardly expressed in the reference",
+    SPORADIC: "in the top quarter of too few of the reference's samples",
+}
 STRONG_COUNT = 30
 # Nearly every real sample has a few strong genes of its own. This many blind a set's score.
 BLINDING_GENES, BLINDING_SHARE, DOMINANT_SHARE = 3, 0.1, 0.02
@@ -43,7 +47,7 @@ def require_same_scale(new: Expression, reference: Learned) -> None:
 def induced_among(
     lost: pd.Index, part: Unselected, samples: pd.Index, reference: Learned
 ) -> pd.Series:
-    """Of the genes that the reference `lost`, those that a new sample expresses, and how much."""
+    """The codes of the genes that the reference `lost` and a new sample expresses."""
     if not (candidates := part.genes.isin(lost)).any():
         return pd.Series([], dtype=object)
     if isinstance(part, Expression):
@@ -64,8 +68,8 @@ def refuse_induced(
     is_filtered: bool,
 ) -> None:
     """Refuses scores that would miss a change, by one cell type's rows of their `dropped`."""
-    genes = dropped.loc[dropped["reason"].isin([STRONG, DOMINANT]), "name"]
-    dominant = dropped.loc[dropped["reason"] == DOMINANT, "name"]
+    genes = dropped.loc[dropped["code"].isin([STRONG, DOMINANT]), "name"]
+    dominant = dropped.loc[dropped["code"] == DOMINANT, "name"]
     missed, n_dominant = (
         sets.sum_by_set(sets.all_genes.isin(own)[sets.members]) for own in (genes, dominant)
     )

@@ -13,9 +13,10 @@ from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Numbers, read_only
 from cytepool._common.checks import check_whole
+from cytepool._common.errors import Phrase, advice
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
-from cytepool._common.summary import Configured, plain
+from cytepool._common.summary import Method, plain
 from cytepool._common.threads import threads_for
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
@@ -27,11 +28,12 @@ from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.identifiers import with_matching_names
 from cytepool.data.genes.matching import MatchedSets, match_sets, refuse_weights
 from cytepool.data.kinds import Kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
 from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
 from cytepool.scoring.learned import Learned, Splitter, scale_of
-from cytepool.scoring.new_data import SPORADIC, induced_among
+from cytepool.scoring.new_data import REASONS, SPORADIC, induced_among
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 
 
@@ -58,7 +60,7 @@ class Options(TypedDict, total=False):
     "threads",
 )
 @dataclass(kw_only=True, repr=False, eq=False)
-class Scorer(Configured, Stored):
+class Scorer(Method, Stored):
     """Turns expression into one score for each sample and gene set.
 
     The base class chooses samples and genes, matches the sets, loops over cell types, records
@@ -120,10 +122,9 @@ class Scorer(Configured, Stored):
     competitive: ClassVar[bool] = True
     #: Whether a set's score depends on which other sets are scored, beyond a common scale.
     scores_sets_together: ClassVar[bool] = False
-    #: The paper that defines the score.
-    citation: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         first_to_learn = "learn" in vars(cls) and super(cls, cls).learn is Scorer.learn  # type: ignore[misc]
         if first_to_learn and "needs_cohort" not in vars(cls):
             cls.needs_cohort = True
@@ -183,6 +184,11 @@ class Scorer(Configured, Stored):
     def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]:
         """Optional: a reason for `.dropped`, by name, for the sets that `compute` leaves NaN."""
         return {}
+
+    def methods_text(self) -> list[str]:
+        """Optional: sentences for a methods paragraph. By default they name and cite the score."""
+        source = " from the raw counts" if self.values == "counts" else ""
+        return [Phrase(f"Each sample was scored{source} by ", self.cited_name(), ".")]
 
     @property
     def saturates(self) -> bool:
@@ -251,7 +257,8 @@ class Scorer(Configured, Stored):
         def learn(part: Unselected, log: DropLog) -> Learned:
             seen, learned = scorer.prepare_for(scorer.select_from(part, log), sets, log)
             lost = sets.all_genes.intersection(log.frame().query("kind == 'gene'")["name"])
-            log.add("gene", induced_among(lost, part, seen.samples, learned).index, SPORADIC)
+            sporadic = induced_among(lost, part, seen.samples, learned).index
+            log.add("gene", sporadic, REASONS[SPORADIC], code=SPORADIC)
             # A cube's new samples are normalized to the reference's scale.
             scale = scale_of(seen.values) if isinstance(part, Expression) else None
             return replace(learned.kept(), scale=scale)
@@ -289,6 +296,13 @@ class Scorer(Configured, Stored):
             is_given
             and place("compute_sparse") <= place("compute")
             and place("learn_sparse") <= place("learn")
+        )
+
+    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText:
+        return MethodsText(
+            data=self.selection_rules.methods_text(study.values()),
+            set_sizes=(self.min_size, self.max_size),
+            scores=tuple(self.methods_text()),
         )
 
     def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
@@ -345,12 +359,16 @@ class Scorer(Configured, Stored):
         if self.needs_cohort:
             if len(values) < 2:
                 raise CannotAnalyse(
-                    f"{type(self).__name__} needs a cohort, and there is only one sample. Use "
-                    "ssgsea with normalize=False or singscore, or fit the scorer to a reference"
+                    f"{type(self).__name__} needs a cohort, and there is only one sample",
+                    advice(
+                        ". Use ssgsea with normalize=False or singscore, or fit the scorer to a "
+                        "reference"
+                    ),
+                    code="too_few_samples",
                 )
             usable = varying_genes(values, genes, log)
         elif self.takes_missing_values and np.isnan(values[0]).any():
-            log.add("gene", genes[np.isnan(np.fmax.reduce(values))], "no values")
+            log.add("gene", genes[np.isnan(np.fmax.reduce(values))], "no values", code="no_values")
         if not self.takes_missing_values:
             expression.refuse_missing(type(self).__name__, WITHOUT_MISSING, among=usable)
         if not self.reads_in_place:

@@ -13,9 +13,9 @@ import pandas as pd
 import xarray as xr
 
 from cytepool._common.arrays import read_only
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, sources_in
 from cytepool._common.labels import count, locate
-from cytepool._common.summary import Configured, Summarized, call, citation_of
+from cytepool._common.summary import Summarized, call
 from cytepool._common.threads import are_built_in, blas_as_in_a_pool, threads_for
 from cytepool._storage.classes import saved
 from cytepool._storage.saveable import Saveable
@@ -34,10 +34,11 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Judgement, Kind, describe_kind
-from cytepool.data.matrices import BATCH_REMOVED, DEPTHS, N_CELLS
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.sample_tables import SampleTable, joined, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
@@ -45,7 +46,6 @@ from cytepool.scoring.cell_type import (
     CellTypeScores,
     compute_scores,
     score_cell_type,
-    scores_frame,
 )
 from cytepool.scoring.learned import Hooks, Learned, Scoring, ranks_within_samples
 from cytepool.scoring.ties import TIES
@@ -66,9 +66,8 @@ if TYPE_CHECKING:
     "condition",
     "scorer",
     "cube",
-    "competitive",
-    "saturates",
-    "values_are",
+    "facts",
+    "methods",
     "_given",
     "_cell_depths",
     shown="scores",
@@ -100,12 +99,8 @@ class PathwayScores(Summarized, Saveable):
         The object that made the scores.
     cube : Cube or None
         The cube's scored cell types. With `scorer`, it lets later steps go back to the genes.
-    competitive : bool
-        Whether a score compares its set with the other genes. This decides what a test of it means.
-    saturates : bool
-        Whether the scores level off at the ends of their range, which limma then allows for.
-    values_are : str or None
-        What a matrix held: "counts", "linear", "log" or "cells". None for a cube.
+    facts : Facts
+        What a test must know of the scores. A frame or array of them has it in its ``attrs``.
     """
 
     scores: xr.DataArray
@@ -118,11 +113,28 @@ class PathwayScores(Summarized, Saveable):
     condition: str | None
     scorer: Scoring | None
     cube: Cube | None
-    competitive: bool
-    saturates: bool
-    values_are: Kind | None = None
+    facts: Facts
+    methods: MethodsText
     _given: GeneSets | None = None  # before matching, if the scorer counts absent genes
     _cell_depths: dict[CellType, CellDepth] | None = None  # for means of cells' scores
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scores", self.scores.assign_attrs(self.facts.as_attrs()))
+
+    @property
+    def competitive(self) -> bool:
+        """Whether a score compares its set with the other genes, which decides what is tested."""
+        return self.facts.competitive
+
+    @property
+    def saturates(self) -> bool:
+        """Whether the scores level off at the ends of their range, which limma then allows for."""
+        return self.facts.saturates
+
+    @property
+    def values_are(self) -> Kind | None:
+        """What a matrix held: "counts", "linear", "log" or "cells". None for a cube."""
+        return self.facts.values_are
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -156,12 +168,14 @@ class PathwayScores(Summarized, Saveable):
 
     def to_frame(self, cell_type: str | None = None) -> pd.DataFrame:
         """One cell type's scores as samples x sets, holding only what was scored."""
-        name = self.choose_cell_type(cell_type)
+        frame = self._frame(self.choose_cell_type(cell_type))
+        frame.attrs = self.facts.as_attrs()
+        return frame
+
+    def _frame(self, name: CellType) -> pd.DataFrame:
         values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
         values = values.take(self.scores.get_index("gene_set").get_indexer(sets), axis=1)
-        frame = scores_frame(values, self._samples.index, sets, self.saturates)
-        attrs = self.scores.attrs
-        frame.attrs |= {key: attrs[key] for key in (DEPTHS, BATCH_REMOVED) if key in attrs}
+        frame = pd.DataFrame(values, self._samples.index.copy(), sets.copy(), copy=False)
         frame.index.name = "cell" if self.values_are == "cells" else "sample"
         unscored = np.isnan(values).all(axis=1)
         return frame[~unscored] if unscored.any() else frame
@@ -213,8 +227,6 @@ class PathwayScores(Summarized, Saveable):
         values = self.scores.isel(positions)
         samples, lost = of_samples(self._samples, self.dropped, positions["sample"])
         values = values.copy(data=read_only(values.to_numpy()))
-        if DEPTHS in values.attrs:
-            values.attrs[DEPTHS] = {name: values.attrs[DEPTHS][name] for name in samples.index}
         names = [None] if None in self._matched else values.get_index("cell_type")
         names = [n for n in names if n in self._matched and layer_of(values, n).notnull().any()]
         if not names:
@@ -226,6 +238,7 @@ class PathwayScores(Summarized, Saveable):
         chosen = replace(
             self,
             scores=values,
+            facts=self.facts.of_samples(samples.index),
             _samples=samples,
             _matched={name: self._matched[name] for name in names},
             learned=self.learned.iloc[[list(self._matched).index(name) for name in names]],
@@ -280,13 +293,13 @@ class PathwayScores(Summarized, Saveable):
     @property
     def scoring(self) -> dict[str, Any]:
         # How the scores were made, for a result to keep.
-        citation = citation_of(self.method, Configured)
+        citation = "; ".join(sources_in(self.methods.scores))
         made = {"method": self.method, "citation": citation, "settings": dict(self.settings)}
         return made | {"checksum": zlib.crc32(np.ascontiguousarray(self.scores).data)}
 
     @property
     def score_name(self) -> str:
-        removed = self.scores.attrs.get(BATCH_REMOVED)
+        removed = self.facts.batch_removed
         return f"{self.method} score" + (f", less the effect of {removed}" if removed else "")
 
     @property
@@ -317,12 +330,11 @@ class PathwayScores(Summarized, Saveable):
         name = self.choose_cell_type(cell_type)
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
         counts = None if self.cohort is None else self.cohort.pseudobulks(str(name))
-        frame = self.to_frame(name)
-        totals = pd.Series(frame.attrs[DEPTHS]) if DEPTHS in frame.attrs else None
+        frame, facts = self._frame(name), self.facts
         if counts is not None and self.settings["values"] == "counts":
-            totals = counts.depths["counts"]
+            facts = replace(facts, raw_depths=counts.depths["counts"])
         depth = None if self._cell_depths is None else self._cell_depths[name]
-        origin = self.scorer, counts, totals, self._given, depth
+        origin = self.scorer, counts, facts, self._given, depth
         return CellTypeScores(name, frame, self._matched[name], learned, *origin)
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
@@ -347,7 +359,7 @@ class PathwayScores(Summarized, Saveable):
         self, cell_type: CellType, data: ExpressionLike | None
     ) -> tuple[Expression, Learned]:
         # What the hooks were given, from the cube or from `data`, which must be what was scored.
-        if BATCH_REMOVED in self.scores.attrs:
+        if self.facts.batch_removed:
             raise ValueError("This step needs the scores from before the batch effect was removed.")
         if self._source is not None:
             return self._source.retrace(cell_type, data)
@@ -407,12 +419,15 @@ class PathwayScores(Summarized, Saveable):
                 facts.append(f"its {key} is {shown_value}")
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
-        if removed := self.scores.attrs.get(BATCH_REMOVED):
+        if removed := self.facts.batch_removed:
             lines.append(f"  The effect of {removed} was removed, so these are for plots only.")
         lines += describe_origins(self.origins) + summarize_dropped(self.dropped)
         if len(self.scored_sets) > 1 and self._cell_depths is None:
+            comparing = Argument("compare_responses", words="compare_responses")
             lines.append(
-                "  Each cell type has its own scale; compare_responses compares the cell types."
+                Phrase(
+                    "  Each cell type has its own scale; ", comparing, " compares the cell types."
+                )
             )
         return lines
 
@@ -445,10 +460,13 @@ def score_study(
         cube = cube.sel(cell_type=list(map(str, scored)))
     scores = _side_by_side(scored, list(study), gene_sets.names)
     kind = None if judgement is None else judgement.mentioned
-    if judgement is not None and judgement.depths is not None:
-        scores.attrs[DEPTHS] = judgement.depths.to_dict()
-    if kind == "cells":
-        scores.attrs[N_CELLS] = len(scores)
+    facts = Facts(
+        values_are=kind,
+        n_cells=len(scores) if kind == "cells" else None,
+        raw_depths=None if judgement is None else judgement.depths,
+        competitive=scorer.scoring_hooks.competitive,
+        saturates=scorer.scoring_hooks.saturates,
+    )
     return PathwayScores(
         scores=scores,
         _samples=study.samples,
@@ -463,9 +481,8 @@ def score_study(
         condition=None if cube is None else cube.condition,
         scorer=scorer,
         cube=cube,
-        competitive=scorer.scoring_hooks.competitive,
-        saturates=scorer.scoring_hooks.saturates,
-        values_are=kind,
+        facts=facts,
+        methods=scorer.describe_scoring(study),
         _given=gene_sets if scorer.scoring_hooks.counts_absent_genes else None,
     )
 

@@ -1,8 +1,8 @@
 """Tests of gene sets, each made of a gene statistic, a set statistic and a null distribution."""
 
+from cytepool.inference.comparison.fits import Comparison, GeneFits
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 from cytepool.set_tests.functions import available_tests, gene_set_test
 from cytepool.set_tests.methods.camera_fry import Camera, Fry
 from cytepool.set_tests.methods.competitive import (

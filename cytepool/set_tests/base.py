@@ -12,8 +12,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_choice, check_flag, check_whole, chosen_seed
-from cytepool._common.summary import Configured, call, plain
+from cytepool._common.checks import check_choice, check_whole, chosen_seed
+from cytepool._common.errors import Phrase
+from cytepool._common.summary import Method, call, plain
 from cytepool._common.threads import at_most, thread_count, thread_pool, threads_for
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
@@ -21,16 +22,18 @@ from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.identifiers import with_matching_names
 from cytepool.data.genes.matching import MatchedSets, refuse_weights
 from cytepool.data.kinds import Kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
 from cytepool.design.design import Design, check_design
+from cytepool.inference.comparison.fits import Comparison
+from cytepool.inference.comparison.hypothesis import Hypothesis
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.inference.results.driver import run_test
-from cytepool.inference.results.tables import Adjust, effective_adjust
-from cytepool.inference.safeguards.depth.diagnosis import Depth, effective_depth, refuse_raw_depth
+from cytepool.inference.results.tables import Adjust
+from cytepool.inference.safeguards.base import Defaults, Safeguard
+from cytepool.inference.safeguards.choice import Depth, choose_guards, depth_setting
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
-from cytepool.set_tests.comparison.fits import Comparison
-from cytepool.set_tests.comparison.hypothesis import Hypothesis
 from cytepool.set_tests.parts.gene_statistics import (
     GeneStatistic,
     Need,
@@ -48,7 +51,7 @@ MAX_PERMUTATIONS = 10**8
 
 
 @dataclass(init=False, repr=False, eq=False)
-class GeneSetTest(Configured):
+class GeneSetTest(Method):
     """A test of gene sets: a gene statistic, a set statistic and a null distribution.
 
     The base class chooses samples and genes, matches the sets, loops over cell types and contrasts,
@@ -80,14 +83,11 @@ class GeneSetTest(Configured):
     gene_statistic: GeneStatistic | None
     set_statistic: SetStatistic
     null: NullDistribution
-    gene_statistic_need: ClassVar[Need | None] = (
-        None  # what a named test asks of its gene statistic
-    )
-
-    rotates_few_samples: ClassVar[bool] = False
-    citation: ClassVar[str] = ""  # for a report's methods
+    _gene_statistic_need: ClassVar[Need | None] = None  # what a named test asks of that part
+    _rotates_few_samples: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "__init__" in vars(cls):
             cls.__init__ = _remembering(cls.__init__)  # type: ignore[method-assign]
 
@@ -112,27 +112,27 @@ class GeneSetTest(Configured):
             raise ValueError(f"GeneSampling draws genes' scores, and {set_statistic!r} has none.")
         self.gene_statistic = None if gene_statistic is None else as_gene_statistic(gene_statistic)
         self.set_statistic, self.null = set_statistic, null
-        if self.gene_statistic is not None and self.gene_statistic_need is not None:
-            check_suits(self.gene_statistic, self.gene_statistic_need, type(self).__name__)
+        if self.gene_statistic is not None and self._gene_statistic_need is not None:
+            check_suits(self.gene_statistic, self._gene_statistic_need, type(self).__name__)
         null.check(Statistic(self.gene_statistic, set_statistic))
 
     def __repr__(self) -> str:
-        return call(type(self).__name__, self.given_arguments)
+        return call(type(self).__name__, self._arguments)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments as plain values, with words in place of any object."""
-        return {name: plain(value) for name, value in self.given_arguments.items()}
+        return {name: plain(value) for name, value in self._arguments.items()}
 
     @property
-    def given_arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Any]:
         attributes = {name: value for name, value in vars(self).items() if name[0] != "_"}
         return getattr(self, "_given", attributes)
 
-    def with_arguments(self, **changed: Any) -> Self:
+    def _with_arguments(self, **changed: Any) -> Self:
         # A copy that prints other arguments, for a caller that changes its parts to match.
         other = copy.copy(self)
-        vars(other)["_given"] = self.given_arguments | changed
+        vars(other)["_given"] = self._arguments | changed
         return other
 
     @property
@@ -143,6 +143,10 @@ class GeneSetTest(Configured):
     def columns(self, trial: Trial) -> dict[str, Any]:
         """Optional: further columns of the table, with a value for each set."""
         return {}
+
+    def methods_text(self) -> list[str]:
+        """Optional: sentences for a methods paragraph. By default they name and cite the test."""
+        return [Phrase("The sets were tested by ", self.cited_name(), ".")]
 
     def test(
         self,
@@ -160,19 +164,20 @@ class GeneSetTest(Configured):
         expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
         adjust: Adjust = "contrast",
         depth: Depth = "auto",
+        safeguards: Sequence[Safeguard] | None = None,
         as_in_r: bool = False,
         values_are: Kind | None = None,
         threads: int | None = None,
         executor: Executor | None = None,
     ) -> GeneSetTestResult:
         """Tests each set for each contrast, in each cell type. See `gene_set_test`."""
-        check_flag("as_in_r", as_in_r)
+        guards = choose_guards(safeguards, as_in_r, depth)
         check_design(design)
         check_permutations(permutations)
         check_whole("min_size", min_size, minimum=1)
         check_whole("max_size", max_size, minimum=min_size, optional=True)
         check_whole("threads", threads, minimum=1, optional=True)
-        adjust, depth = effective_adjust(adjust, as_in_r), effective_depth(depth, as_in_r)
+        adjust, depth = guards.family(adjust), depth_setting(guards, depth)
         if isinstance(data, PathwayScores):
             raise TypeError(
                 "A gene-set test takes a Cube or genes' values; test scores with limma."
@@ -186,15 +191,14 @@ class GeneSetTest(Configured):
         study, sets = with_matching_names(study, sets)
         if (judgement := judgement_of(study)) is not None:
             judgement.require([], "A gene-set test")
-            refuse_raw_depth(judgement.depths, study.samples.index, design, depth)
 
-        test = self.as_r_runs_it() if as_in_r else self
+        test = self._under(guards.defaults)
         sampling = Sampling(
-            int(permutations), chosen_seed(seed), rotate=self._rotation(rotate, as_in_r)
+            int(permutations), chosen_seed(seed), rotate=self._rotation(rotate, guards.defaults)
         )
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "adjust": adjust}
         options |= {"min_cells": min_cells, "expression_filter": expression_filter}
-        options |= {"depth": depth, "seed": sampling.seed, "as_in_r": as_in_r}
+        options |= {"depth": depth, "seed": sampling.seed}
         with at_most(threads), ExitStack() as stack:
             # Where there are draws, they are the work to share out; otherwise the cell types are.
             if isinstance(self.null, Resampled):
@@ -205,16 +209,16 @@ class GeneSetTest(Configured):
                 sampling, executor, threads = replace(sampling, executor=executor), None, 1
             tester = CellTypeTester(
                 evaluate=partial(test.run_trial, sampling=sampling),
-                rank=test.ranked_scores,
+                rank=test._ranked_scores,
                 gene_sets=sets,
                 design=design,
                 selection=selection,
                 min_size=min_size,
                 max_size=max_size,
-                depth=depth,
+                guards=guards,
                 seed=sampling.seed,
                 # The other tests measure the noise by the genes, or claim nothing for subjects.
-                guards_noise=not as_in_r and test.model.number in (1, 4),
+                measures_subjects=test.model.number in (1, 4),
                 directional=Statistic(test.gene_statistic, test.set_statistic).directional,
                 permutes=partial(_permutes, test.null, replace(sampling, executor=None)),
             )
@@ -224,36 +228,46 @@ class GeneSetTest(Configured):
                 tester,
                 method=type(test).__name__,
                 settings=test.settings | {name: plain(value) for name, value in options.items()},
+                methods=MethodsText(
+                    data=selection.methods_text(study.values()),
+                    set_sizes=(min_size, max_size),
+                    test=tuple(test.methods_text()),
+                ),
+                guards=guards,
                 design=design,
                 values_are=None if judgement is None else judgement.mentioned,
                 executor=executor,
                 threads=threads_for(
-                    threads, test, test.gene_statistic, test.set_statistic, test.null
+                    threads,
+                    test,
+                    test.gene_statistic,
+                    test.set_statistic,
+                    test.null,
+                    *guards.in_force,
                 ),
-                other_fields=lambda tested: test.result_fields,
+                other_fields=lambda tested: test._result_fields,
             )
 
-    def _rotation(self, rotate: bool | None, as_in_r: bool) -> bool | None:
+    def _rotation(self, rotate: bool | None, defaults: Defaults) -> bool | None:
         check_choice("rotate", rotate, [None, True, False])
         if rotate and not isinstance(self.null, SamplePermutation):
             raise ValueError(
                 f"rotate=True takes the place of permuting samples, which {self!r} does not do."
             )
         can_rotate = self.gene_statistic is None or not self.gene_statistic.needs_groups
-        return rotate if self.rotates_few_samples and can_rotate and not as_in_r else bool(rotate)
+        may_choose = self._rotates_few_samples and can_rotate and defaults.rotate_few_samples
+        return rotate if may_choose else bool(rotate)
 
-    # For the package's other steps
-
-    def as_r_runs_it(self) -> "GeneSetTest":
-        # The test with R's defaults, where ours differ.
+    def _under(self, defaults: Defaults) -> "GeneSetTest":
+        """The test with R's choices, wherever no safeguard asks for ours."""
         return self
 
     @property
-    def result_fields(self) -> dict[str, Any]:
+    def _result_fields(self) -> dict[str, Any]:
         effect = dict(zip(["effect_column", "effect_name"], self.null.effect, strict=True))
         return effect | {"model": self.model, "walk_weight": 1.0}
 
-    def ranked_scores(self, trial: Trial) -> Floats:
+    def _ranked_scores(self, trial: Trial) -> Floats:
         return trial.leanings
 
     def run_trial(
@@ -261,9 +275,9 @@ class GeneSetTest(Configured):
     ) -> tuple[Trial, Outcome]:
         parts = Statistic(self.gene_statistic, self.set_statistic)
         trial = Trial.of(parts, comparison, sets, sampling)
-        return trial, self.outcome_of(trial)
+        return trial, self._outcome_of(trial)
 
-    def outcome_of(self, trial: Trial) -> Outcome:
+    def _outcome_of(self, trial: Trial) -> Outcome:
         outcome = self.null.outcome(trial)
         if trial.statistic.signed:
             lean = trial.observed - outcome.centre

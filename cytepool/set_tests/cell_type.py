@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.memory import require_memory
-from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.dropped import IDLE_IN_BLOCK, CannotAnalyse, DropLog, none_left
 from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
@@ -16,17 +16,15 @@ from cytepool.data.selection import Selection, Unselected
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
 from cytepool.design.sample_design import TOLERANCE, SampleDesign
+from cytepool.inference.comparison.fits import Comparison
+from cytepool.inference.comparison.hypothesis import Hypothesis, hypothesis_of
 from cytepool.inference.results.driver import CellTypeResult
 from cytepool.inference.results.groups import group_columns
-from cytepool.inference.results.safeguards import Safeguard, safeguard_table
 from cytepool.inference.results.tables import under_every_name
-from cytepool.inference.safeguards.depth.diagnosis import Depth, margin_for_cells
-from cytepool.inference.safeguards.depth.thinning import at_equal_depth
-from cytepool.set_tests.comparison.equal_variances import at_equal_variance, unit_variances
-from cytepool.set_tests.comparison.fits import Comparison
-from cytepool.set_tests.comparison.hypothesis import Hypothesis, hypothesis_of
-from cytepool.set_tests.comparison.unequal_noise import Noise
+from cytepool.inference.safeguards.case import Case
+from cytepool.inference.safeguards.guards import Guards
 from cytepool.set_tests.parts.trial import Outcome, Trial
+from cytepool.set_tests.unequal_noise import Noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +36,9 @@ class CellTypeTester:
     selection: Selection
     min_size: int
     max_size: int | None
-    depth: Depth
+    guards: Guards
     seed: int
-    guards_noise: bool
+    measures_subjects: bool  # whether its error is that between subjects, which can be widened
     directional: bool
     # Only blocks of one size trade places, so in a permutation their sizes cannot mislead.
     permutes: Callable[[Hypothesis], bool]
@@ -50,31 +48,37 @@ class CellTypeTester:
         model = self.design.model(expression.samples)
         contrasts = model.testable(self.design.contrasts, log)
         model.require_replicates()
-        expression, depth = at_equal_depth(expression, self.design, self.depth, self.seed, log)
+        case = self.guards.prepare(self._case(expression, log))
+        assert case.expression is not None
+        expression = replace(
+            case.expression, values=case.values.to_numpy(), genes=case.values.columns
+        )
         values, genes = _usable(expression, log)
         sets = match_sets(
             self.gene_sets, genes, log, min_size=self.min_size, max_size=self.max_size
         )
-        distinct, from_counts = sets.subset(sets.distinct()[0]), expression.pseudobulks is not None
-        noise = Noise(expression, self.design)
+        case, noise = (
+            replace(case, sets=sets.subset(sets.distinct()[0])),
+            Noise(expression, self.design),
+        )
 
-        tests, details, rankings, refusals, acted = [], [], [], [], []
+        tests, details, rankings = {}, [], []
+        refusals: dict[str, CannotAnalyse] = {}
         for contrast in contrasts:
             try:
                 hypothesis = hypothesis_of(model, contrast)
-                if depth["adjusted"].any():
+                if case.depth["adjusted"].any():
                     noise.check_cells(hypothesis)
                 if not self.permutes(hypothesis):
                     noise.check_block_sizes(hypothesis)
-                comparison = Comparison.of(values, hypothesis, from_counts=from_counts)
-                comparison, safeguards = self._guarded(comparison, distinct, depth, contrast.name)
-                trial, outcome = self.evaluate(comparison, distinct)
+                trial, outcome = self._test(values, hypothesis, contrast, case)
                 groups = _groups(model, contrast, values, trial.sets)
                 outcome = replace(outcome, columns=outcome.columns | groups)
-                tests.append(table_rows(contrast.name, trial.sets, outcome, log))
+                rows = table_rows(contrast.name, trial.sets, outcome, log)
+                tests[contrast.name] = self.guards.confirmed(rows, contrast, case)
             except CannotAnalyse as reason:
-                log.add("contrast", [contrast.name], str(reason))
-                refusals.append(f"{contrast.name}: {reason}")
+                log.add_refused("contrast", {contrast.name: reason})
+                refusals[contrast.name] = reason
                 continue
             facts = {"n_samples": len(values), "statistic": trial.statistic.words}
             facts["directional"] = trial.statistic.directional
@@ -82,33 +86,44 @@ class CellTypeTester:
                 facts["blocks"] = hypothesis.handling
                 if hypothesis.averaged is None:
                     _record_idle(expression.samples, model.blocks, hypothesis, contrast.name, log)
-            acted += [(contrast.name, *pair) for pair in (safeguards | outcome.safeguards).items()]
             name = {"contrast": contrast.name}
             details.append(name | facts | outcome.facts)
             rankings.append(pd.DataFrame(name | {"gene": genes, "score": self.rank(trial)}))
         if not tests:
-            raise CannotAnalyse("; ".join(refusals))
+            raise none_left(refusals, named=True)
         frames = {"details": pd.DataFrame(details), "ranking": pd.concat(rankings)}
-        frames |= {"depth": depth, "safeguards": safeguard_table(acted)}
-        table = under_every_name(pd.concat(tests), sets, log)
+        frames |= {
+            "depth": case.depth.drop(columns="weight_ratio"),
+            "safeguards": self.guards.table(case, tests),
+        }
+        table = under_every_name(pd.concat(tests.values()), sets, log)
         return CellTypeResult(table, frames, sets.to_gene_sets())
 
-    def _guarded(
-        self, comparison: Comparison, sets: MatchedSets, depth: pd.DataFrame, contrast: str
-    ) -> tuple[Comparison, dict[Safeguard, float]]:
-        """The comparison to test, and the factors by which its noise was taken to be larger."""
-        if not self.guards_noise:
-            return comparison, {}
-        variances = unit_variances(comparison, sets)
-        # The genes' biases have one sign, so they add up in a statistic that has a direction.
-        margin = margin_for_cells(depth, contrast) ** (2 if self.directional else 1)
-        if margin > 1 or variances.max() > 1:
-            comparison = at_equal_variance(comparison, variances, margin)
-        factors: dict[Safeguard, float] = {
-            "unequal_variances": variances.max(),
-            "few_cells": margin,
-        }
-        return comparison, {name: factor for name, factor in factors.items() if factor > 1}
+    def _case(self, expression: Expression, log: DropLog) -> Case:
+        return Case(
+            design=self.design,
+            values=expression.as_frame(),
+            facts=expression.facts,
+            depths=expression.depths,
+            seed=self.seed,
+            log=log,
+            expression=expression,
+            takes_weights=False,
+            sums_genes=self.directional,
+        )
+
+    def _test(
+        self, values: Floats, hypothesis: Hypothesis, contrast: Contrast, case: Case
+    ) -> tuple[Trial, Outcome]:
+        assert case.sets is not None
+        self.guards.check(contrast, case)
+        comparison = Comparison.of(values, hypothesis, from_counts=case.depths is not None)
+        if self.measures_subjects:
+            comparison = self.guards.evened_out(comparison, contrast, case)
+        trial, outcome = self.evaluate(comparison, case.sets)
+        for name, value in outcome.safeguards.items():
+            case.record(name, contrast, value)
+        return trial, outcome
 
 
 def _usable(expression: Expression, log: DropLog) -> tuple[Floats, pd.Index]:
@@ -143,9 +158,11 @@ def _record_idle(
     """Records the samples of each block that adds nothing to an estimate within blocks."""
     idle = np.bincount(blocks, np.abs(hypothesis.direction))[blocks] < TOLERANCE
     alone = np.bincount(blocks)[blocks] == 1
-    log.add("sample", samples[alone], f"alone in its block, so no use to {contrast}")
+    log.add(
+        "sample", samples[alone], f"alone in its block, so no use to {contrast}", code=IDLE_IN_BLOCK
+    )
     reason = f"its block adds nothing to the estimate of {contrast}, only to that of the error"
-    log.add("sample", samples[idle & ~alone], reason)
+    log.add("sample", samples[idle & ~alone], reason, code=IDLE_IN_BLOCK)
 
 
 def table_rows(contrast: str, sets: MatchedSets, outcome: Outcome, log: DropLog) -> pd.DataFrame:
@@ -155,6 +172,11 @@ def table_rows(contrast: str, sets: MatchedSets, outcome: Outcome, log: DropLog)
     undefined = lost.any(axis=1).to_numpy()
     reason = "too few genes, or too little variation, inside or outside the set"
     if undefined.all():
-        raise CannotAnalyse(f"no set has a statistic: there are {reason}")
-    log.add("gene_set", sets.names[undefined], f"no statistic for {contrast}: {reason}")
+        raise CannotAnalyse(f"no set has a statistic: there are {reason}", code="no_statistic")
+    log.add(
+        "gene_set",
+        sets.names[undefined],
+        f"no statistic for {contrast}: {reason}",
+        code="no_statistic",
+    )
     return table[~undefined]

@@ -13,7 +13,8 @@ from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.kinds import Kind
 from cytepool.design.design import Design
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.depth.diagnosis import Depth
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.choice import Depth
 from cytepool.set_tests.base import PERMUTATIONS, GeneSetTest
 from cytepool.set_tests.methods import competitive, multivariate, self_contained
 from cytepool.set_tests.methods.camera_fry import Camera, Fry
@@ -68,6 +69,7 @@ def gene_set_test(
     expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
+    safeguards: Sequence[Safeguard] | None = None,
     as_in_r: bool = False,
     values_are: Kind | None = None,
     threads: int | None = None,
@@ -113,9 +115,12 @@ def gene_set_test(
         findings. "auto" thins a cube's cell type to equal depth if a contrast's sides
         differ in it, "adjust" thins every cell type, and "ignore" none. Thinning cannot even out
         cells, so a contrast that then rests on a few samples with few cells is refused.
+    safeguards
+        A list of `Safeguard` objects, in place of `default_safeguards`.
     as_in_r
-        Gives R's numbers: camera takes a correlation of 0.01, unequal variances are not allowed
-        for, `depth` "auto" means "ignore", and `adjust` "contrast" means "cell_type".
+        Gives R's numbers, as ``safeguards=[]`` does: camera takes a correlation of 0.01, unequal
+        variances are not allowed for, `depth` "auto" means "ignore", and `adjust` "contrast" means
+        "cell_type".
     values_are
         What a matrix holds: "counts", "linear", "log" or "cells". By default that is judged from
         the values.

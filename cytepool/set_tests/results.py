@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytepool._common.labels import count
+from cytepool._common.errors import Phrase, cite
+from cytepool._common.labels import count, range_of
 from cytepool._storage.classes import saved
+from cytepool.inference.depth import describe_depth
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.inference.results.legend import mean_meanings
 from cytepool.inference.results.result import SIGNIFICANT, Result
-from cytepool.inference.safeguards.depth.diagnosis import describe_depth
+from cytepool.set_tests.parts.resampling import ROTATIONS
 
+LANGSRUD = "Langsrud (2005), Statistics and Computing 15:53"
 BLOCK_SENTENCES = {
     "compared within blocks": "The samples were compared within their blocks.",
     "each block averaged": "Each block was averaged, and the blocks were compared.",
@@ -73,15 +76,27 @@ class GeneSetTestResult(Result):
         effects = sign * super().effects().abs()
         return effects if self.details["directional"].all() else effects * np.nan
 
+    def describe_test(self) -> list[str]:
+        sentences = super().describe_test()
+        if "draws" in self.details:
+            for null, draws in self.details.groupby("null")["draws"]:
+                paper = cite(LANGSRUD if null == ROTATIONS else "")
+                sentences.append(Phrase(f"P-values came from {range_of(draws)} {null}", paper, "."))
+        if self.model.number is not None:
+            sentences.append(f"The null hypothesis was that {self.model.null_hypothesis}.")
+        return sentences
+
     def own_meanings(self) -> dict[str, str]:
-        own = {}
+        changed = {}
         if "statistic" in self.details:
             words = "; ".join(self.details["statistic"].unique())
-            own["statistic"] = f"The number by which the test sums up the set's genes: {words}."
+            changed["statistic"] = f"The number by which the test sums up the set's genes: {words}."
         if not self.details["directional"].all():
-            own["direction"] = f"{MEANINGS['direction']} This describes the set, and is not tested."
+            changed["direction"] = (
+                f"{MEANINGS['direction']} This describes the set, and is not tested."
+            )
         values = "the log expression of the set's genes (by their weights and signs, if any)"
-        return MEANINGS | mean_meanings(values) | own
+        return MEANINGS | mean_meanings(values) | changed
 
     def note_lines(self) -> list[str]:
         lines = self.model.summary_lines()
@@ -90,9 +105,9 @@ class GeneSetTestResult(Result):
             place = [row["cell_type"]] if "cell_type" in row else []
             place += [row["contrast"]] if len(self.contrasts) > 1 else []
             places.setdefault(_how_tested(row), []).append(", ".join(place))
-        for words, own in places.items():
+        for words, alike in places.items():
             if words:
-                lines.append(f"{'; '.join(own)}: {words}" if len(places) > 1 else words)
+                lines.append(f"{'; '.join(alike)}: {words}" if len(places) > 1 else words)
         if not self.details["directional"].all():
             lines.append("The direction describes a set, and is not tested.")
         if "fdr" in self.tests:
@@ -108,7 +123,7 @@ def _how_tested(row: dict[str, Any]) -> str:
     """A row of `details`, in sentences."""
     sentences = [BLOCK_SENTENCES[row["blocks"]]] if row.get("blocks") else []
     if "draws" in row:
-        draws = f"{'all ' * row['exhaustive']}{row['draws']:,} {row['null']}"
+        draws = f"{'all ' if row['exhaustive'] else ''}{row['draws']:,} {row['null']}"
         sentences.append(f"Each set was judged against {draws}.")
     if "smallest_p_value" in row:
         sentences.append(f"The smallest possible p-value is {row['smallest_p_value']:.2g}")

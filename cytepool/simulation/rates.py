@@ -17,14 +17,14 @@ from cytepool._common.parallel import chunks, run_each
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.genes.matching import match_sets
-from cytepool.inference.linear.fit import contrasts_fit, fit_linear_model
-from cytepool.inference.linear.moderation import moderated_statistics
+from cytepool.inference.comparison.fits import Comparison
+from cytepool.inference.comparison.hypothesis import hypothesis_of
+from cytepool.inference.linear.fit import Features, contrasts_fit, fit_features
+from cytepool.inference.moderation import moderated_statistics
 from cytepool.inference.results.result import Result
 from cytepool.scoring.cell_type import score_cell_type
 from cytepool.scoring.scorer import Scorer
 from cytepool.set_tests.base import GeneSetTest, check_permutations
-from cytepool.set_tests.comparison.fits import Comparison
-from cytepool.set_tests.comparison.hypothesis import hypothesis_of
 from cytepool.set_tests.functions import as_test
 from cytepool.set_tests.parts.trial import Sampling
 from cytepool.simulation.experiments import TESTED, Experiment
@@ -165,7 +165,9 @@ def _p_value(method: Any, experiment: Experiment, values: Floats) -> Any:
     if isinstance(method, Scorer):
         matrix = Expression(values, design.samples.index, experiment.genes)
         scores = score_cell_type(method, experiment.gene_sets, matrix, DropLog())
-        table = moderated_statistics(contrasts_fit(fit_linear_model(scores, design))).tests
+        table = moderated_statistics(
+            contrasts_fit(fit_features(Features.of_scores(scores), design))
+        ).tests
     elif isinstance(answer := method(*experiment.labelled(values)), Result):
         table = answer.tests
     else:

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import cytepool as cp
+from cytepool._common.errors import spelled
 
 
 @pytest.fixture
@@ -232,8 +233,8 @@ def test_the_fit_hook_gets_a_frame_of_scores_and_keeps_their_sizes(study):
 def test_an_error_carries_the_argument_that_it_concerns(study):
     with pytest.raises(ValueError, match="no sample has min_cells=500 cells") as caught:
         cp.limma_voom(study.cube, cp.Design(study.cube, "~ condition"), min_cells=500)
-    assert set(caught.value.arguments) == {"min_cells"}
-    assert "has <500> cells" in caught.value.spelled(lambda argument: f"<{argument.value}>")
+    marked = spelled(caught.value.text, lambda argument: f"<{argument.name} {argument.value}>")
+    assert "has <min_cells 500> cells" in marked
 
 
 def test_a_block_that_the_formula_holds_has_no_correlation(data, samples):

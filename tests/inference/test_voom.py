@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import cytepool as cp
-from cytepool.inference.count_model import CountModel, Counts
+from cytepool.inference.linear.negative_binomial import CountModel, Counts
 
 
 def acted(result):

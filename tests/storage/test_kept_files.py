@@ -116,8 +116,10 @@ def test_a_migration_applies_to_older_files_only(declare, tmp_path, monkeypatch)
         share: float
 
     declare(Example, share="share")(20.0).save(tmp_path / "old.nc")
-    from_percent = {"Example": lambda state: state.update(share=state["share"] / 100)}
-    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, from_percent])
+    current = migrations.format_version()
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", current + 1)
+    monkeypatch.setitem(migrations.MIGRATIONS, (current, "Example"), [])
+    migrations.upgrade(current, "Example")(lambda state: state.update(share=state["share"] / 100))
     Example(0.3).save(tmp_path / "new.nc")
     assert [load(tmp_path / name).share for name in ("old.nc", "new.nc")] == [0.2, 0.3]
 

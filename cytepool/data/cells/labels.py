@@ -90,7 +90,12 @@ def label_cells(
     kept = np.ones(len(labels[columns.sample[0]]), dtype=bool)
     for name, label in labels.items():
         if (lacking := kept & (label.codes < 0)).any():
-            log.add("cell", as_labels(obs.index[lacking], "cell"), f"no label in {name!r}")
+            log.add(
+                "cell",
+                as_labels(obs.index[lacking], "cell"),
+                f"no label in {name!r}",
+                code="no_label",
+            )
             kept &= ~lacking
         if not kept.any():
             raise ValueError(f"No cell of {source} has a label in {name!r}.")
@@ -214,7 +219,7 @@ def read_gene_names(
     named = pd.notna(names)
     if not named.all():
         unnamed = as_labels(cells.var.index[~named], "gene")
-        log.add("gene", unnamed, f"no name in {column!r}")
+        log.add("gene", unnamed, f"no name in {column!r}", code="no_label")
     labels = np.full(len(names), None, dtype=object)
     labels[named] = as_labels(names[named], "gene")
     if combine is None:

@@ -137,7 +137,9 @@ def _join_samples(tables: list[pd.DataFrame], columns: Columns, log: DropLog) ->
         return tables[0]
     stacked = pd.concat(tables, join="inner")
     partly_known = pd.concat([table[:0] for table in tables]).columns.difference(stacked.columns)
-    log.add("column", partly_known, "not a sample column of every source")
+    log.add(
+        "column", partly_known, "not a sample column of every source", code="not_in_every_source"
+    )
     first = ~stacked.index.duplicated()
     samples = {}
     for name in stacked:
@@ -162,7 +164,12 @@ def _join_samples(tables: list[pd.DataFrame], columns: Columns, log: DropLog) ->
                 "as after anndata.read_h5ad(path, backed='r').",
             )
         else:  # A fact about each source as a whole, such as its lane.
-            log.add("column", [name], "it differs between the sources of a sample")
+            log.add(
+                "column",
+                [name],
+                "it differs between the sources of a sample",
+                code="ambiguous_column",
+            )
     return pd.DataFrame(samples, index=as_labels(stacked.index[first], "sample"))
 
 
@@ -177,6 +184,6 @@ def join_genes(labels: Sequence[HasGenes], genes: str, log: DropLog) -> pd.Index
                     f"The sources share no gene: {own.name} has {listing(own.genes)}, "
                     f"and those before it have {listing(names)}."
                 )
-            log.add("gene", names[~shared], f"not in {own.name}")
+            log.add("gene", names[~shared], f"not in {own.name}", code="not_in_every_source")
             names = names[shared]
     return names

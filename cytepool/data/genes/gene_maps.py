@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
 from cytepool._common.labels import as_label, as_labels, count, listing
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import DropLog
@@ -25,6 +25,17 @@ _accession = re.compile(r"(ENS[A-Z]*[GTP]\d+|[NX][MRP]_\d+)(\.\d+(_\d+)?)?(_PAR_
 # A map that knows less of the data than this, or whose new names more of the data have already,
 # may list only the names that changed.
 FEW_KNOWN, MANY_NEW, ENOUGH_NEW = 0.1, 0.05, 20
+
+# By the code in `.dropped`: what became of the genes that got one name.
+MERGING = {
+    "merged_counts": "their counts are summed",
+    "merged_sum": "their values are summed",
+    "merged_mean": "their values are averaged",
+    "merged_max": "each sample has their largest value",
+    "merged_highest": "the one with the highest mean is used",
+    "merged_extreme": "the value furthest from zero is used",
+    "merged_once": "it is listed once",
+}
 
 
 class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
@@ -149,7 +160,7 @@ def new_names(
 ) -> pd.Series:
     """The new name of each gene that stays, by its position. The rest, and mergers, are logged.
 
-    `merging` says what becomes of the genes that share a name.
+    `merging` is the code in `MERGING` for what becomes of the genes that share a name.
     """
     check_choice("unmapped", unmapped, [None, "drop", "keep"])
     old = pd.Series(genes, dtype=object)
@@ -161,17 +172,32 @@ def new_names(
     if unmapped == "keep":
         new = new.reindex(old.index).where(n_found == 1, old)
     else:
-        log.add("unmapped identifier", old[n_found == 0], f"it has no name in {gene_map.name}")
+        log.add(
+            "unmapped identifier",
+            old[n_found == 0],
+            f"it has no name in {gene_map.name}",
+            code="unmapped",
+        )
     doubtful = old.index[(n_found > 1) | ((n_listed > 0) & (listed != found))]
+    ambiguous = "its new name is ambiguous"
     reasons = (
-        f"{gene_map.name} leads it to {listing(listed[at])}, "
-        + ("but it keeps its own name" if at in new.index else "so it is left out")
+        Phrase(
+            advice(f"{gene_map.name} leads it to {listing(listed[at])}", instead=ambiguous),
+            ", but it keeps its own name" if at in new.index else ", so it is left out",
+        )
         for at in doubtful
     )
-    log.add("ambiguous identifier", old[doubtful], reasons)
+    log.add("ambiguous identifier", old[doubtful], reasons, code="ambiguous_name")
     shared, sizes = new[new.duplicated(keep=False)], new.value_counts().to_dict()
-    reasons = (f"one of {sizes[name]:,} that became {name!r}: {merging}" for name in shared)
-    log.add("merged identifier", old[shared.index], reasons)
+    several = "several stand for one gene, so "
+    reasons = (
+        Phrase(
+            advice(f"one of {sizes[name]:,} that became {name!r}: ", instead=several),
+            MERGING[merging],
+        )
+        for name in shared
+    )
+    log.add("merged identifier", old[shared.index], reasons, code=merging)
     if not len(new):
         raise ValueError(
             f"Every gene has several names in {gene_map.name}, or none, so none would be left."

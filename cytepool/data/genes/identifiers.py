@@ -55,7 +55,7 @@ def _record_near_misses(absent: pd.Index, unused: pd.Index, log: DropLog) -> Non
     alike |= {part.lower(): name for name in names if "///" in name for part in name.split(" /// ")}
     near = {gene: alike[gene.lower()] for gene in absent.tolist() if gene.lower() in alike}
     reasons = (f"the data have only {name!r}, which may be another gene" for name in near.values())
-    log.add("set_gene", list(near), reasons)
+    log.add("set_gene", list(near), reasons, code="spelled_otherwise")
 
 
 def _other_spellings(absent: pd.Index, genes: pd.Index) -> dict[str, str]:

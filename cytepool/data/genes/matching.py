@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Integers
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.genes.gene_sets import GeneSets, pair_bases
@@ -206,22 +206,41 @@ def match_sets(
     sizes = matched.sizes
     too_large = sizes > (np.inf if max_size is None else max_size)
     too_small = sizes < min_size
-    for outside, limit in (
-        (too_small, f"min_size={min_size}"),
-        (too_large, f"max_size={max_size}"),
-    ):
-        reasons = (f"{count(size, 'gene')} matched, with {limit}" for size in sizes[outside])
-        log.add("gene_set", matched.names[outside], reasons)
+    _record_sizes(matched, too_small, Argument("min_size", min_size), log)
+    _record_sizes(matched, too_large, Argument("max_size", max_size), log)
     if (too_small | too_large).all():
         raise CannotAnalyse(
-            "no gene set has between ",
-            Argument("min_size", min_size),
-            " and ",
-            Argument("max_size", max_size),
+            "no gene set has ",
+            advice(
+                "between ",
+                Argument("min_size", min_size),
+                " and ",
+                Argument("max_size", max_size),
+                instead="an allowed number",
+            ),
             f" of the {count(len(genes), 'gene')} kept; the sets matched {sizes.min()} to "
             f"{sizes.max()}",
+            code="no_set_in_range",
         )
     return matched.subset(~(too_small | too_large))
+
+
+def _record_sizes(sets: MatchedSets, outside: Flags, limit: Argument, log: DropLog) -> None:
+    """Records the sets that lie `outside` one of the limits on their size."""
+    if not outside.any():
+        return
+    sizes = sets.sizes[outside].tolist()
+    if sizes[0] > limit.value:
+        code, in_general = "too_many_genes", f"more than {limit.value} of their genes"
+    elif limit.value == 1:
+        code, in_general = "too_few_genes", "none of their genes was usable"
+    else:
+        code, in_general = "too_few_genes", f"fewer than {limit.value} of their genes were usable"
+    reasons = {
+        size: Phrase(advice(f"{count(size, 'gene')} matched, with ", limit, instead=in_general))
+        for size in set(sizes)
+    }
+    log.add("gene_set", sets.names[outside], map(reasons.__getitem__, sizes), code=code)
 
 
 def _sort_within_sets(

@@ -1,6 +1,7 @@
 """Gives the genes of a frame, a ranking or a list new names."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -10,18 +11,12 @@ from cytepool._common.checks import check_choice
 from cytepool._common.labels import as_labels
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_maps import GeneMap, GeneMapLike, Unmapped, as_gene_map, new_names
 from cytepool.data.kinds import judge
-from cytepool.data.matrices import as_expression, combine_genes, log_renaming, mark_renaming
+from cytepool.data.matrices import as_expression, combine_genes
 
 Combine: TypeAlias = Literal["sum", "mean", "max", "highest", "extreme"] | None
-MERGING = {
-    "sum": "their values are summed",
-    "mean": "their values are averaged",
-    "max": "each sample has their largest value",
-    "highest": "the one with the highest mean is used",
-    "extreme": "the value furthest from zero is used",
-}
 
 
 @overload
@@ -71,7 +66,8 @@ def rename_genes(
         check_choice("combine", combine, [None, "sum"])
         return data.rename_genes(gene_map, unmapped=unmapped)
     log, gene_map = DropLog(), as_gene_map(gene_map)
-    log_renaming(data, log)
+    facts = Facts.of(data)
+    facts.log_renaming(log)
     if isinstance(data, pd.DataFrame):
         renamed = _frame(data, gene_map, combine, unmapped, log)
     elif isinstance(data, pd.Series) and _is_ranking(data):
@@ -79,7 +75,7 @@ def rename_genes(
     elif isinstance(data, list | tuple | set | pd.Index | pd.Series | np.ndarray):
         check_choice("combine", combine, [None])
         genes = as_labels(sorted(data, key=str) if isinstance(data, set) else data, "gene").unique()
-        new = new_names(genes, gene_map, unmapped, "it is listed once", log)
+        new = new_names(genes, gene_map, unmapped, "merged_once", log)
         renamed = pd.Series(new.unique(), dtype=object, name="gene")
     else:
         raise TypeError(
@@ -87,8 +83,7 @@ def rename_genes(
             f"list of genes; got {type(data).__name__}. For cells, rename their Cube, or rename "
             "the sets instead, with gene_sets.rename_genes(gene_map.reversed())."
         )
-    renamed.attrs = dict(getattr(data, "attrs", {}))
-    mark_renaming(renamed, log.frame())
+    renamed.attrs = getattr(data, "attrs", {}) | replace(facts, renaming=log.frame()).as_attrs()
     return renamed
 
 
@@ -125,7 +120,7 @@ def _frame(
         kind = judge(matrix.values, matrix.samples).kind
         is_log = kind == "log" or (kind == "cells" and (matrix.values % 1 > 0).any())
         combine = "highest" if is_log else "sum"
-    new = new_names(genes, gene_map, unmapped, MERGING[combine], log)
+    new = new_names(genes, gene_map, unmapped, f"merged_{combine}", log)
     values = pd.DataFrame(matrix.values, data.index)
     if combine == "highest":
         new = _best(new, values.mean(), genes)
@@ -138,7 +133,7 @@ def _ranking(
 ) -> pd.Series:
     check_choice("combine", combine, ["mean", "extreme"])
     genes, values = as_labels(data.index, "gene"), pd.to_numeric(data).reset_index(drop=True)
-    new = new_names(genes, gene_map, unmapped, MERGING[combine], log)
+    new = new_names(genes, gene_map, unmapped, f"merged_{combine}", log)
     if combine == "extreme":
         new = _best(new, values.abs(), genes)
     return values[new.index].groupby(as_labels(new, "gene"), sort=False).mean()

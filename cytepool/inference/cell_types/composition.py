@@ -11,7 +11,7 @@ from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_flag
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, cite
 from cytepool._common.labels import count
 from cytepool._storage.classes import saved
 from cytepool.data.cell_types import CellType
@@ -19,10 +19,11 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
+from cytepool.inference.depth import MODERATE_RATIO
 from cytepool.inference.limma import Limma
+from cytepool.inference.results.linear_models import describe_models, moderated_places
 from cytepool.inference.results.result import Result
-from cytepool.inference.safeguards.depth.diagnosis import MODERATE_RATIO
-from cytepool.inference.safeguards.depth.thinning import common_depth
+from cytepool.inference.safeguards.thinning import common_depth
 
 EFFECTS = {"logit": "Change in the log odds", "asin": "Change in arcsin √share"}
 # A count above this is as good as its expectation, for the mean of a smooth function of it.
@@ -56,6 +57,21 @@ class CompositionResult(Result):
     @property
     def feature(self) -> str:
         return "cell_type"
+
+    def describe_test(self) -> list[str]:
+        scale = "log odds" if self.settings["transform"] == "logit" else "arcsine square roots"
+        transformed = Phrase(
+            f"Each cell type's share of a sample's cells was transformed to {scale}, as in "
+            "propeller",
+            cite("Phipson et al. (2022), Bioinformatics 38:4720"),
+            ".",
+        )
+        common = "In a step of CytePool's own, these were taken at a common number of cells."
+        return [
+            transformed,
+            *([] if self.settings["as_in_r"] else [common]),
+            *describe_models("The values", moderated_places(self), robust=self.settings["robust"]),
+        ]
 
     def note_lines(self) -> list[str]:
         return [
@@ -126,7 +142,7 @@ def composition_test(
     sides = _side_shares(shares, model, design)
     table = table if sides is None else table.merge(sides, how="left")
     dropped = tested.dropped.replace({"kind": {"gene": "cell_type"}})
-    own = {
+    changed = {
         "tests": table,
         "method": "composition_test",
         "settings": {
@@ -135,13 +151,13 @@ def composition_test(
             "as_in_r": as_in_r,
             "adjust": "contrast",
         }
-        | {name: tested.settings[name] for name in ("formula", "block")},
+        | {name: tested.settings[name] for name in ("safeguards", "formula", "block")},
         "dropped": join_dropped([cube.dropped, log.frame(), dropped]),
         "effect_name": EFFECTS[transform],
         "values_are": None,
     }
     common = {field.name: getattr(tested, field.name) for field in fields(Result)}
-    return CompositionResult(shares=shares, **common | own)
+    return CompositionResult(shares=shares, **common | changed)
 
 
 def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
@@ -155,8 +171,8 @@ def _cell_numbers(cube: Cube, design: Design, log: DropLog) -> pd.DataFrame:
             ".",
         )
     counts = counts[design.keeps(counts.index, log)]
-    log.add("sample", counts.index[~counts.any(axis=1)], "no cells")
-    log.add("cell_type", counts.columns[~counts.any()], "no sample has such cells")
+    log.add("sample", counts.index[~counts.any(axis=1)], "no cells", code="no_cells")
+    log.add("cell_type", counts.columns[~counts.any()], "no sample has such cells", code="no_cells")
     counts = counts.loc[counts.any(axis=1), counts.any()]
     if counts.shape[1] < 2:
         raise ValueError(
@@ -208,15 +224,15 @@ def _transformed(
 def _at_common_size(counts: Integers, common: int, transform: str) -> Floats:
     """Each value's mean over all draws of `common` of its sample's cells, if that has more."""
     values = np.empty(counts.shape)
-    for row, own in zip(values, counts, strict=True):
-        total, size = own.sum(), min(own.sum(), common)
-        expected = own * size / total
-        row[:] = _transformed(expected, size, common, len(own), transform)
+    for row, cells in zip(values, counts, strict=True):
+        total, size = cells.sum(), min(cells.sum(), common)
+        expected = cells * size / total
+        row[:] = _transformed(expected, size, common, len(cells), transform)
         few = np.minimum(expected, size - expected) < LARGE_COUNT
         drawn = np.arange(size + 1)
         drawn = drawn[np.minimum(drawn, size - drawn) <= 2 * LARGE_COUNT]
-        chances = np.exp(scipy.stats.hypergeom.logpmf(drawn, total, own[few, None], size))
-        row[few] = chances @ _transformed(drawn, size, common, len(own), transform)
+        chances = np.exp(scipy.stats.hypergeom.logpmf(drawn, total, cells[few, None], size))
+        row[few] = chances @ _transformed(drawn, size, common, len(cells), transform)
     # A type that no sample varies in must not vary by rounding error.
     return values.round(10)
 

@@ -61,7 +61,7 @@ def levels_by_cell_type(
         for pair, found in zip(pairs, measured, strict=True):
             for side, (own, other) in enumerate([pair, pair[::-1]]):
                 if isinstance(found, CannotAnalyse):
-                    obstacles[own.name][other.name] = str(found)
+                    obstacles[own.name][other.name] = found.text
                     continue
                 genes[own.name] |= found.genes
                 levels = found.levels[::-1] if side else found.levels
@@ -77,14 +77,24 @@ def levels_by_cell_type(
         if not found:
             alike = dict.fromkeys(lost.values())
             names = (", ".join(n for n in lost if lost[n] == reason) for reason in alike)
-            raise CannotAnalyse("; ".join(map("beside {}, {}".format, names, alike)))
+            raise CannotAnalyse(
+                "; ".join(map("beside {}, {}".format, names, alike)), code="no_other_cell_type"
+            )
         untested = [
             n for n in measurer.design.contrasts if n not in {m.contrast.name for m in found}
         ]
-        log.add("contrast", untested, "the samples that it shares with another type cannot test it")
-        log.add("comparison", [f"{own.name} with {name}" for name in lost], lost.values())
+        log.add(
+            "contrast",
+            untested,
+            "the samples that it shares with another type cannot test it",
+            code="too_few_shared_samples",
+        )
+        pairs = [f"{own.name} with {name}" for name in lost]
+        log.add("comparison", pairs, lost.values(), code="too_few_shared")
         alone = chosen.samples.index[own.samples & (others == 0)]
-        log.add("sample", alone, "it has no other cell type to compare with")
+        log.add(
+            "sample", alone, "it has no other cell type to compare with", code="no_other_cell_type"
+        )
         rows = samples[own.name]
         sizes = 1 / (1 / own.totals[rows] + 1 / others[rows])
         return Levels(found, rows, genes[own.name], sizes)

@@ -1,7 +1,7 @@
 """Which gene sets are higher in a cell type than in the others?"""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
 from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.genes.matching import MatchedSets, match_sets
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
 from cytepool.design.columns import as_covariate
 from cytepool.design.design import Design
@@ -27,13 +28,14 @@ from cytepool.inference.cell_types.counts import (
     choose_counts,
     open_study,
 )
-from cytepool.inference.cell_types.moderation import LevelsOfSets, moderated_by_noise
 from cytepool.inference.cell_types.results import MarkerResult
-from cytepool.inference.linear.fit import contrasts_fit, fit_linear_model
+from cytepool.inference.linear.fit import Features, contrasts_fit, fit_features
+from cytepool.inference.moderation import moderated_by_noise
 from cytepool.inference.results.driver import CellTypeResult, run_test
 from cytepool.inference.results.groups import GROUP_COLUMNS
-from cytepool.inference.results.replicates import names_subjects
 from cytepool.inference.results.tables import FAMILIES, Adjust
+from cytepool.inference.safeguards.choice import choose_guards
+from cytepool.inference.safeguards.replicates import names_subjects
 
 CONTRAST = "cell type - others"
 # Added to all levels, whose mean over the types is 1, so that a ratio to nothing is finite.
@@ -97,7 +99,12 @@ def marker_pathways(
 
     # A marker may be absent from all other types, so a gene is lost only if every type lacks it.
     genes = np.any([own.genes for own in chosen.values()], axis=0)
-    log.add("gene", cube.genes[~genes], "too few counts for the expression filter in every type")
+    log.add(
+        "gene",
+        cube.genes[~genes],
+        "too few counts for the expression filter in every type",
+        code="filtered",
+    )
     sets = match_sets(given, cube.genes[genes], log, min_size=min_size, max_size=max_size)
     dropped = chosen.dropped
     dropped = dropped[(dropped["kind"] != "gene") | dropped["cell_type"].isna()]
@@ -107,23 +114,25 @@ def marker_pathways(
     tester = MarkerTester(sets, study.samples.index, subjects, block, direction, min_effect)
     settings: dict[str, Any] = {"direction": direction, "min_effect": min_effect}
     settings |= {"min_size": min_size, "max_size": max_size, "min_cells": min_cells}
-    settings |= {"expression_filter": plain(expression_filter), "adjust": adjust, "as_in_r": False}
-    result = run_test(
+    settings |= {"expression_filter": plain(expression_filter), "adjust": adjust, "block": block}
+    return run_test(
         MarkerResult,
         ByCellType(comparisons, chosen.samples, join_dropped([dropped, log.frame()])),
         tester,
         method="marker_pathways",
         settings=settings,
+        methods=MethodsText(
+            data=selection.methods_text(study.values()), set_sizes=(min_size, max_size)
+        ),
+        guards=choose_guards(),
         design=None,
         executor=executor,
-        other_fields=lambda _: {"effect_name": "log₂ ratio to the other cell types"},
-    )
-    return replace(
-        result,
-        settings=result.settings | {"block": block},
-        contrasts={CONTRAST: "each cell type against the mean of the others"},
-        directions={CONTRAST: HIGHER},
-        titles={CONTRAST: "each cell type vs the others"},
+        other_fields=lambda _: {
+            "effect_name": "log₂ ratio to the other cell types",
+            "contrasts": {CONTRAST: "each cell type against the mean of the others"},
+            "directions": {CONTRAST: HIGHER},
+            "titles": {CONTRAST: "each cell type vs the others"},
+        },
     )
 
 
@@ -221,20 +230,32 @@ class MarkerTester:
     min_effect: float
 
     def __call__(self, comparison: Comparison, log: DropLog) -> CellTypeResult:
-        log.add("sample", self.samples[comparison.alone], "it has no other cell type")
+        log.add(
+            "sample",
+            self.samples[comparison.alone],
+            "it has no other cell type",
+            code="no_other_cell_type",
+        )
         ratios = self._log_ratios(comparison)
         sides = (
             side[comparison.compared].mean(axis=0) for side in (comparison.own, comparison.others)
         )
         reads = np.maximum(*sides) * comparison.depths
         counted = reads >= MIN_READS
-        log.add("gene_set", self.sets.names[~counted], "too few reads to tell its level from zero")
+        log.add(
+            "gene_set",
+            self.sets.names[~counted],
+            "too few reads to tell its level from zero",
+            code="too_few_reads",
+        )
         if not counted.any():
-            raise CannotAnalyse("every set has too few reads to tell its level from zero")
+            raise CannotAnalyse(
+                "every set has too few reads to tell its level from zero", code="too_few_reads"
+            )
         ratios, sets = ratios.loc[:, counted], self.sets.subset(counted)
         ones = pd.DataFrame({"mean": 1.0}, ratios.index)
         design = Design.from_matrix(ones, contrasts={CONTRAST: [1]})
-        fit = fit_linear_model(LevelsOfSets(ratios, sets), design, values_are="log")
+        fit = fit_features(Features(ratios, sets), design)
         noise = pd.Series(len(ratios) / reads[counted] + GENE_VARIANCE / sets.sizes, sets.names)
         tested = moderated_by_noise(contrasts_fit(fit), noise, self.min_effect)
         log.extend(tested.dropped)
@@ -260,7 +281,8 @@ class MarkerTester:
         if len(set(subjects)) < 2:
             raise CannotAnalyse(
                 f"there are no replicates: {count(len(set(subjects)), self.block or 'sample')} "
-                "has it beside another cell type, and a test needs two"
+                "has it beside another cell type, and a test needs two",
+                code="no_replicates",
             )
         own, others = (
             pd.DataFrame(side[comparison.compared] + LOWEST_LEVEL).groupby(subjects).mean()

@@ -71,7 +71,9 @@ class PairMeasurer:
         model = self.design.model(self.samples[samples])
         testable = model.testable(self.design.contrasts, DropLog())
         if not model.df_residual:
-            raise CannotAnalyse("the samples that have both leave the design no replicates")
+            raise CannotAnalyse(
+                "the samples that have both leave the design no replicates", code="no_replicates"
+            )
         return model.basis @ model.in_basis(np.vstack([own.rows for own in testable])).T
 
 
@@ -98,7 +100,7 @@ def _shared_counts(
     """
     samples, genes = np.flatnonzero(first.samples & second.samples), first.genes & second.genes
     if not len(samples):
-        raise CannotAnalyse("no sample has enough cells of both")
+        raise CannotAnalyse("no sample has enough cells of both", code="too_few_shared_samples")
     counts = np.empty((2, genes.sum(), len(first.samples)), np.float32)
     for shared, own in zip(counts, (first, second), strict=True):
         # Unless it may clip, `take` works on a copy.
@@ -113,7 +115,8 @@ def _shared_counts(
     if genes.sum() < MIN_SHARED_GENES:
         raise CannotAnalyse(
             f"too few genes have enough counts in both: {count(genes.sum(), 'gene')}, where "
-            f"{MIN_SHARED_GENES} are needed"
+            f"{MIN_SHARED_GENES} are needed",
+            code="too_few_shared_genes",
         )
     return samples, genes, counts, by_sample, by_gene
 

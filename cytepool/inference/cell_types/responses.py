@@ -13,26 +13,27 @@ from cytepool._common.checks import check_choice, check_number, check_whole
 from cytepool._common.labels import locate
 from cytepool._common.summary import plain
 from cytepool._common.threads import at_most
-from cytepool.data.cell_types import choose_cell_type
+from cytepool.data.cell_types import ByCellType, choose_cell_type
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.matching import MatchedSets, match_sets
+from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
 from cytepool.design.design import Design, check_design
 from cytepool.inference.cell_types.counts import choose_counts, open_study
 from cytepool.inference.cell_types.levels import Levels, levels_by_cell_type, shared_levels
 from cytepool.inference.cell_types.mean_of_fits import MeanOfFits
-from cytepool.inference.cell_types.moderation import LevelsOfSets, moderated_by_noise
 from cytepool.inference.cell_types.pairs import PairMeasurer
 from cytepool.inference.cell_types.results import ResponseResult
-from cytepool.inference.linear.fit import LinearFit, estimate_contrasts, fit_linear_model
-from cytepool.inference.linear.moderation import ModeratedStatistics
+from cytepool.inference.depth import MODERATE_RATIO
+from cytepool.inference.linear.fit import Features, LinearFit, estimate_contrasts, fit_features
+from cytepool.inference.linear.size_weights import precision_weights
+from cytepool.inference.moderation import ModeratedStatistics, moderated_by_noise
 from cytepool.inference.results.driver import CellTypeResult, run_test, within_design
 from cytepool.inference.results.tables import FAMILIES, Adjust, adjust_and_sort
-from cytepool.inference.safeguards.depth.diagnosis import MODERATE_RATIO
-from cytepool.inference.safeguards.depth.weights import precision_weights
+from cytepool.inference.safeguards.choice import choose_guards
 
 EFFECT = "Difference of log₂ fold changes"
 # A set's genes are summed, so each needs far fewer reads than it would for a test of its own.
@@ -122,22 +123,40 @@ def compare_responses(
         )
         settings: dict[str, Any] = {"against": against, "min_size": min_size, "max_size": max_size}
         settings |= {"min_cells": min_cells, "expression_filter": plain(expression_filter)}
-        result = run_test(
+        compared = {name: part for name, part in levels.items() if name != against}
+
+        def other_fields(tested: ByCellType[CellTypeResult]) -> dict[str, Any]:
+            responses = tested.stack(lambda rows: rows.frames["responses"])
+            if against is not None:
+                of_against = tester.responses(levels[against]).assign(cell_type=against)
+                responses = pd.concat([responses, of_against], ignore_index=True)
+            # A direction speaks of the difference, and not of the response.
+            relative = f", relative to the same change in {against or 'the other cell types'}"
+            directions = {
+                name: higher and higher + relative for name, higher in design.directions.items()
+            }
+            return {
+                "responses": responses,
+                "shared": shared,
+                "directions": directions,
+                "effect_name": EFFECT,
+            }
+
+        return run_test(
             ResponseResult,
-            replace(levels, parts={name: own for name, own in levels.items() if name != against}),
+            replace(levels, parts=compared),
             tester.compare,
             method="compare_responses",
-            settings=settings | {"min_effect": min_effect, "adjust": adjust, "as_in_r": False},
+            settings=settings | {"min_effect": min_effect, "adjust": adjust},
+            methods=MethodsText(
+                data=selection.methods_text(study.values()), set_sizes=(min_size, max_size)
+            ),
+            guards=choose_guards(),
             design=design,
             executor=executor,
             threads=None,
-            other_fields=lambda _: {"shared": shared, "effect_name": EFFECT},
+            other_fields=other_fields,
         )
-    responses = result.responses
-    if against is not None:
-        of_against = tester.responses(levels[against]).assign(cell_type=against)
-        responses = pd.concat([responses, of_against], ignore_index=True)
-    return replace(result, responses=responses).relative_to(against or "the other cell types")
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,9 +218,9 @@ class Tester:
             f"no one cell type that can test {mean.contrast.name} shares {self.min_size} of its "
             "genes"
         )
-        log.add("gene_set", sets.names[~measured], reason)
+        log.add("gene_set", sets.names[~measured], reason, code="too_few_shared_genes")
         if not measured.any():
-            raise CannotAnalyse(f"every set is too small: {reason}")
+            raise CannotAnalyse(f"every set is too small: {reason}", code="too_few_shared_genes")
         return sets.subset(measured), mean.observed(places[measured])
 
     def _fit(
@@ -209,8 +228,8 @@ class Tester:
     ) -> LinearFit:
         """Without `weights`, samples of few reads weigh less, as far as the residuals show."""
         samples = self.samples[levels.samples]
-        labelled = LevelsOfSets(pd.DataFrame(values, samples, sets.names, copy=False), sets)
-        fit = partial(fit_linear_model, labelled, self.design, values_are="log")
+        labelled = Features(pd.DataFrame(values, samples, sets.names, copy=False), sets)
+        fit = partial(fit_features, labelled, self.design)
         if weights is None and levels.sizes.max() >= MODERATE_RATIO * levels.sizes.min():
             weights = precision_weights(fit(), pd.DataFrame({"counts": levels.sizes}, samples))
         return fit(weights=None if weights is None else weights.reindex(samples, fill_value=0))

@@ -1,13 +1,18 @@
 """What the comparisons of cell types return."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import pandas as pd
 
+from cytepool._common.errors import Argument, Phrase, advice, cite
 from cytepool._storage.classes import saved
+from cytepool.inference.results.linear_models import (
+    LIMMA,
+    describe_models,
+    describe_threshold,
+    moderated_places,
+)
 from cytepool.inference.results.result import SIGNIFICANT, Result
-from cytepool.inference.results.tables import positive_means
 
 
 @saved("ResponseResult", "responses", "shared")
@@ -38,16 +43,14 @@ class ResponseResult(Result):
             "Shared responses": (self.shared, "Tests of the cell types' mean response.", own),
         }
 
-    def relative_to(self, others: str) -> Self:
-        # The result with directions that speak of the difference, and not of the response.
-        directions = {
-            name: higher and f"{higher}, relative to the same change in {others}"
-            for name, higher in self.directions.items()
-        }
-        tests = self.table()
-        if "positive_means" in tests:
-            tests["positive_means"] = positive_means(tests["contrast"], directions)
-        return replace(self, tests=tests, directions=directions)
+    def describe_test(self) -> list[str]:
+        others = self.settings["against"] or "each of the other cell types"
+        return [
+            "A set's level was the logarithm of a weighted sum of its genes' counts. Its level in "
+            f"{others} was subtracted within each sample, over the genes that both express.",
+            *describe_models("These differences", moderated_places(self)),
+            *describe_threshold(self.settings["min_effect"]),
+        ]
 
     def own_meanings(self) -> dict[str, str]:
         others = self.settings["against"] or "the other cell types"
@@ -68,13 +71,24 @@ class ResponseResult(Result):
             "response and others_response show which.",
             "Only the genes that both cell types express are compared; the column coverage gives "
             "their share of each set.",
-            f"The mean response of the cell types is significant in {n_shared:,} of "
-            f"{len(self.shared):,} tests (see .shared).",
+            Phrase(
+                f"The mean response of the cell types is significant in {n_shared:,} of "
+                f"{len(self.shared):,} tests",
+                advice(" (", Argument("shared", words="see .shared"), ")"),
+                ".",
+            ),
         ]
         if against is None and len(self.cell_types) > 2:
             lines.append(
-                "A strong response in one cell type makes each of the others differ from the "
-                "rest. To compare with one cell type, name it as against."
+                Phrase(
+                    "A strong response in one cell type makes each of the others differ from the "
+                    "rest.",
+                    advice(
+                        " To compare with one cell type, name it ",
+                        Argument("as_against", words="as against"),
+                        ".",
+                    ),
+                )
             )
         return lines
 
@@ -90,6 +104,17 @@ class MarkerResult(Result):
     """
 
     compares_cell_types = True
+
+    def describe_test(self) -> list[str]:
+        sides = "one-sided " if self.settings["direction"] == "up" else ""
+        is_moderated = any(moderated_places(self).values())
+        sentence = Phrase(
+            "A set's expression in each cell type, as a weighted sum of its genes' counts, was "
+            f"compared with the mean of the same samples' other types by a {sides}",
+            Phrase("moderated t-test", cite(LIMMA)) if is_moderated else "t-test",
+            f", with each {self.settings['block'] or 'sample'} as one replicate.",
+        )
+        return [sentence, *describe_threshold(self.settings["min_effect"])]
 
     def own_meanings(self) -> dict[str, str]:
         return {

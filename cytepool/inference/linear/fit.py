@@ -1,7 +1,8 @@
 """The first two steps of limma: fit each feature, and estimate the contrasts."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,43 +12,55 @@ from cytepool._common.checks import check_number
 from cytepool._common.labels import count
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import CannotAnalyse, DropLog, join_dropped, summarize_dropped
+from cytepool.data.facts import Facts
 from cytepool.data.genes.matching import MatchedSets
 from cytepool.data.kinds import Kind, describe_kind
-from cytepool.data.matrices import (
-    BATCH_REMOVED,
-    SATURATES,
-    MatrixLike,
-    as_measurements,
-    feature_kind,
-)
+from cytepool.data.matrices import MatrixLike, as_measurements, feature_kind
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.design import Design, check_design
 from cytepool.design.sample_design import SampleDesign
 from cytepool.inference.linear.alignment import WeightsLike, aligned_weights, of_cell_type
 from cytepool.inference.linear.blocks import consensus_correlation
 from cytepool.inference.linear.least_squares import Batch, LeastSquares
+from cytepool.inference.linear.strata import MIN_DF, ErrorPart, Stratum
+from cytepool.scoring.cell_type import CellTypeScores
+from cytepool.scoring.scores import PathwayScores
 
 ENOUGH_FEATURES = 2000
 
 
-@runtime_checkable
-class ValuesOfSets(Protocol):
-    """A samples x sets `frame`, and the genes of its `sets`, by which repeated ones are known."""
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Checked values for a linear model: a samples x features frame, and what is known of it."""
+
+    frame: pd.DataFrame
+    sets: MatchedSets | None = None  # if the features are gene sets
+    facts: Facts = field(default_factory=Facts)
+
+    @classmethod
+    def of_scores(cls, scores: CellTypeScores) -> "Features":
+        return cls(scores.frame, scores.sets, scores.facts)
+
+    @classmethod
+    def of_matrix(
+        cls, data: object, values_are: Kind | None, log: DropLog, method: str
+    ) -> "Features":
+        """A user's frame, DataArray or AnnData. Values that `method` cannot test are refused."""
+        matrix = as_measurements(data, values_are, log, "feature")
+        assert matrix.judgement is not None
+        matrix.judgement.require([], method)
+        frame = replace(matrix, genes=matrix.genes.rename(feature_kind(data))).as_frame()
+        return cls(frame, None, replace(matrix.facts, values_are=matrix.judgement.mentioned))
 
     @property
-    def frame(self) -> pd.DataFrame: ...
-    @property
-    def sets(self) -> MatchedSets: ...
+    def distinct(self) -> pd.DataFrame:
+        """What is fitted: of the sets that matched the same genes, only the first."""
+        if self.sets is None or (first := self.sets.distinct()[0]).all():
+            return self.frame
+        return self.frame.loc[:, first]
 
-
-@runtime_checkable
-class ValuesByCellType(Protocol):
-    """Those of several cell types, as a `PathwayScores` has them."""
-
-    def of_cell_type(self, cell_type: str | None) -> ValuesOfSets: ...
-
-
-Fittable: TypeAlias = MatrixLike | ValuesOfSets
+    def without(self, samples: pd.Index) -> "Features":
+        return replace(self, frame=self.frame.drop(index=samples, errors="ignore"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,9 +94,8 @@ class LinearFit(Summarized):
     solver: LeastSquares
     in_basis: Floats
     values: Floats  # zero where one is missing
-    saturates: bool  # whether they are scores that level off towards -1 and 1
-    sets: MatchedSets | None = None  # with those that repeat a fitted one
-    values_are: Kind | None = None
+    facts: Facts
+    sets: MatchedSets | None  # with those that repeat a fitted one
 
     @property
     def n_genes(self) -> pd.Series | None:
@@ -105,9 +117,35 @@ class LinearFit(Summarized):
         values = self.solver.fitted(self.in_basis)
         return pd.DataFrame(values, index=self.model.samples, columns=self.mean.index, copy=False)
 
-    def of_sets(self, sets: MatchedSets | None) -> "LinearFit":
-        # The same fit, where its features are the distinct ones among these sets.
-        return replace(self, sets=sets)
+    def _of_features(self, features: Features) -> "LinearFit":
+        """The same fit with the labels and facts of `features`, which a subclass may have lost."""
+        name = features.frame.columns.name
+        by_feature = ("residual_variance", "df_residual", "mean")
+        renamed = {part: getattr(self, part).rename_axis(name) for part in by_feature}
+        return replace(self, facts=features.facts, sets=features.sets, **renamed)
+
+    def _stratum(self, stratum: Stratum) -> "LinearFit":
+        """The fit, with the residual variances and df of one stratum."""
+        if stratum == "all":
+            return self
+        if stratum not in self._strata:
+            part, features = ErrorPart(self.solver, stratum), self.mean.index
+            squares = np.square(part.residuals(self.values)).sum(axis=1)
+            # Rounding error must not pass for unequal degrees of freedom.
+            df = part.df().sum(axis=1).round(9)
+            df[df < MIN_DF] = 0
+            # What is left of a perfect fit is rounding error.
+            whole = (self.residual_variance * self.df_residual).to_numpy()
+            squares[~(squares > 1e-20 * whole) | (whole == 0)] = 0
+            variance = pd.Series(squares / np.where(df > 0, df, np.nan), features)
+            self._strata[stratum] = replace(
+                self, residual_variance=variance, df_residual=pd.Series(df, features)
+            )
+        return self._strata[stratum]
+
+    @cached_property
+    def _strata(self) -> dict[Stratum, "LinearFit"]:
+        return {}
 
     def refitted(self, solver: LeastSquares, values: Floats) -> "LinearFit":
         # The fit of other values for the same features, or with other weights.
@@ -123,7 +161,7 @@ class LinearFit(Summarized):
 
     def summary_lines(self) -> list[str]:
         size = f"{count(len(self.mean), 'feature')} on {count(len(self.model.rows), 'sample')}"
-        notes = [f"  {sentence}" for sentence in describe_kind(self.values_are)]
+        notes = [f"  {sentence}" for sentence in describe_kind(self.facts.values_are)]
         return [f"LinearFit: {size}", *notes, *summarize_dropped(self.dropped)]
 
 
@@ -171,7 +209,7 @@ class ContrastFit(Summarized):
 
 
 def fit_linear_model(
-    data: Fittable | ValuesByCellType,
+    data: PathwayScores | MatrixLike,
     design: Design,
     *,
     weights: WeightsLike | None = None,
@@ -208,26 +246,41 @@ def fit_linear_model(
     {'group[b] - group[a]': [5.0]}
     """
     check_design(design)
-    if isinstance(data, ValuesByCellType):
-        data, weights = data.of_cell_type(cell_type), of_cell_type(weights, cell_type)
+    log = DropLog()
+    if isinstance(data, PathwayScores):
+        data.require_testable()
+        features = Features.of_scores(data.of_cell_type(cell_type))
+        features = replace(features, facts=replace(features.facts, values_are=data.kind_to_mention))
+        weights = of_cell_type(weights, cell_type)
     elif cell_type is not None:
         raise ValueError(f"cell_type needs a PathwayScores; got {type(data).__name__}.")
-    sets = data.sets if isinstance(data, ValuesOfSets) else None
-    data = features_of(data)
-    if batch := getattr(data, "attrs", {}).get(BATCH_REMOVED):
+    else:
+        features = Features.of_matrix(data, values_are, log, "A linear model")
+    refuse_removed_batch(features.facts)
+    return fit_features(features, design, weights, correlation, log)
+
+
+def refuse_removed_batch(facts: Facts) -> None:
+    if batch := facts.batch_removed:
         raise ValueError(
             f"The effect of {batch} was removed from these scores, so a test would find too much. "
             f"Test the original scores, with {batch} in the formula."
         )
-    log = DropLog()
-    matrix = as_measurements(data, values_are, log, "feature")
+
+
+def fit_features(
+    given: Features,
+    design: Design,
+    weights: WeightsLike | None = None,
+    correlation: float | None = None,
+    log: DropLog | None = None,
+) -> LinearFit:
+    """`fit_linear_model` for values that have been checked."""
+    log, frame = log or DropLog(), given.distinct
     if len(design.dropped):
-        matrix = matrix.without(matrix.samples[~design.keeps(matrix.samples, log)])
-    assert matrix.judgement is not None
-    matrix.judgement.require([], "A linear model")
+        frame = frame[design.keeps(frame.index, log)]
     # A copy, since the fit outlives this call and the caller may go on to change the data.
-    values, samples = np.array(matrix.values, dtype=float), matrix.samples
-    features = matrix.genes.rename(feature_kind(data))
+    values, samples, features = np.array(frame.to_numpy(), dtype=float), frame.index, frame.columns
     table = design.samples
     if (features.get_indexer(table.index) >= 0).sum() > samples.isin(table.index).sum():
         raise ValueError("The data look transposed: samples go in rows, so pass data.T.")
@@ -237,11 +290,16 @@ def fit_linear_model(
     mean = values.mean(axis=0)
     if not weights.all():
         if not weights.any():
-            raise CannotAnalyse("every value is missing or has a weight of zero")
+            raise CannotAnalyse("every value is missing or has a weight of zero", code="no_values")
         rows = weights.any(axis=1)
         columns = np.broadcast_to(weights.any(axis=0), len(features))
-        log.add("sample", samples[~rows], "no values, or only weights of zero")
-        log.add(str(features.name), features[~columns], "no values, or only weights of zero")
+        log.add("sample", samples[~rows], "no values, or only weights of zero", code="no_values")
+        log.add(
+            str(features.name),
+            features[~columns],
+            "no values, or only weights of zero",
+            code="no_values",
+        )
         values, samples, features = values[:, columns], samples[rows], features[columns]
         mean, values = np.nanmean(values, axis=0), np.nan_to_num(values[rows])
         weights = weights[rows] if weights.shape[1] == 1 else weights[np.ix_(rows, columns)]
@@ -266,26 +324,10 @@ def fit_linear_model(
         correlation=correlation,
         dropped=log.frame(),
         model=model,
-        # Arithmetic on a frame of scores keeps its attributes, but not their range.
-        saturates=SATURATES in getattr(data, "attrs", ()) and np.abs(values).max() <= 1,
-        sets=sets,
-        values_are=matrix.judgement.mentioned,
+        facts=given.facts,
+        sets=given.sets,
         **_solved(solver, values, features),
     )
-
-
-def features_of(data: Any) -> Any:
-    """The samples x features that are fitted: of sets that matched the same genes, the first."""
-    if not isinstance(data, ValuesOfSets):
-        return data
-    return data.frame if (first := data.sets.distinct()[0]).all() else data.frame.loc[:, first]
-
-
-def fitted_samples(data: Fittable, design: Design, weights: WeightsLike | None) -> pd.Index:
-    """The samples that have a value with a weight, which are those that a fit uses."""
-    frame = features_of(data)
-    used = weights_by_value(weights, frame, design).any(axis=1)
-    return frame.index[used] if used.any() else frame.index
 
 
 def weights_by_value(weights: WeightsLike | None, frame: pd.DataFrame, design: Design) -> Floats:
@@ -343,10 +385,10 @@ def estimate_contrasts(fit: LinearFit, testable: list[Contrast]) -> ContrastFit:
     def fill(batch: Batch) -> None:
         covariances = batch.covariance(rows)
         for result, contrast, end in zip(results, testable, ends, strict=True):
-            own = slice(end - len(contrast.rows), end)
-            covariance = covariances[:, own, own]
+            span = slice(end - len(contrast.rows), end)
+            covariance = covariances[:, span, span]
             if contrast.is_joint:
-                result[batch.features] = _mean_square(estimates[batch.features, own], covariance)
+                result[batch.features] = _mean_square(estimates[batch.features, span], covariance)
             else:
                 result[batch.features] = np.sqrt(covariance[:, 0, 0])
 
@@ -354,7 +396,12 @@ def estimate_contrasts(fit: LinearFit, testable: list[Contrast]) -> ContrastFit:
     effect, error, mean_square, df = {}, {}, {}, {}
     for result, contrast, end in zip(results, testable, ends, strict=True):
         name, lost = contrast.name, np.isnan(result)
-        log.add(str(features.name), features[lost], f"too few values to estimate {name}")
+        log.add(
+            str(features.name),
+            features[lost],
+            f"too few values to estimate {name}",
+            code="not_estimable",
+        )
         if contrast.is_joint:
             mean_square[name], df[name] = result, len(contrast.rows)
         else:

@@ -1,5 +1,6 @@
 """Which prior the library fits, and which covariate it follows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,16 +40,16 @@ def limma_prior(df: Floats, *, trend: bool, robust: bool) -> Prior:
 
 @dataclass(frozen=True, eq=False)
 class PriorChoice:
-    """The arguments of `Limma` that decide the prior."""
+    """The arguments of `Limma` that decide the prior, and what its safeguards make of them."""
 
     trend: TrendLike
     robust: bool
     prior: Prior | None
-    as_in_r: bool
+    size_trend: bool  # whether "auto" is the sets' sizes, along a line
+    revise: Callable[[Prior], Prior]
 
     def __post_init__(self) -> None:
         check_flag("robust", self.robust)
-        check_flag("as_in_r", self.as_in_r)
         if isinstance(self.trend, str):
             check_choice("trend", self.trend, ["auto", False, True, "mean", SIZE])
         if not isinstance(self.prior, Prior | None):
@@ -59,17 +60,24 @@ class PriorChoice:
             raise ValueError("robust=True chooses a prior, so give it or prior=, not both.")
 
     def choose(self, fit: LinearFit) -> Prior:
-        """The prior that was given, or else R's with the safeguards."""
+        """The prior that was given, or else the library's."""
         if self.prior is not None:
             return self.prior
-        followed, df = self.followed(fit), fit.df_residual.to_numpy(dtype=float)
+        followed, df = self._followed(fit, self.size_trend), fit.df_residual.to_numpy(dtype=float)
         prior = limma_prior(df, trend=followed is not None, robust=self.robust)
-        if self.as_in_r or isinstance(prior, NoPrior):
-            return prior
-        return CappedPrior(SizePrior() if followed == SIZE and not self.robust else prior)
+        is_plain = not (self.robust or isinstance(prior, NoPrior))
+        prior = self.revise(
+            SizePrior() if self.size_trend and followed == SIZE and is_plain else prior
+        )
+        prior._is_default = True
+        return prior
 
-    def followed(self, fit: LinearFit, *, own_prior: bool = False) -> str | None:
-        """The name of the trend's covariate. A user's own prior gets one only on request."""
+    def is_default(self, prior: Prior) -> bool:
+        """Whether `choose` made this prior, and not the user or a subclass of `Limma`."""
+        return self.prior is None and prior._is_default
+
+    def _followed(self, fit: LinearFit, sizes_by_default: bool) -> str | None:
+        """The name of the trend's covariate."""
         trend = self.trend
         if isinstance(trend, bool | np.bool_ | None):
             return "mean" if trend else None
@@ -77,11 +85,12 @@ class PriorChoice:
             return str(getattr(trend, "name", None) or "covariate")
         if trend != "auto":
             return trend
-        return None if fit.n_genes is None or self.as_in_r or own_prior else SIZE
+        return SIZE if sizes_by_default and fit.sets is not None else None
 
-    def covariate(self, fit: LinearFit, *, own_prior: bool = False) -> pd.Series | None:
-        """The values of `followed`, by feature."""
-        name, features = self.followed(fit, own_prior=own_prior), fit.mean.index
+    def covariate(self, fit: LinearFit, prior: Prior) -> pd.Series | None:
+        """What `prior` follows, by feature. A user's own gets the sizes only if it needs them."""
+        sizes_by_default = self.size_trend if self.is_default(prior) else prior._needs_sizes
+        name, features = self._followed(fit, sizes_by_default), fit.mean.index
         if name is None:
             return None
         values = self.trend

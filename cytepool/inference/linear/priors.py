@@ -12,7 +12,8 @@ from scipy import optimize, special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_number
-from cytepool._common.summary import Configured
+from cytepool._common.errors import Phrase, advice, cite
+from cytepool._common.summary import Method
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.design.splines import spline_basis
 
@@ -30,11 +31,11 @@ class FittedPrior:
     def posterior(self, variances: Floats, df: Floats | float) -> Floats:
         """(d0 s0² + d s²) / (d0 + d); NaN where both d0 and d are zero."""
         total = np.add(df, self.df)
-        own_share = df / np.where(total > 0, total, np.nan)
-        return own_share * np.nan_to_num(variances) + (1 - own_share) * self.variance
+        weight = df / np.where(total > 0, total, np.nan)
+        return weight * np.nan_to_num(variances) + (1 - weight) * self.variance
 
 
-class Prior(Configured):
+class Prior(Method):
     """The base class of priors. Pass a subclass's instance as ``Limma(prior=...)``.
 
     Examples
@@ -43,6 +44,16 @@ class Prior(Configured):
     ...     def fit(self, variances, df, covariate):
     ...         return FittedPrior(variance=np.nanmedian(variances), df=4)
     """
+
+    _is_default = False  # whether the library chose it
+
+    @property
+    def _needs_sizes(self) -> bool:
+        return False
+
+    def methods_text(self) -> list[str]:
+        """The sentences for a methods paragraph, where the analyst chose this prior."""
+        return [Phrase(f"The prior was {self!r}", cite(self.citation), ".")]
 
     def fit(self, variances: Floats, df: Floats, covariate: Floats | None) -> FittedPrior:
         """Estimates the prior.
@@ -121,6 +132,8 @@ class SizePrior(ConstantPrior):
     scorer. Unlike a spline, a line cannot bend towards a few sets that share their genes.
     """
 
+    _needs_sizes = True
+
     def basis(self, covariate: Floats | None, known: np.ndarray) -> Floats:
         if covariate is None or covariate.min() <= 0:
             raise ValueError("SizePrior needs the sets' sizes: give trend='n_genes' as well.")
@@ -169,8 +182,12 @@ class CappedPrior(Prior):
 
     def __repr__(self) -> str:
         limits = {"max_df": np.inf, "extra_df": 2}
-        own = [f"{n}={getattr(self, n):g}" for n in limits if getattr(self, n) != limits[n]]
-        return f"{type(self).__name__}({', '.join([repr(self.prior), *own])})"
+        changed = [f"{n}={getattr(self, n):g}" for n in limits if getattr(self, n) != limits[n]]
+        return f"{type(self).__name__}({', '.join([repr(self.prior), *changed])})"
+
+    @property
+    def _needs_sizes(self) -> bool:
+        return self.prior._needs_sizes
 
     def limit(self, df: Floats) -> Floats:
         """The highest d0 for features with these residual degrees of freedom."""
@@ -201,8 +218,9 @@ def typical_variance(variances: Floats) -> float:
     median = float(np.median(variances))
     if median == 0:
         raise CannotAnalyse(
-            "most features have no residual variance, so no prior can be fitted; "
-            "leave out those that are constant, and check for repeated samples"
+            "most features have no residual variance, so no prior can be fitted",
+            advice("; leave out those that are constant, and check for repeated samples"),
+            code="no_variance",
         )
     return median
 

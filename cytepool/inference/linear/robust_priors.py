@@ -98,7 +98,10 @@ class UnequalDfPrior(Prior):
         known = df > 0
         variances, df = np.where(known, variances, 0), np.where(known, df, 1)
         if np.count_nonzero(variances) < 3:
-            raise CannotAnalyse("fewer than 3 features have a residual variance to fit a prior to")
+            raise CannotAnalyse(
+                "fewer than 3 features have a residual variance to fit a prior to",
+                code="too_few_features",
+            )
         first = _maximum_likelihood(variances, df, covariate, 1.0 * known)
         if not self.robust:
             return first

@@ -10,6 +10,8 @@ from cytepool._common.arrays import Floats
 from cytepool.inference.linear.least_squares import Batch, LeastSquares
 
 Stratum: TypeAlias = Literal["all", "between", "within"]
+# With fewer degrees of freedom than this, residuals say nothing of a variance.
+MIN_DF = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cytepool._common.errors import Phrase, advice, as_sentence
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
 
@@ -33,7 +34,7 @@ class StatisticalModel(Summarized, Stored):
     caveat: str
 
     def summary_lines(self) -> list[str]:
-        caveat = f"{self.caveat[:1].upper()}{self.caveat[1:]}."
+        caveat = as_sentence(self.caveat)
         if self.number is None:
             return [
                 f"This is no statistical test; it compares the set with {self.samples}.",
@@ -82,9 +83,10 @@ NO_GENE_ASSOCIATED = StatisticalModel(
 
 def model_of_scores(competitive: bool) -> StatisticalModel:
     """What limma tests, for scores that other genes enter (`competitive`) or do not."""
-    caveat = (
-        f"{'genes outside the set can move its score, and ' * competitive}where most genes change, "
-        "random sets are significant too; in Python, against_random_sets shows which sets stand out"
+    outside = "genes outside the set can move its score, and " if competitive else ""
+    caveat = Phrase(
+        f"{outside}where most genes change, random sets are significant too",
+        advice("; in Python, against_random_sets shows which sets stand out"),
     )
     null_hypothesis = "the set's mean score does not change with the contrast"
     return StatisticalModel(4 if competitive else 1, "subjects", null_hypothesis, True, caveat)

@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from cytepool.data.cell_types import ByCellType
-from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.dropped import OUTSIDE_THE_STUDY, DropLog, join_dropped
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.kinds import Kind as ValueKind
+from cytepool.data.methods_text import MethodsText
 from cytepool.design.design import Design
-from cytepool.inference.results.replicates import refuse_false_replicates
 from cytepool.inference.results.result import Result
-from cytepool.inference.results.samples import ONLY_IN_DESIGN, analysed_samples, column_checksum
+from cytepool.inference.results.samples import analysed_samples, column_checksum
 from cytepool.inference.results.tables import adjust_and_sort, positive_means
+from cytepool.inference.safeguards.guards import Guards
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +38,10 @@ def within_design(parts: ByCellType[Any], design: Design) -> ByCellType[Any]:
     log, samples = DropLog(), parts.samples.index
     absent = design.samples.index.difference(samples, sort=False)
     absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
-    log.add("sample", absent, ONLY_IN_DESIGN)
+    log.add("sample", absent, "in the design, but not in the data", code=OUTSIDE_THE_STUDY)
     if not (kept := design.keeps(samples, log)).all():
         lost = samples[~kept]
-        smaller = {
-            name: own.drop(index=lost) if isinstance(own, pd.DataFrame) else own.without(lost)
-            for name, own in parts.items()
-        }
+        smaller = {name: part.without(lost) for name, part in parts.items()}
         parts = ByCellType(smaller, parts.samples[kept], parts.dropped)
     return replace(parts, dropped=join_dropped([parts.dropped, log.frame()]))
 
@@ -55,6 +53,8 @@ def run_test(
     *,
     method: str,
     settings: dict[str, Any],
+    methods: MethodsText,
+    guards: Guards,
     design: Design | None,
     executor: Executor | None,
     threads: int | None = 1,
@@ -63,47 +63,52 @@ def run_test(
 ) -> Kind:
     """Tests each cell type, and joins their rows into a result of the class `kind`.
 
-    `settings` include "adjust". A ranking has no `design`; its tests name their own contrast.
+    `settings` include "adjust". A test without a `design` gives the fields that describe its
+    contrasts among its `other_fields`.
     """
     if design is not None:
         parts = within_design(parts, design)
-        if not settings["as_in_r"]:
-            refuse_false_replicates(design, parts.samples.index)
+        guards.check_study(design, parts.samples.index)
     tested = parts.analyse(test, verb="tested", executor=executor, threads=threads)
     tests = adjust_and_sort(tested.stack(lambda rows: rows.tests), settings["adjust"])
 
     def stacked(name: str) -> pd.DataFrame:
         return tested.stack(lambda rows: rows.frames[name])
 
-    contrasts = {name: name for name in tests["contrast"].unique()}
-    titles = dict(contrasts)
-    asked: dict[str, str | None] = {"formula": None, "block": None}
+    fields: dict[str, Any] = {name: stacked(name) for name in next(iter(tested.values())).frames}
+    samples = analysed_samples(tested)
+    settings = {**settings, **guards.settings, "formula": None, "block": settings.get("block")}
     if design is not None:
-        contrasts = {name: contrast.words for name, contrast in design.contrasts.items()}
-        titles = {name: contrast.title for name, contrast in design.contrasts.items()}
-        asked = {"formula": design.formula, "block": design.block_name}
-    directions = {} if design is None else design.directions
-    if any(directions.values()):
-        tests["positive_means"] = positive_means(tests["contrast"], directions)
-    names, columns = analysed_samples(tested), pd.DataFrame()
-    if design is not None:
-        names = names[names.isin(design.samples.index)]
-        columns = design.samples.loc[names, [] if design.formula is None else design.columns]
+        samples = samples[samples.isin(design.samples.index)]
+        settings |= {"formula": design.formula, "block": design.block_name}
+        fields |= _design_fields(design, samples)
+    fields |= other_fields(tested)
+    if design is not None and any(fields["directions"].values()):
+        tests["positive_means"] = positive_means(tests["contrast"], fields["directions"])
     return kind(
         tests=tests,
         genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
         method=method,
-        settings=settings | asked,
-        contrasts=contrasts,
-        directions=directions,
-        titles=titles,
-        sample_names=names.tolist(),
-        sample_columns=list(columns),
-        column_checksums={name: column_checksum(columns[name]) for name in columns.columns},
-        covariates={} if design is None else design.covariates,
-        compared={} if design is None else design.compared,
+        settings=settings,
+        methods=methods,
+        safeguard_sentences=guards.sentences(fields["safeguards"]),
+        safeguards_off=list(guards.switched_off),
+        sample_names=samples.tolist(),
         values_are=values_are,
         dropped=tested.dropped,
-        **{name: stacked(name) for name in next(iter(tested.values())).frames},
-        **other_fields(tested),
+        **fields,
     )
+
+
+def _design_fields(design: Design, samples: pd.Index) -> dict[str, Any]:
+    """What a result keeps of its design, for the analysed `samples`."""
+    columns = design.samples.loc[samples, [] if design.formula is None else design.columns]
+    return {
+        "contrasts": {name: contrast.words for name, contrast in design.contrasts.items()},
+        "titles": {name: contrast.title for name, contrast in design.contrasts.items()},
+        "directions": design.directions,
+        "sample_columns": list(columns),
+        "column_checksums": {name: column_checksum(columns[name]) for name in columns.columns},
+        "covariates": design.covariates,
+        "compared": design.compared,
+    }

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cytepool._common.checks import check_number
+from cytepool._common.errors import indented
 from cytepool._common.labels import count
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import saved
@@ -16,6 +17,7 @@ from cytepool.data.dropped import summarize_dropped
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Kind, describe_kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.inference.results.overlap import group_overlapping
 from cytepool.inference.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.inference.results.tables import FAMILIES, with_drivers
@@ -31,6 +33,9 @@ SIGNIFICANT = 0.05
     "contrasts",
     "dropped",
     "safeguards",
+    "safeguard_sentences",
+    "safeguards_off",
+    "methods",
     "effect_column",
     "effect_name",
     "directions",
@@ -57,7 +62,8 @@ class Result(Summarized, Saveable):
     method : str
         The class that made it.
     settings : dict
-        Its settings, with the design's `formula` and `block`.
+        Its settings, with the names of the `safeguards` in force, and the design's `formula` and
+        `block`.
     contrasts : dict
         Each contrast in words, by name.
     directions : dict
@@ -80,11 +86,8 @@ class Result(Summarized, Saveable):
     dropped : pandas.DataFrame
         Each cell type, contrast, sample, gene and set that was left out, and why.
     safeguards : pandas.DataFrame
-        By cell type and contrast: each `safeguard` that acted, and its `value`. That is the prior's
-        df for "capped_prior", the ratio of variances for "unequal_variances", the share of the
-        error between "blocks", the factor on the variance for "few_cells", camera's median
-        "correlation", the ratio of the sides' "detected_genes", and the number of tests changed
-        for "saturation" and "count_model".
+        By cell type and contrast: each `safeguard` that acted, and its `value`, which that
+        safeguard's class explains.
     effect_column, effect_name : str
         The column of the table that says how far, and which way, a feature moved; and what it is.
     """
@@ -97,6 +100,9 @@ class Result(Summarized, Saveable):
     dropped: pd.DataFrame
     _: KW_ONLY
     safeguards: pd.DataFrame = field(default_factory=safeguard_table)
+    safeguard_sentences: dict[str, str] = field(default_factory=dict)  # by name
+    safeguards_off: list[str] = field(default_factory=list)  # default ones, by name
+    methods: MethodsText = field(default_factory=MethodsText)
     effect_column: str = "effect"
     effect_name: str = "Effect"
     directions: dict[str, str | None] = field(default_factory=dict)
@@ -202,22 +208,33 @@ class Result(Summarized, Saveable):
                 if len(own := rows_of(of_contrast, cell_type)):
                     where = "" if cell_type is None else f"{cell_type}: "
                     lines.append(f"    {where}{_found(own, self.feature)}")
-        lines += [f"  {note}" for note in self.notes()] + describe_origins(self.origins)
+        lines += indented(self.notes()) + describe_origins(self.origins)
         return lines + summarize_dropped(self.dropped)
 
     def notes(self) -> list[str]:
         # What was tested and how, in sentences.
         notes = [*describe_kind(self.values_are), *self.note_lines()]
-        notes += describe_safeguards(self.safeguards, self.tests)
-        if self.settings["as_in_r"]:
-            but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
-            notes.append(
-                f"The test ran as in R, without safeguards against false discoveries{but}."
-            )
+        notes += self.safeguard_notes() + self.unguarded_notes()
         adjust = self.settings["adjust"]
         if "adjusted_p_value" in self.tests and (len(self.cell_types) > 1 or adjust == "all"):
             notes.append(f"P-values were adjusted {FAMILIES[adjust][1]}.")
         return notes
+
+    def safeguard_notes(self) -> list[str]:
+        return describe_safeguards(self.safeguards, self.safeguard_sentences, self.tests)
+
+    def unguarded_notes(self) -> list[str]:
+        if self.settings["as_in_r"]:
+            but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
+            return [f"The test ran as in R, without safeguards against false discoveries{but}."]
+        if self.safeguards_off:
+            names = ", ".join(self.safeguards_off)
+            return [f"These safeguards against false discoveries were switched off: {names}."]
+        return []
+
+    def describe_test(self) -> list[str]:
+        # For a methods paragraph: the test's own sentences, and a subclass's on how it went.
+        return list(self.methods.test)
 
     def own_meanings(self) -> dict[str, str]:
         # For the legend: the meanings of a subclass's own columns, and of any that differ.

@@ -9,17 +9,15 @@ import pandas as pd
 
 from cytepool._common.labels import as_label
 from cytepool.data.cell_types import ByCellType
+from cytepool.data.dropped import IDLE_IN_BLOCK, OUTSIDE_THE_STUDY
 
 NOT_IN_DATA = "in the sheet, but not in the data"
-ONLY_IN_DESIGN = "in the design, but not in the data"
-OUTSIDE_THE_STUDY = [NOT_IN_DATA, ONLY_IN_DESIGN, "not in the counts"]
 
 
 def analysed_samples(tested: ByCellType[Any]) -> pd.Index:
     """The samples that at least one of the tested cell types kept, sorted."""
     lost = tested.dropped[tested.dropped["kind"] == "sample"]
-    # Such a sample is idle in one contrast only.
-    lost = lost[~lost["reason"].str.contains("its block", regex=False)]
+    lost = lost[lost["code"] != IDLE_IN_BLOCK]
     of_tested = lost[lost["cell_type"].isin(list(tested))]
     n_types = of_tested.groupby("name")["cell_type"].nunique()
     nowhere = [*lost.loc[lost["cell_type"].isna(), "name"], *n_types.index[n_types == len(tested)]]
@@ -39,7 +37,7 @@ def column_checksum(column: pd.Series) -> int:
 
 def without_outsiders(dropped: pd.DataFrame) -> pd.DataFrame:
     """Numbers in place of comment lines and of a sheet's unused rows, which may name people."""
-    private = (dropped["kind"] == "line") | dropped["reason"].isin(OUTSIDE_THE_STUDY)
+    private = (dropped["kind"] == "line") | (dropped["code"] == OUTSIDE_THE_STUDY)
     shared = dropped.copy()
     shared.loc[private, "name"] = [f"withheld {n + 1}" for n in range(private.sum())]
     return shared

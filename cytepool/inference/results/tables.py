@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
-from cytepool._common.checks import check_choice
 from cytepool._common.labels import listing
 from cytepool.data.dropped import DropLog
 from cytepool.data.genes.matching import MatchedSets
@@ -23,12 +22,6 @@ FAMILIES = {
 }
 
 
-def effective_adjust(adjust: Adjust, as_in_r: bool) -> Adjust:
-    """The setting, checked; `as_in_r` puts R's behaviour in place of the default."""
-    check_choice("adjust", adjust, FAMILIES)
-    return "cell_type" if as_in_r and adjust == "contrast" else adjust
-
-
 def family_words(adjust: str, has_cell_types: bool) -> str:
     """Over which tests the p-values were adjusted."""
     return FAMILIES[adjust][1] if has_cell_types or adjust == "all" else "within each contrast"
@@ -36,7 +29,9 @@ def family_words(adjust: str, has_cell_types: bool) -> str:
 
 def positive_means(contrasts: pd.Series, directions: Mapping[str, str | None]) -> pd.Series:
     """For each row's contrast, what a positive effect means."""
-    return contrasts.map({name: f"higher {own}" if own else "" for name, own in directions.items()})
+    return contrasts.map(
+        {name: f"higher {where}" if where else "" for name, where in directions.items()}
+    )
 
 
 def under_every_name(tests: pd.DataFrame, sets: MatchedSets, log: DropLog) -> pd.DataFrame:
@@ -101,7 +96,7 @@ def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.Data
     counted = table[~repeat & table["p_value"].notna()]
     families = [name for name in FAMILIES[adjust][0] if name in table]
     by_family = counted.groupby(families or np.zeros(len(counted)), sort=False)["p_value"]
-    adjusted = by_family.transform(lambda own: benjamini_hochberg(own.to_numpy())).reindex(
+    adjusted = by_family.transform(lambda family: benjamini_hochberg(family.to_numpy())).reindex(
         table.index
     )
     original = np.maximum.accumulate(np.where(repeat, 0, table.index))

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import pandas as pd
 
+from cytepool._common.errors import Argument, Part, spelled
 from cytepool._common.parallel import chunks
 from cytepool.inference.results.legend import DRIVER_MEANINGS, UNKNOWN, Explained, column_meanings
 from cytepool.inference.results.samples import without_outsiders
@@ -20,6 +21,7 @@ DROPPED_MEANINGS = {
     "the samples that lack its score.",
     "name": "Its name. Comment lines, and samples that are not in the data, are only numbered.",
     "reason": "Why it was left out.",
+    "code": "A short, fixed name for that reason, by which to filter.",
 }
 SETTING_MEANINGS = {
     "setting": "The method or the scorer, one of their arguments, a contrast, or a line of the "
@@ -92,6 +94,10 @@ def write_workbook(
     write_sheets(sheets, path, wrapped=("Settings", "Legend"))
 
 
+def _in_workbook(argument: Argument) -> Part:
+    return "see Left out" if argument.name == "dropped" else argument
+
+
 def _settings(result: Exported) -> pd.DataFrame:
     rows = [("CytePool", version("cytepool")), ("method", result.method)]
     settings = dict(result.settings)
@@ -101,5 +107,5 @@ def _settings(result: Exported) -> pd.DataFrame:
     rows += [(name, "not set" if own is None else str(own)) for name, own in settings.items()]
     rows += [(f"contrast {name}", words) for name, words in result.contrasts.items()]
     for line in result.summary_lines():
-        rows.append(("summary", line.strip().replace("see .dropped", "see Left out")))
+        rows.append(("summary", spelled(line, _in_workbook).strip()))
     return pd.DataFrame(rows, columns=list(SETTING_MEANINGS))

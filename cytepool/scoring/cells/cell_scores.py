@@ -11,7 +11,7 @@ import xarray as xr
 
 from cytepool._common.arrays import Integers
 from cytepool._common.checks import check_whole
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase, indented
 from cytepool._common.labels import as_labels, count, listing, locate
 from cytepool._common.summary import Summarized, call
 from cytepool._storage.classes import saved
@@ -21,6 +21,7 @@ from cytepool.data.dropped import summarize_dropped
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins
 from cytepool.data.kinds import Kind, describe_kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.scoring.cells.means import mean_by_sample, moments_by_group
 from cytepool.scoring.scores import QUIET_SETTINGS, PathwayScores
 
@@ -44,6 +45,7 @@ ADDED = "cytepool_scores"
     "competitive",
     "by_ranks",
     "labels",
+    "methods",
     shown="scores",
 )
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,6 +82,7 @@ class CellScores(Summarized, Saveable):
     values_are: Kind
     competitive: bool
     by_ranks: bool  # so that the scale of the values does not matter
+    methods: MethodsText
     labels: list[pd.DataFrame]  # each source's columns of `obs` that could describe samples
 
     @property
@@ -204,7 +207,7 @@ class CellScores(Summarized, Saveable):
         shown = {key: value for key, value in self.settings.items() if key not in QUIET_SETTINGS}
         n_cells, n_sets = self.scores.shape
         detected = int(np.median(self.n_detected))
-        notes = [
+        notes: list[str] = [
             f"{count(n_cells, 'cell')} x {count(n_sets, 'gene set')}; the median cell has "
             f"{count(detected, 'detected gene')}"
         ]
@@ -217,15 +220,20 @@ class CellScores(Summarized, Saveable):
         if len(following := self.depth_correlation.dropna()):
             most = following.abs().idxmax()
             notes.append(
-                "The scores' correlation with the number of detected genes is "
-                f"{following.median():.2f} for the median set, and {following[most]:.2f} for "
-                f"{most} (see .depth_correlation)."
+                Phrase(
+                    "The scores' correlation with the number of detected genes is "
+                    f"{following.median():.2f} for the median set, and {following[most]:.2f} for "
+                    f"{most}",
+                    Argument("depth_correlation", words=" (see .depth_correlation)"),
+                    ".",
+                )
             )
         if self.learned["n_cells"] < n_cells:
             notes.append(
                 f"{self.method} learned from {self.learned['n_cells']:,} evenly spaced cells."
             )
         notes += describe_kind(self.values_are) if not self.by_ranks else []
-        notes.append("Cells are not replicates. To compare conditions, give limma .by_sample(...).")
-        lines = [f"CellScores: {call(self.method, shown)}", *(f"  {note}" for note in notes)]
+        averaging = Argument("averaging", words="give limma .by_sample(...)")
+        notes.append(Phrase("Cells are not replicates. To compare conditions, ", averaging, "."))
+        lines = [f"CellScores: {call(self.method, shown)}", *indented(notes)]
         return lines + describe_origins(self.origins) + summarize_dropped(self.dropped)

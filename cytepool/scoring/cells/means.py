@@ -1,6 +1,6 @@
 """From the cells' scores to their samples' means, and how far depth could move those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +17,10 @@ from cytepool.data.cell_types import CellType
 from cytepool.data.cells.labels import Columns, label_cells
 from cytepool.data.cells.pooling import Arrangement
 from cytepool.data.dropped import DropLog, join_dropped
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.methods_text import MethodsText
+from cytepool.data.selection import none_has_cells, too_few_cells
 from cytepool.scoring.cell_type import CellDepth
 from cytepool.scoring.scores import PathwayScores
 
@@ -43,6 +46,8 @@ class ScoredCells(Protocol):
     def dropped(self) -> pd.DataFrame: ...
     @property
     def competitive(self) -> bool: ...
+    @property
+    def methods(self) -> MethodsText: ...
     @property
     def labels(self) -> list[pd.DataFrame]: ...
 
@@ -127,12 +132,12 @@ def mean_by_sample(cells: ScoredCells, columns: Columns, min_cells: int) -> Path
     by_depth: dict[CellType, CellDepth] = {}
     logs = []
     for place, name in enumerate(cell_types):
-        logs.append(own := DropLog(name))
+        logs.append(log := DropLog(name))
         kept, n = enough[:, place], n_cells[:, place]
-        reasons = (f"{count(k, 'cell')}, fewer than min_cells={min_cells}" for k in n[~kept])
-        own.add("sample", samples.index[~kept], reasons)
+        reasons = (too_few_cells(n_few, min_cells) for n_few in n[~kept])
+        log.add("sample", samples.index[~kept], reasons, code="too_few_cells")
         if not kept.any():
-            own.add("cell_type", [name], f"no sample has min_cells={min_cells} cells")
+            log.add("cell_type", [name], none_has_cells(min_cells), code="too_few_cells")
             continue
         slopes = moments.steepest_slope(np.flatnonzero(kept) * shape[1] + place)
         by_depth[name] = CellDepth(
@@ -154,14 +159,21 @@ def mean_by_sample(cells: ScoredCells, columns: Columns, min_cells: int) -> Path
         method=cells.method,
         settings=cells.settings | {"min_cells": min_cells, "mean_of_cells": True},
         learned=pd.DataFrame(index=pd.Index(list(by_depth), object, name="cell_type")),
-        dropped=join_dropped([cells.dropped, arranged.dropped, *(own.frame() for own in logs)]),
+        dropped=join_dropped([cells.dropped, arranged.dropped, *(log.frame() for log in logs)]),
         condition=columns.condition,
         scorer=None,
         cube=None,
-        competitive=cells.competitive,
-        saturates=False,
+        facts=Facts(competitive=cells.competitive),
+        methods=of_means(cells.methods, min_cells),
         _cell_depths=by_depth,
     )
+
+
+def of_means(text: MethodsText, min_cells: int) -> MethodsText:
+    """The methods of the cells' scores, with the step to their samples' means."""
+    needed = f"A sample needed at least {count(min_cells, 'cell')} of a type to count for it."
+    averaged = "The cells' scores were averaged within each sample."
+    return replace(text, data=(*text.data, needed), scores=(*text.scores, averaged))
 
 
 def _arranged(cells: ScoredCells, columns: Columns) -> Arrangement:

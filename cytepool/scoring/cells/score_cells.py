@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers, read_only
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import Argument, ArgumentError
+from cytepool._common.errors import Argument, ArgumentError, Phrase
 from cytepool._common.errors import Part as Words
 from cytepool._common.labels import count, listing
 from cytepool._common.memory import require_memory
@@ -27,6 +27,7 @@ from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.identifiers import spelled_as
 from cytepool.data.genes.matching import MatchedSets, refuse_weights
 from cytepool.data.kinds import NOUNS, Kind
+from cytepool.data.methods_text import MethodsText
 from cytepool.scoring.cell_type import checked_scores, noted_in
 from cytepool.scoring.cells.cell_scores import CellScores
 from cytepool.scoring.cells.opening import Opened, open_source
@@ -107,7 +108,12 @@ def score_cells(
     names = join_genes(opened, genes, log)
     sets = spelled_as(sets, names, names[:0], log)
     absent = sets.all_genes[names.get_indexer(sets.all_genes) < 0]
-    log.add("set_gene", absent.difference(log.frame()["name"], sort=False), "not in the data")
+    log.add(
+        "set_gene",
+        absent.difference(log.frame()["name"], sort=False),
+        "not in the data",
+        code="not_in_data",
+    )
     parts = [
         Part(source, layer, len(own.obs), names.get_indexer(own.genes), len(names))
         for source, own in zip(sources, opened, strict=True)
@@ -133,7 +139,7 @@ def score_cells(
         learned = scorer.finish_sparse(scores, learned)
     obs = [own.obs for own in opened]
     cell_names = obs[0].index.append([own.index for own in obs[1:]])
-    log.add("cell", cell_names[n_detected == 0], "no gene is expressed")
+    log.add("cell", cell_names[n_detected == 0], "no gene is expressed", code="no_counts")
     scored = _record_gaps(work, n_missing, int(np.count_nonzero(n_detected)), log)
     coords = {"cell": cell_names, "gene_set": work.sets.names[scored]}
     return CellScores(
@@ -146,6 +152,10 @@ def score_cells(
         dropped=join_dropped([*(own.dropped for own in opened), log.frame()]),
         values_are=kind,
         competitive=scorer.competitive,
+        methods=MethodsText(
+            set_sizes=(scorer.min_size, scorer.max_size),
+            scores=(Phrase("Each cell was scored by ", scorer.cited_name(), "."),),
+        ),
         by_ranks=ranks_within_samples(scorer),
         labels=[own.reset_index(drop=True) for own in obs],
     )
@@ -245,9 +255,14 @@ def _record_gaps(work: _BlockScorer, n_missing: Any, n_cells: int, log: DropLog)
     lost = [reasons.get(name, "no cell has a score for it") for name in names[~scored]]
     if not scored.any():
         raise ValueError(f"No set has a score: for {names[0]!r}, {lost[0]}.")
-    log.add("gene_set", names[~scored], lost)
+    log.add("gene_set", names[~scored], lost, code="no_score")
     partly = scored & (n_missing > 0)
-    log.add("score", names[partly], (f"no score in {count(n, 'cell')}" for n in n_missing[partly]))
+    log.add(
+        "score",
+        names[partly],
+        (f"no score in {count(n, 'cell')}" for n in n_missing[partly]),
+        code="partly_scored",
+    )
     return scored
 
 

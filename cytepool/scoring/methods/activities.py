@@ -45,6 +45,7 @@ class ULM(Scorer):
     """
 
     uses_weights = True
+    display_name = "a univariate linear model"
     citation = CITATION
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
@@ -99,6 +100,7 @@ class MLM(Scorer):
 
     uses_weights = True
     scores_sets_together = True
+    display_name = "a multivariate linear model"
     citation = CITATION
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:

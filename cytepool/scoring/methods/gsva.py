@@ -133,7 +133,12 @@ class GSVA(Scorer):
 
     def usable_in(self, cells: CellStream, log: DropLog) -> Flags:
         varying = varying_nonzeros(cells.cohort)
-        log.add("gene", cells.genes[~varying], "fewer than two different values besides zero")
+        log.add(
+            "gene",
+            cells.genes[~varying],
+            "fewer than two different values besides zero",
+            code="constant",
+        )
         return varying
 
     def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> dict[str, Any]:

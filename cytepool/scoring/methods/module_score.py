@@ -49,6 +49,7 @@ class ModuleScore(Scorer):
     n_bins: int = 25
 
     needs_cohort = False  # which keeps the genes that no cell expresses among the controls
+    display_name = "module scores"
     citation = "Tirosh et al. (2016), Science 352:189"
 
     def check_settings(self) -> None:

@@ -57,6 +57,7 @@ class Singscore(Scorer):
     takes_counts = True
     uses_weights = True
     reads_in_place = True
+    display_name = "singscore"
     citation = "Foroutan et al. (2018), BMC Bioinformatics 19:404"
 
     def check_settings(self) -> None:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers, Numbers
 from cytepool._common.checks import check_choice, check_flag, check_number
+from cytepool._common.errors import advice
 from cytepool._ext import ranks
 from cytepool._storage.classes import saved
 from cytepool.data.cells.stream import CellStream
@@ -72,6 +73,7 @@ class SSGSEA(Scorer):
     takes_counts = True
     breaks_ties_by_order = True
     reads_in_place = True
+    display_name = "ssGSEA"
     citation = "Barbie et al. (2009), Nature 462:108"
 
     def check_settings(self) -> None:
@@ -174,5 +176,9 @@ def _walk_sum(weighted_steps: Floats, weights: Floats, steps: Floats, p: Any, k:
 def _range_of(scores: Floats) -> float:
     divisor = np.fmax.reduce(scores, axis=None) - np.fmin.reduce(scores, axis=None)
     if divisor == 0:
-        raise CannotAnalyse("all scores are equal, so they have no range; use normalize=False")
+        raise CannotAnalyse(
+            "all scores are equal, so they have no range",
+            advice("; use normalize=False"),
+            code="no_variance",
+        )
     return float(divisor)

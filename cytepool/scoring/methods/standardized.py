@@ -76,6 +76,7 @@ class CombinedZScores(StandardizedSum):
     """
 
     takes_missing_values = True
+    display_name = "combined z-scores"
     citation = "Lee et al. (2008), PLoS Computational Biology 4:e1000217"
 
     def loadings(self, values: Numbers, sets: MatchedSets, moments: dict[str, Floats]) -> Floats:

@@ -15,7 +15,7 @@ from cytepool.data.kinds import Kind
 from cytepool.data.matrices import MatrixLike
 from cytepool.set_tests.lists.driver import run_list_test
 from cytepool.set_tests.lists.inputs import as_marked, as_ranking
-from cytepool.set_tests.lists.parts import Overlap, Side, TwoSamples, Walk
+from cytepool.set_tests.lists.methods import ListedGenes, PrerankedCamera, PrerankedGSEA, Side
 from cytepool.set_tests.lists.results import ListTestResult
 from cytepool.set_tests.methods.camera_fry import LIMMA_CORRELATION
 from cytepool.set_tests.parts.trial import Sampling
@@ -84,8 +84,7 @@ def preranked_gsea(
         if executor is None and (cores := thread_count(threads)) > 1:
             executor = stack.enter_context(thread_pool(cores, cores))
         return run_list_test(
-            "preranked_gsea",
-            Walk(exponent, alternative),
+            PrerankedGSEA(float(exponent), alternative),
             as_ranking(ranking, log),
             gene_sets,
             log,
@@ -94,8 +93,6 @@ def preranked_gsea(
             min_size=min_size,
             max_size=max_size,
             sampling=Sampling(FIRST_DRAWS, seed, executor),
-            settings={"exponent": float(exponent), "alternative": alternative, "seed": seed},
-            effect=("normalized_score", "Normalized enrichment score"),
         )
 
 
@@ -142,8 +139,7 @@ def preranked_camera(
     check_flag("ranks", ranks)
     log = DropLog()
     return run_list_test(
-        "preranked_camera",
-        TwoSamples(correlation, ranks),
+        PrerankedCamera(float(correlation) if reference is None else None, bool(ranks)),
         as_ranking(ranking, log),
         gene_sets,
         log,
@@ -151,12 +147,6 @@ def preranked_camera(
         values_are=values_are,
         min_size=min_size,
         max_size=max_size,
-        sampling=Sampling(0, 0),
-        settings={
-            "correlation": float(correlation) if reference is None else None,
-            "ranks": bool(ranks),
-        },
-        effect=("statistic", "The set's z" if ranks else "The set's t"),
     )
 
 
@@ -198,8 +188,7 @@ def over_representation(
     """
     log = DropLog()
     return run_list_test(
-        "over_representation",
-        Overlap(),
+        ListedGenes(),
         as_marked(genes, universe, log),
         gene_sets,
         log,
@@ -207,7 +196,4 @@ def over_representation(
         values_are=values_are,
         min_size=min_size,
         max_size=max_size,
-        sampling=Sampling(0, 0),
-        settings={},
-        effect=("fold_enrichment", "Fold enrichment"),
     )

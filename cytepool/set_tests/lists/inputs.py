@@ -10,7 +10,7 @@ import pandas as pd
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, count, listing, unique_labels
 from cytepool.data.dropped import DropLog
-from cytepool.data.matrices import log_renaming
+from cytepool.data.facts import Facts
 
 _names_p_values = re.compile(
     r"(adj\w*[._]?)?[pq]([._ -]?val\w*)?([._]?adj\w*)?|fdr", re.IGNORECASE
@@ -28,7 +28,7 @@ def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Ser
         )
     if isinstance(ranking.index, pd.RangeIndex):
         raise ValueError("The ranking has no names: its index must hold the genes.")
-    log_renaming(ranking, log)
+    Facts.of(ranking).log_renaming(log)
     advice = "Keep one statistic for each gene, as with ranking.groupby(level=0).mean()."
     genes = unique_labels(ranking.index, "gene", advice)
     values = pd.to_numeric(ranking, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
@@ -59,7 +59,7 @@ def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Ser
 
 def as_marked(genes: Iterable[Any], universe: Iterable[Any], log: DropLog) -> pd.Series:
     """1 for each listed gene of the universe, and 0 for the others. A repeated name counts once."""
-    log_renaming(universe, log)
+    Facts.of(universe).log_renaming(log)
     listed, everything = _as_list(genes, "genes"), _as_list(universe, "universe")
     outside = listed[~listed.isin(everything)]
     if 2 * len(outside) > len(listed):
@@ -68,7 +68,7 @@ def as_marked(genes: Iterable[Any], universe: Iterable[Any], log: DropLog) -> pd
             f"{listing(outside)}. The universe, which has {listing(everything)}, must be all genes "
             "that could have been listed, under the same identifiers."
         )
-    log.add("gene", outside, "listed, but not in the universe")
+    log.add("gene", outside, "listed, but not in the universe", code="not_in_universe")
     marked = pd.Series(1.0 * everything.isin(listed), everything, name="list")
     if marked.all():
         raise ValueError(

@@ -12,8 +12,9 @@ from cytepool._storage.classes import saved
 from cytepool.data.dropped import DropLog
 from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.inference.results.result import SIGNIFICANT
+from cytepool.set_tests.lists.base import ListTest
+from cytepool.set_tests.lists.methods import list_test_of
 from cytepool.set_tests.lists.multilevel import SMALLEST_P
-from cytepool.set_tests.lists.parts import ListMethod, Overlap, TwoSamples, Walk
 from cytepool.set_tests.results import GeneSetTestResult
 
 FEW_SAMPLES = 10
@@ -23,24 +24,6 @@ MEANINGS = {
     "of its log₂. Empty where the p-value is lower than the search goes.",
     "variance_factor": "How many times the variance of the set's statistic was increased, for the "
     "correlation between its genes in the reference.",
-}
-OF_RANKING = {
-    "direction": "Whether the set's genes lie towards the top of the ranking (up) or its bottom.",
-}
-OF_METHOD = {
-    "preranked_gsea": OF_RANKING
-    | {"statistic": "The enrichment score, from -1 to 1: how far its genes gather at one end."},
-    "preranked_camera": OF_RANKING
-    | {"statistic": "How far the set's genes lie from the other genes, in standard errors."},
-    "over_representation": {
-        "n_genes": "How many of the set's genes are in the universe.",
-        "overlap": "How many of the set's genes are in the list.",
-        "expected": "The overlap that a random list of this length would have, on average.",
-        "fold_enrichment": "The overlap divided by the expected overlap.",
-        "direction": "Whether the overlap is larger than expected (up) or not (down). It says "
-        "nothing of whether the genes rose or fell.",
-        "genes": "The set's genes that are in the list.",
-    },
 }
 
 
@@ -102,21 +85,24 @@ class ListTestResult(GeneSetTestResult):
         tails, testable = np.ones(len(sets)), (within.sizes > 0) & (within.sizes < part.sum())
         if testable.any():
             seed = self.settings.get("seed", 0)
-            own = self._method.tails(scores[part], within.subset(testable), rises[testable], seed)
-            tails[testable] = np.nan_to_num(own, nan=1)
+            found = self._test.tails(scores[part], within.subset(testable), rises[testable], seed)
+            tails[testable] = np.nan_to_num(found, nan=1)
         return tails
 
     @property
-    def _method(self) -> ListMethod:
-        settings = self.settings
-        if self.method == "preranked_gsea":
-            return Walk(settings["exponent"], settings["alternative"])
-        if self.method == "preranked_camera":
-            return TwoSamples(settings["correlation"] or 0.0, settings["ranks"])
-        return Overlap()
+    def _test(self) -> ListTest:
+        return list_test_of(self.method, self.settings)
+
+    def describe_test(self) -> list[str]:
+        sentences = self._test.describe(self.ranking["score"])
+        if self.settings["reference"]:
+            sentences.append(
+                "The correlation of each set's genes was allowed for, from reference samples."
+            )
+        return sentences + super().describe_test()
 
     def own_meanings(self) -> dict[str, str]:
-        return super().own_meanings() | MEANINGS | OF_METHOD[self.method]
+        return super().own_meanings() | MEANINGS | self._test.meanings
 
     def note_lines(self) -> list[str]:
         null, _, *lines = self.model.summary_lines()
@@ -126,21 +112,7 @@ class ListTestResult(GeneSetTestResult):
             lines.append(f"The reference has {n_samples} samples.")
             if n_samples < FEW_SAMPLES:
                 lines[-1] += " So few leave the correlations unsure, which costs most of the power."
-        if self.method == "over_representation":
-            lines.append(
-                f"The list has {count(int(scores.sum()), 'gene')} of a universe of {len(scores):,}."
-            )
-        elif self.settings.get("alternative") == "two-sided" and scores.min() * scores.max() >= 0:
-            side = "greater" if scores.max() > 0 else "less"
-            lines.append(
-                "All statistics have one sign, so only one end of the ranking means a change. Give "
-                f"alternative={side!r} to test that end alone, or rank by a signed statistic."
-            )
-        if (
-            self.method != "over_representation"
-            and (tied := scores.duplicated(keep=False).mean()) > 0.1
-        ):
-            lines.append(f"{tied:.0%} of the genes tie with others, which blurs the ranking.")
+        lines += self._test.notes(scores)
         sizes = scores.abs()
         if (
             len(scores) >= 50

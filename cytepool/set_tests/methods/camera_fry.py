@@ -13,10 +13,12 @@ from cytepool._common.arrays import Floats, Integers
 from cytepool._common.checks import check_choice, check_number
 from cytepool._common.memory import require_memory
 from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.comparison.fits import TINY, Comparison, GeneFits
 from cytepool.inference.linear.prior_choice import size_prior
 from cytepool.inference.results.claims import GENE_SAMPLING, SELF_CONTAINED, StatisticalModel
+from cytepool.inference.safeguards.base import Defaults
+from cytepool.inference.safeguards.other_defaults import ModeratedCorrelation
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.comparison.fits import TINY, Comparison, GeneFits
 from cytepool.set_tests.parts.gene_statistics import (
     ModeratedT,
     check_trend,
@@ -61,10 +63,9 @@ class InflatedT(SetStatistic):
     _df: Floats | float = field(init=False)
 
     def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
-        prepared, m, n_genes = copy.copy(self), sets.sizes, len(sets.genes)
+        m, n_genes = sets.sizes, len(sets.genes)
         if not isinstance(self.correlation, str | None):
-            prepared._inflation, prepared._df = 1 + (m - 1) * self.correlation, n_genes - 2
-            return prepared
+            return self.inflated(self.fixed_inflation(sets), n_genes - 2)
         fits = comparison.fit()
         residuals = comparison.adjusted - fits.labels.T @ fits.along
         unit_length = residuals / np.sqrt(fits.residual_squares)
@@ -77,28 +78,33 @@ class InflatedT(SetStatistic):
             gaps = ratio(n_genes * (means - unit_length.mean(axis=1, keepdims=True)), n_genes - m)
             inflation, df = _moderated(m * np.square(gaps).sum(axis=0), fits.df, m)
             inflation -= ratio(1.0 * m, n_genes - m)  # the others' part, which `compute` adds
-        prepared._inflation, prepared._df = inflation, np.minimum(df, n_genes - 2)
+        return self.inflated(inflation, np.minimum(df, n_genes - 2))
+
+    def fixed_inflation(self, sets: MatchedSets) -> Floats:
+        assert not isinstance(self.correlation, str | None)
+        return 1 + (sets.sizes - 1) * self.correlation
+
+    def inflated(self, inflation: Floats, df: Floats | float) -> Self:
+        """A copy with these factors on the variances of the sets' means, which have `df`."""
+        prepared = copy.copy(self)
+        prepared._inflation, prepared._df = inflation, df
         return prepared
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
-        return inflated_t(scores, sets, self._inflation)
-
-
-def inflated_t(scores: Floats, sets: MatchedSets, inflation: Floats) -> Floats:
-    d, m = scores.shape[1], sets.sizes
-    mean, sd = moments(scores)
-    difference = ratio(d * (set_means(scores, sets) - mean), d - m)
-    pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
-    variance = pooled * (np.maximum(inflation, 1) / m + ratio(np.ones(len(m)), d - m))
-    return ratio(difference, np.sqrt(np.maximum(variance, 0)))
+        d, m = scores.shape[1], sets.sizes
+        mean, sd = moments(scores)
+        difference = ratio(d * (set_means(scores, sets) - mean), d - m)
+        pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
+        variance = pooled * (np.maximum(self._inflation, 1) / m + ratio(np.ones(len(m)), d - m))
+        return ratio(difference, np.sqrt(np.maximum(variance, 0)))
 
 
 def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
     """The sets' inflation factors, moderated as variances on `df`, and their new df."""
-    own_df = np.where(inflations > 0, float(df), 0)
-    prior = size_prior(int(np.count_nonzero(own_df)))
-    fitted = prior.fit(inflations, own_df, sizes.astype(float))
-    return np.nan_to_num(fitted.posterior(inflations, own_df)), df + np.asarray(fitted.df)
+    residual_df = np.where(inflations > 0, float(df), 0)
+    prior = size_prior(int(np.count_nonzero(residual_df)))
+    fitted = prior.fit(inflations, residual_df, sizes.astype(float))
+    return np.nan_to_num(fitted.posterior(inflations, residual_df)), df + np.asarray(fitted.df)
 
 
 class StudentT(Sided):
@@ -135,7 +141,7 @@ class CameraT(StudentT):
         correlations = pd.Series(ratio(statistic._inflation - 1, trial.sets.sizes - 1))
         outcome.columns["correlation"] = correlations.to_numpy()
         if statistic.correlation and correlations.notna().any():
-            outcome.safeguards["correlation"] = correlations.median()
+            outcome.safeguards[ModeratedCorrelation.name] = correlations.median()
         return outcome
 
 
@@ -180,10 +186,13 @@ class Camera(GeneSetTest):
             check_number("correlation", correlation, minimum=0, maximum=1)
         super().__init__(ModeratedZ(trend), InflatedT(correlation), CameraT(alternative))
 
-    def as_r_runs_it(self) -> GeneSetTest:
-        if _inflated(self.set_statistic).correlation != "moderated":
+    def _under(self, defaults: Defaults) -> GeneSetTest:
+        if (
+            defaults.moderated_correlation
+            or _inflated(self.set_statistic).correlation != "moderated"
+        ):
             return self
-        in_r = self.with_arguments(correlation=LIMMA_CORRELATION)
+        in_r = self._with_arguments(correlation=LIMMA_CORRELATION)
         in_r.set_statistic = InflatedT(LIMMA_CORRELATION)
         return in_r
 
@@ -245,7 +254,9 @@ class Fry(GeneSetTest):
         check_trend(trend)
         super().__init__(None, MeanEffectT(trend), StudentT(alternative))
 
-    def as_r_runs_it(self) -> GeneSetTest:
+    def _under(self, defaults: Defaults) -> GeneSetTest:
+        if defaults.any_sample_order:
+            return self
         in_r = copy.copy(self)
         assert isinstance(self.set_statistic, MeanEffectT)
         in_r.set_statistic = replace(self.set_statistic, as_in_r=True)

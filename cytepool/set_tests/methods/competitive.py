@@ -26,7 +26,7 @@ class Q1(GeneSetTest):
 
     citation = "Tian et al. (2005), PNAS 102:13544"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "t", *, alternative: Alternative = None
@@ -61,7 +61,7 @@ class SAFE(GeneSetTest):
 
     citation = "Barry, Nobel and Wright (2005), Bioinformatics 21:1943"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class PAGE(GeneSetTest):
 
     citation = "Kim and Volsky (2005), BMC Bioinformatics 6:144"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "effect", *, alternative: Alternative = None
@@ -107,7 +107,7 @@ class IrizarryWilcoxon(GeneSetTest):
 
     citation = "Irizarry et al. (2009), Statistical Methods in Medical Research 18:565"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "t", *, alternative: Alternative = None

@@ -61,7 +61,7 @@ class EnhancementScore(GeneSetTest):
 
     citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(self, gene_statistic: GeneStatistic | str = "abs_t") -> None:
         super().__init__(gene_statistic, Mean(), OutsiderSampling())

@@ -9,9 +9,9 @@ import numpy as np
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag
 from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.comparison.fits import GeneFits
 from cytepool.inference.results.claims import NO_GENE_ASSOCIATED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest, directions
-from cytepool.set_tests.comparison.fits import GeneFits
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.nulls import Alternative
 from cytepool.set_tests.parts.resampling import SamplePermutation
@@ -81,7 +81,7 @@ class GSA(GeneSetTest):
 
     citation = "Efron and Tibshirani (2007), Annals of Applied Statistics 1:107"
 
-    gene_statistic_need = "signed"
+    _gene_statistic_need = "signed"
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class GSA2(GeneSetTest):
 
     citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "t", *, alternative: Alternative = None

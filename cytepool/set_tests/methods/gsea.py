@@ -90,8 +90,8 @@ class GSEA(GeneSetTest):
     citation = "Subramanian et al. (2005), PNAS 102:15545"
 
     set_statistic: RunningSum
-    gene_statistic_need = "signed"
-    rotates_few_samples = True
+    _gene_statistic_need = "signed"
+    _rotates_few_samples = True
 
     def __init__(self, gene_statistic: GeneStatistic | str = "t", *, weight: float = 1.0) -> None:
         super().__init__(gene_statistic, RunningSum(weight), SameSignPermutation())
@@ -102,10 +102,10 @@ class GSEA(GeneSetTest):
         return {"leading_edge": edges}
 
     @property
-    def result_fields(self) -> dict[str, Any]:
-        return super().result_fields | {"walk_weight": float(self.set_statistic.weight)}
+    def _result_fields(self) -> dict[str, Any]:
+        return super()._result_fields | {"walk_weight": float(self.set_statistic.weight)}
 
-    def ranked_scores(self, trial: Trial) -> Floats:
+    def _ranked_scores(self, trial: Trial) -> Floats:
         return trial.scores
 
 

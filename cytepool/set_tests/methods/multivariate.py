@@ -14,9 +14,9 @@ from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
 from cytepool.data.genes.matching import MatchedSets
 from cytepool.design.sample_design import TOLERANCE
+from cytepool.inference.comparison.fits import ROUNDING, TINY, Comparison, GeneFits
 from cytepool.inference.results.claims import SELF_CONTAINED, StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.comparison.fits import ROUNDING, TINY, Comparison, GeneFits
 from cytepool.set_tests.methods.quadratic_forms import chance_of_positive_sum
 from cytepool.set_tests.parts.nulls import NullDistribution
 from cytepool.set_tests.parts.resampling import SamplePermutation

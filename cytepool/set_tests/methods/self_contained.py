@@ -35,7 +35,7 @@ class Q2(GeneSetTest):
 
     citation = "Tian et al. (2005), PNAS 102:13544"
 
-    gene_statistic_need = "increasing"
+    _gene_statistic_need = "increasing"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "t", *, alternative: Alternative = None
@@ -117,7 +117,7 @@ class Category(GeneSetTest):
 
     citation = "Jiang and Gentleman (2007), Bioinformatics 23:306"
 
-    gene_statistic_need = "standardized"
+    _gene_statistic_need = "standardized"
 
     def __init__(
         self, gene_statistic: GeneStatistic | str = "z", *, alternative: Alternative = None
@@ -134,7 +134,7 @@ class NormalityOfT(GeneSetTest):
 
     citation = "Maciejewski (2014), Briefings in Bioinformatics 15:504"
 
-    gene_statistic_need = "standardized"
+    _gene_statistic_need = "standardized"
 
     def __init__(self, gene_statistic: GeneStatistic | str = "z") -> None:
         super().__init__(gene_statistic, KolmogorovDistance("normal"), Kolmogorov())
@@ -189,7 +189,7 @@ class IrizarryChiSquare(GeneSetTest):
 
     citation = "Irizarry et al. (2009), Statistical Methods in Medical Research 18:565"
 
-    gene_statistic_need = "signed"
+    _gene_statistic_need = "signed"
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ import numpy as np
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.parallel import chunks, run_each
 from cytepool._ext.walk import N_LANES
-from cytepool.set_tests.comparison.permutations import uniforms
+from cytepool.inference.comparison.permutations import uniforms
 from cytepool.set_tests.parts.trial import Sampling
 
 # All of these count array elements.

@@ -9,12 +9,13 @@ from scipy import special
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_flag, check_number
+from cytepool._common.errors import advice
 from cytepool._common.summary import Configured
 from cytepool.data.dropped import CannotAnalyse
+from cytepool.inference.comparison.fits import Comparison, GeneFits
 from cytepool.inference.linear.prior_choice import limma_prior
 from cytepool.inference.linear.priors import FittedPrior
 from cytepool.inference.results.tables import benjamini_hochberg
-from cytepool.set_tests.comparison.fits import Comparison, GeneFits
 
 # What a test may ask of its scores. Each includes those before it.
 Need: TypeAlias = Literal["increasing", "signed", "standardized"]
@@ -134,7 +135,9 @@ class SignalToNoise(GeneStatistic):
         if not (is_plain and len(groups) == 2 and groups.min() > 1):
             raise CannotAnalyse(
                 "signal-to-noise compares two groups of two samples or more, without pairs or "
-                "covariates; use 't', as in GSEA('t')"
+                "covariates",
+                advice("; use 't', as in GSEA('t')"),
+                code="needs_two_groups",
             )
         return self
 

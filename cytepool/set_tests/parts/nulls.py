@@ -102,7 +102,9 @@ class Hypergeometric(NullDistribution):
     def p_values(self, trial: Trial) -> Floats:
         if not np.isin(trial.scores, (0, 1)).all():
             raise ValueError("Hypergeometric needs scores of 0 and 1, such as Significant gives.")
-        marked = trial.scores.sum()
-        return scipy.stats.hypergeom.sf(
-            trial.observed - 1, len(trial.scores), marked, trial.sets.sizes
-        )
+        # Many sets have the same overlap and size, and SciPy is slow over each.
+        pairs, place = np.unique([trial.observed, trial.sets.sizes], axis=1, return_inverse=True)
+        n_genes, n_marked = len(trial.scores), int(trial.scores.sum())
+        return scipy.stats.hypergeom.sf(pairs[0] - 1, n_genes, n_marked, pairs[1].astype(int))[
+            place
+        ]

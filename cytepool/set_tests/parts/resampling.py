@@ -9,17 +9,18 @@ import pandas as pd
 from scipy import special
 
 from cytepool._common.arrays import Floats, Integers
+from cytepool._common.errors import advice
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.comparison.fits import Comparison, GeneFits
+from cytepool.inference.comparison.hypothesis import Hypothesis
+from cytepool.inference.comparison.permutations import uniforms
 from cytepool.inference.results.claims import (
     GENE_SAMPLING,
     NO_GENE_ASSOCIATED,
     SELF_CONTAINED,
     StatisticalModel,
 )
-from cytepool.set_tests.comparison.fits import Comparison, GeneFits
-from cytepool.set_tests.comparison.hypothesis import Hypothesis
-from cytepool.set_tests.comparison.permutations import uniforms
 from cytepool.set_tests.parts.draws import Draws, random_genes
 from cytepool.set_tests.parts.nulls import Sided
 from cytepool.set_tests.parts.set_statistics import SetStatistic, ratio
@@ -29,6 +30,7 @@ from cytepool.set_tests.parts.trial import Outcome, Sampling, Statistic, Trial
 TIE = 1e-7
 # With fewer labellings, no p-value is small enough to outlast the adjustment for many sets.
 FEW_LABELLINGS = 500
+ROTATIONS = "rotations"  # as the `null` in a result's `details`
 
 
 class Resampled(Sided):
@@ -111,7 +113,9 @@ class SamplePermutation(Resampled):
         permutations, sampling = trial.comparison.hypothesis.permutations, trial.sampling
         others = permutations.total - 1
         if not others:
-            raise CannotAnalyse("the design leaves no other way to label the samples")
+            raise CannotAnalyse(
+                "the design leaves no other way to label the samples", code="cannot_permute"
+            )
         exhaustive = others <= sampling.permutations
         orders = (
             permutations.enumerated if exhaustive else partial(permutations.random, sampling.seed)
@@ -150,7 +154,11 @@ def _rotations(
     trial: Trial, statistic: Callable[[GeneFits, MatchedSets], Floats]
 ) -> tuple[Draws, dict[str, Any]]:
     if (of_gene := trial.statistic.of_gene) is not None and of_gene.needs_groups:
-        raise CannotAnalyse(f"{of_gene!r} needs two groups, which a rotation blends; use 't'")
+        raise CannotAnalyse(
+            f"{of_gene!r} needs two groups, which a rotation blends",
+            advice("; use 't'"),
+            code="needs_two_groups",
+        )
     (comparison, sets), sampling = trial.narrowed(), trial.sampling
     n_units, n_genes = comparison.values.shape
     draws = Draws(
@@ -161,7 +169,7 @@ def _rotations(
         n_genes=max(n_genes, n_units),
         cost=n_genes + n_units + len(sets.indices) + comparison.values.size // 200,
     )
-    return draws, {"null": "rotations", "draws": draws.total, "exhaustive": False}
+    return draws, {"null": ROTATIONS, "draws": draws.total, "exhaustive": False}
 
 
 def _rotated(

@@ -12,8 +12,8 @@ from cytepool._common.summary import Configured
 from cytepool._ext import ranks
 from cytepool._ext.null_draws import uniform_distances
 from cytepool.data.genes.matching import MatchedSets
+from cytepool.inference.comparison.fits import ROUNDING, Comparison, GeneFits
 from cytepool.scoring.walk import walk_extremes
-from cytepool.set_tests.comparison.fits import ROUNDING, Comparison, GeneFits
 
 
 class SetStatistic(Configured):

@@ -8,8 +8,7 @@ import numpy as np
 
 from cytepool._common.arrays import Floats
 from cytepool.data.genes.matching import MatchedSets
-from cytepool.inference.results.safeguards import Safeguard
-from cytepool.set_tests.comparison.fits import Comparison, GeneFits
+from cytepool.inference.comparison.fits import Comparison, GeneFits
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic
 
@@ -74,8 +73,6 @@ class Trial:
         Each gene's score under the true labels.
     observed : numpy.ndarray
         Each set's statistic under the true labels.
-    fits : GeneFits
-        The genes' fits under the true labels.
     """
 
     statistic: Statistic
@@ -83,7 +80,7 @@ class Trial:
     sampling: Sampling
     scores: Floats
     observed: Floats
-    fits: GeneFits
+    _fits: GeneFits | None  # None where the scores were given, as in a ranked list
 
     @classmethod
     def of(
@@ -95,6 +92,13 @@ class Trial:
         scores = statistic.scores(fits)
         observed = statistic(fits, sets) if of_gene is None else statistic.of_scores(scores, sets)
         return cls(statistic, sets, sampling, scores[0], observed[0], fits)
+
+    @property
+    def fits(self) -> GeneFits:
+        """The genes' fits under the true labels."""
+        if self._fits is None:
+            raise ValueError("This test needs the samples, and a list has only the genes' scores.")
+        return self._fits
 
     @property
     def comparison(self) -> Comparison:
@@ -124,7 +128,7 @@ class Outcome:
     facts: dict[str, Any] = field(default_factory=dict)
     centre: Floats | float = 0.0  # the statistic's value between up and down
     strength: Floats | None = None  # orders the sets whose p-values are equal
-    safeguards: dict[Safeguard, float] = field(default_factory=dict)
+    safeguards: dict[str, float] = field(default_factory=dict)  # what it records, by name
 
 
 def _checked(answer: Any, part: object, shape: tuple[int, ...], what: str) -> Floats:

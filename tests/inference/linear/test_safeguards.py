@@ -8,7 +8,7 @@ import pytest
 from scipy import linalg, optimize
 
 import cytepool as cp
-from cytepool.inference.linear.unequal_variances import SCATTER
+from cytepool.inference.safeguards.unequal_variances import SCATTER
 from cytepool.set_tests import Camera
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
-from cytepool.inference.safeguards.depth.thinning import thin
+from cytepool.inference.safeguards.thinning import thin
 
 GENES = pd.Index([f"G{number}" for number in range(600)])
 # Neighbouring sets overlap, and each holds genes of one abundance, as real ones tend to.

@@ -1,0 +1,161 @@
+"""Brings the objects of a file of format version 2 up to version 3.
+
+Those files hold prose where there are now codes, and settings where there are now sentences. Only
+here are they read as data, and only today's methods can word them, so this stands above them all.
+"""
+
+import re
+from ast import literal_eval
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from cytepool._common.errors import Phrase, advice
+from cytepool._common.summary import Method
+from cytepool._storage.migrations import State, upgrade
+from cytepool.data.cube import BULK
+from cytepool.data.dropped import OUTSIDE_THE_STUDY
+from cytepool.data.expression_filter import ExpressionFilter
+from cytepool.data.facts import Facts
+from cytepool.data.genes.gene_maps import MERGING
+from cytepool.data.methods_text import MethodsText
+from cytepool.data.selection import Selection
+from cytepool.inference.safeguards.choice import choose_guards
+from cytepool.inference.voom import WEIGHTED_BY_VOOM
+from cytepool.scoring.cells.means import of_means
+from cytepool.scoring.fitted import AGAINST_REFERENCE
+from cytepool.scoring.new_data import REASONS
+
+# The code of each reason that a later step goes by, and the words that a report groups it under.
+CODES = {
+    r"in the (sheet|design), but not in the data|not in the counts": (OUTSIDE_THE_STUDY, None),
+    r"\d+ cells?, fewer than min_cells=\d+|no cells": ("too_few_cells", "too few cells"),
+    r".* matched, with min_size=\d+": ("too_few_genes", "too few of their genes were usable"),
+    r".* matched, with max_size=\d+": ("too_many_genes", "too many genes"),
+    r"no score in [\d,]+ samples?": ("partly_scored", "too many missing values"),
+    r".* leads it to .*": ("ambiguous_name", "its new name is ambiguous"),
+    **{re.escape(words): (code, None) for code, words in REASONS.items()},
+    **{
+        f"one of .* that became .*: {words}": (code, f"several stand for one gene, so {words}")
+        for code, words in MERGING.items()
+    },
+}
+PREPARATION = {
+    "table_zeros": "Zeros were taken as missing values.",
+    "table_values": "The values were transformed to log2(x + 1).",
+}
+
+
+def _coded(reason: str) -> tuple[str, str]:
+    for pattern, (code, in_general) in CODES.items():
+        if re.fullmatch(pattern, reason, re.DOTALL):
+            return Phrase(advice(reason, instead=in_general)) if in_general else reason, code
+    return reason, "not_recorded"
+
+
+@upgrade(2, "Cube", "FittedScorer", "CellScores", "PathwayScores", "Result")
+def _reasons_gain_codes(state: State) -> None:
+    dropped = state["dropped"]
+    coded = {reason: _coded(reason) for reason in set(dropped["reason"])}
+    rows = [coded[reason] for reason in dropped["reason"]]
+    columns = pd.DataFrame(rows, dropped.index, ["reason", "code"], dtype=object)
+    state["dropped"] = pd.concat([dropped.drop(columns="reason"), columns], axis=1)
+
+
+@upgrade(2, "StatisticalModel")
+def _advice_is_set_aside(state: State) -> None:
+    if found := re.fullmatch(r"(.*?)((?:; in Python|\. For a p-value that).*)", state["caveat"]):
+        state["caveat"] = Phrase(found[1], advice(found[2]))
+
+
+def _cited(name: str, base: type[Method] = Method) -> str:
+    """How the method of this class name is cited, if its class is defined."""
+    if base.__name__ == name:
+        return base.cited_name()
+    below = (_cited(name, child) for child in base.__subclasses__())
+    return next((cited for cited in below if isinstance(cited, Phrase)), name)
+
+
+def _selection_text(settings: State, cell_types: list[Any], *, by_tmm: bool) -> MethodsText:
+    data = tuple(sentence for key, sentence in PREPARATION.items() if key in settings)
+    if None not in cell_types and "expression_filter" in settings:
+        numbers = re.findall(r"(\w+)=([\d.]+|'[^']*')", settings["expression_filter"] or "")
+        rule = ExpressionFilter(**{name: literal_eval(value) for name, value in numbers})
+        selection = Selection(
+            "log_cpm" if by_tmm else "counts",
+            settings["min_cells"],
+            rule if settings["expression_filter"] else None,
+        )
+        data += selection.describe(has_cells=cell_types != [BULK])
+    return MethodsText(data=data, set_sizes=(settings.get("min_size", 1), settings.get("max_size")))
+
+
+def _scoring_text(method: str, settings: State, cell_types: list[Any], unit: str) -> MethodsText:
+    if settings.get("mean_of_cells"):
+        return of_means(
+            _scoring_text(method, settings | {"mean_of_cells": False}, [None], "cell"),
+            settings["min_cells"],
+        )
+    of_counts = settings["values"] == "counts"
+    source = " from the raw counts" if of_counts else ""
+    scores: tuple[str, ...] = (Phrase(f"Each {unit} was scored{source} by ", _cited(method), "."),)
+    scores += (AGAINST_REFERENCE,) if settings.get("against_reference") else ()
+    return replace(_selection_text(settings, cell_types, by_tmm=not of_counts), scores=scores)
+
+
+@upgrade(2, "CellScores")
+def _cell_scores_gain_methods(state: State) -> None:
+    state["methods"] = _scoring_text(state["method"], state["settings"], [None], "cell")
+
+
+@upgrade(2, "PathwayScores")
+def _scores_gain_facts(state: State) -> None:
+    attrs = state["scores"].attrs
+    state["facts"] = facts = Facts(
+        **{trait: state.pop(trait) for trait in ("values_are", "competitive", "saturates")},
+        n_cells=attrs.get("n_cells"),
+        raw_depths=pd.Series(attrs["depths"], dtype=float) if "depths" in attrs else None,
+        batch_removed=attrs.get("batch_removed"),
+    )
+    state["scores"].attrs = facts.as_attrs()
+    state["methods"] = _scoring_text(
+        state["method"], state["settings"], [*state["_matched"]], "sample"
+    )
+
+
+@upgrade(2, "Result")
+def _result_gains_sentences(state: State) -> None:
+    settings, table = state["settings"], state["_table"]
+    depth = settings.get("depth", "auto")
+    settings |= choose_guards(None, settings["as_in_r"], depth).settings
+    state["safeguard_sentences"] = choose_guards().sentences(state["safeguards"])
+    state["safeguards_off"] = []
+    cell_types = list(table["cell_type"].unique()) if "cell_type" in table else [None]
+    by_tmm = state["method"] not in ("compare_responses", "marker_pathways")
+    state["methods"] = _selection_text(settings, cell_types, by_tmm=by_tmm)
+
+
+@upgrade(2, "LimmaResult")
+def _limma_gains_sentences(state: State) -> None:
+    text, prior, method = state["methods"], state["settings"]["prior"], state["method"]
+    if scoring := state["scoring"]:
+        text = _scoring_text(scoring["method"], scoring["settings"], [*state["_genes"]], "sample")
+    is_voom = "root_sd" in state["variances"]
+    test: tuple[str, ...] = (WEIGHTED_BY_VOOM,) if is_voom else ()
+    if method not in ("Limma", "LimmaVoom"):
+        test += (f"The models were fitted by {method}, a variant of the analyst's own.",)
+    state["methods"] = replace(text, test=test, prior=(f"The prior was {prior}.",) if prior else ())
+    state["values_name"] = "the gene's log₂ counts per million" if is_voom else None
+
+
+@upgrade(2, "GeneSetTestResult")
+def _set_test_gains_sentences(state: State) -> None:
+    test = Phrase("The sets were tested by ", _cited(state["method"]), ".")
+    state["methods"] = replace(state["methods"], test=(test,))
+
+
+@upgrade(2, "ListTestResult")
+def _list_test_keeps_one_safeguard(state: State) -> None:
+    state["settings"]["safeguards"] = list(state["safeguard_sentences"])
+    state["methods"] = replace(state["methods"], test=())

@@ -1,0 +1,141 @@
+"""The base class of safeguards, with a hook for each stage of a test."""
+
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pandas as pd
+
+from cytepool._common.arrays import Floats
+from cytepool._common.labels import range_of
+from cytepool._common.summary import Method
+from cytepool.design.contrasts import Contrast
+from cytepool.design.design import Design
+from cytepool.inference.comparison.fits import Comparison
+from cytepool.inference.linear.errors import ContrastError, ErrorPlan
+from cytepool.inference.linear.priors import Prior
+from cytepool.inference.safeguards.case import Case
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """What the tests do where the user has not chosen. All are false in R.
+
+    Attributes
+    ----------
+    adjust_over_cell_types : bool
+        Whether p-values are adjusted over all cell types of a contrast, or within each.
+    size_trend : bool
+        Whether the prior variance of scores follows the sets' sizes.
+    moderated_correlation : bool
+        Whether camera estimates each set's correlation, or takes it to be 0.01.
+    rotate_few_samples : bool
+        Whether GSEA rotates samples that have few labellings.
+    any_sample_order : bool
+        Whether fry gives the same result in any order of the samples.
+    """
+
+    adjust_over_cell_types: bool = False
+    size_trend: bool = False
+    moderated_correlation: bool = False
+    rotate_few_samples: bool = False
+    any_sample_order: bool = False
+
+
+class Safeguard(Method):
+    """One departure from R that keeps false discoveries rare. It acts, records and words itself.
+
+    A test holds a list of safeguards, and at each of its stages calls that stage's hook on each of
+    them in turn. A subclass overrides only the hooks that it needs. Most hooks get a `Case`, which
+    is one cell type on its way through the test.
+
+    A safeguard that has recorded a value has a row in the result's `safeguards`, and its
+    `sentence` in the summary and the report. What `inflate` and `confirm` do is recorded for it.
+
+    Examples
+    --------
+    >>> import cytepool as cp
+    >>> class FewSamples(Safeguard):
+    ...     sentence = "With under 20 samples, variances were multiplied by {}."
+    ...
+    ...     def inflate(self, contrast, case):
+    ...         return 1.5 if len(case.values) < 20 else 1.0
+    >>> study = cp.simulate_study(seed=0)
+    >>> scores = cp.gsva(study.cube, study.gene_sets, cell_type="T cells")
+    >>> result = cp.limma(scores, Design(scores, "~ condition"), safeguards=[FewSamples()])
+    >>> result.safeguards[["safeguard", "value"]].to_numpy().tolist()
+    [['few_samples', 1.5]]
+    """
+
+    #: Its name in a result's `safeguards`. By default, ``FewSamples`` is "few_samples".
+    name: ClassVar[str]
+    #: What it did, for a biologist. The range of its recorded values takes the place of ``{}``.
+    sentence: ClassVar[str] = ""
+    #: How each of those values is written.
+    number_format: ClassVar[str] = "{:.3g}"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        from_class = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        cls.name = vars(cls).get("name") or from_class
+
+    def describe(self, values: pd.Series) -> str:
+        """The sentence for the summary and the report, from all the values that it recorded."""
+        span = range_of(values, self.number_format)
+        return self.sentence.replace("{}", span) or f"{self.display_name} acted, with {span}."
+
+    # For every test, in the order in which they are called
+
+    def change_defaults(self, defaults: Defaults) -> Defaults:
+        """What the tests do where the user has not chosen."""
+        return defaults
+
+    def check_study(self, design: Design, samples: pd.Index) -> None:
+        """Raises a ValueError for a study of these samples that must not be tested at all."""
+
+    def prepare(self, case: Case) -> Case:
+        """The case to test, such as ``dataclasses.replace(case, weights=...)``.
+
+        It keeps its samples and features. Raising `CannotAnalyse` leaves the cell type out.
+        """
+        return case
+
+    def check(self, contrast: Contrast, case: Case) -> None:
+        """Raises `CannotAnalyse` to leave a contrast out of this cell type."""
+
+    def inflate(self, contrast: Contrast, case: Case) -> float:
+        """A factor of at least 1 on the variance of each feature's error.
+
+        Among the gene-set tests, only those of models 1 and 4 measure an error between subjects.
+        The others do not call this hook.
+        """
+        return 1.0
+
+    def confirm(self, tests: pd.DataFrame, contrast: Contrast, case: Case) -> Floats | None:
+        """A second p-value for each row of `tests`, or None. The larger of the two is kept.
+
+        `tests` has the contrast's rows of the table, before they are sorted and adjusted.
+        """
+        return None
+
+    # For linear models, between `check` and `inflate`
+
+    def revise_prior(self, prior: Prior) -> Prior:
+        """The prior to fit in place of the library's choice. A user's own is never revised."""
+        return prior
+
+    def refit(self, plan: ErrorPlan, case: Case) -> ErrorPlan:
+        """Changes the fit, or the part of its residuals, from which a contrast's error is taken."""
+        return plan
+
+    def widen(self, error: ContrastError, case: Case) -> ContrastError:
+        """Changes a contrast's moderated error, feature by feature."""
+        return error
+
+    # For the gene-set tests of models 1 and 4, likewise
+
+    def unit_variances(
+        self, comparison: Comparison, contrast: Contrast, case: Case
+    ) -> Floats | float:
+        """Each unit's variance over that of the quietest. The test then evens them out."""
+        return 1.0

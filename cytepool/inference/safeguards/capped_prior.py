@@ -1,0 +1,30 @@
+"""Keeps the library's prior from counting for much more than a feature's own data."""
+
+from cytepool.inference.linear.errors import ContrastError
+from cytepool.inference.linear.priors import CappedPrior, NoPrior, Prior
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.case import Case
+
+
+class PriorCap(Safeguard):
+    """Makes the library's prior a `CappedPrior`, which says why. A user's own is left as it is.
+
+    Its value is the prior's degrees of freedom, where they reached the cap.
+    """
+
+    name = "capped_prior"
+    sentence = (
+        "What a variance borrows from the other sets or genes was limited, to {} degrees of "
+        "freedom."
+    )
+
+    def revise_prior(self, prior: Prior) -> Prior:
+        return prior if isinstance(prior, NoPrior) else CappedPrior(prior)
+
+    def widen(self, error: ContrastError, case: Case) -> ContrastError:
+        shrunk = error.shrunk
+        if shrunk.is_default_prior and isinstance(shrunk.prior, CappedPrior):
+            limits = shrunk.prior.limit(shrunk.fit.df_residual.to_numpy(dtype=float))
+            if len(reached := limits[shrunk.fitted.df >= limits]):
+                case.record(self.name, error.contrast, reached.max())
+        return error

@@ -1,1 +1,0 @@
-"""Unequal sequencing depth: whether it goes with a contrast, and what to do about it."""
