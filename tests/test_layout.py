@@ -71,6 +71,17 @@ def test_designs_and_results_know_nothing_of_scorers():
     assert [name for name in plain if any("scoring" in other for other in imports(name))] == []
 
 
+def test_the_fitting_code_knows_no_safeguard_by_name():
+    defined_in = {
+        type(guard).__module__.removeprefix("cytepool.") for guard in cp.default_safeguards()
+    }
+    fitting = ("inference.linear.", "inference.results.", "inference.limma", "inference.voom")
+    fitting += ("inference.moderation", "set_tests.base", "set_tests.cell_type", "report.")
+    users = {module for module in TREES if defined_in & set(imports(module))}
+    assert "inference.safeguards.choice" in users
+    assert [module for module in users if module.startswith(fitting)] == []
+
+
 def private_names(tree):
     """The private names that a file defines, and those that it reads or imports."""
     defined, used = set(), set()

@@ -55,7 +55,9 @@ def test_the_readme_s_example(tmp_path, monkeypatch):
     assert names["result"].table().loc[0, "gene_set"] == "Antiviral response"
 
 
-@pytest.mark.parametrize("name", ["cytepool", "cytepool.set_tests", "cytepool.simulation"])
+@pytest.mark.parametrize(
+    "name", ["cytepool", "cytepool.set_tests", "cytepool.simulation", "cytepool.safeguards"]
+)
 def test_every_public_name_is_in_the_api_reference(name):
     listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api/index.rst").read_text(), re.MULTILINE)
     assert set(importlib.import_module(name).__all__) - set(listed) == set()

@@ -97,6 +97,16 @@ class LimmaResult(Result):
         """The cell types that were tested, in the cube's order; None alone for a matrix."""
         return list(self.prior.get("cell_type", [None]))
 
+    @property
+    def is_depth_adjusted(self) -> bool:
+        return bool(self.depth["adjusted"].any())
+
+    def _all_settings(self) -> dict[str, Any]:
+        if self.scoring is None:
+            return self.settings
+        of_scorer = {f"scorer {name}": value for name, value in self.scoring["settings"].items()}
+        return self.settings | {"scorer": self.scoring["method"]} | of_scorer
+
     def against_random_sets(
         self,
         scores: PathwayScores,
@@ -206,7 +216,7 @@ class LimmaResult(Result):
             *describe_threshold(self.settings["min_effect"]),
         ]
 
-    def own_meanings(self) -> dict[str, str]:
+    def particular_meanings(self) -> dict[str, str]:
         if self.genes:
             thinned = (
                 " (of thinned counts, where depth was adjusted)" if self.is_depth_adjusted else ""

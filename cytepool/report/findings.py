@@ -50,7 +50,7 @@ class Question:
 def headline(study: Study) -> str:
     lost = _lost_cell_types(study)
     untested = f" {count(len(lost), 'cell type')} could not be tested: {', '.join(lost)}."
-    return _tally(study) + untested * bool(lost)
+    return _tally(study) + (untested if lost else "")
 
 
 def _lost_cell_types(study: Study) -> list[str]:
@@ -85,10 +85,10 @@ def questions(study: Study) -> list[Question]:
     for name, words in result.contrasts.items():
         places, quiet = [], []
         groups = by_contrast[name].groupby("place", observed=True) if name in by_contrast else []
-        for place, own in sorted(groups, key=lambda pair: -pair[1]["significant"].sum()):
-            found = own[own["significant"]]
+        for place, tests in sorted(groups, key=lambda pair: -pair[1]["significant"].sum()):
+            found = tests[tests["significant"]]
             if len(found):
-                tally = f"{len(found):,} of {count(len(own), study.noun)}"
+                tally = f"{len(found):,} of {count(len(tests), study.noun)}"
                 places.append(Place(place, tally, _sides(study, found)))
             elif place:
                 quiet.append(place)
@@ -99,15 +99,16 @@ def questions(study: Study) -> list[Question]:
             meaning = "This could not be tested; see what was left out."
         else:
             tested = set(by_contrast[name]["place"].unique())
-            untested = [str(own) for own in result.cell_types if own not in tested]
+            untested = [
+                str(cell_type) for cell_type in result.cell_types if cell_type not in tested
+            ]
             untested = untested if study.has_cell_types else []
             if "adjusted_p_value" not in study.tests:
                 remarks.append("The map and the table describe each set.")
             elif quiet or not places:
-                where = f" in {', '.join(quiet)}" * bool(
-                    places or untested or _lost_cell_types(study)
-                )
-                remarks.append(f"Nothing is significant{where * bool(quiet)}.")
+                is_part = quiet and (places or untested or _lost_cell_types(study))
+                where = f" in {', '.join(quiet)}" if is_part else ""
+                remarks.append(f"Nothing is significant{where}.")
             if untested:
                 remarks.append(f"This could not be tested in {', '.join(untested)}.")
         asked.append(Question(result.titles.get(name, name), meaning, places, remarks))
@@ -189,8 +190,8 @@ def left_out(study: Study) -> list[tuple[str, str, str]]:
     for kind, of_kind in dropped[~is_named].groupby("kind", sort=False):
         common = of_kind["reason"].value_counts().index[:MAX_REASONS]
         reason = of_kind["reason"].where(of_kind["reason"].isin(common), "other reasons")
-        for why, own in of_kind.groupby(reason, sort=False):
-            rows.append((*_counted(study, str(kind), own), str(why)))
+        for why, alike in of_kind.groupby(reason, sort=False):
+            rows.append((*_counted(study, str(kind), alike), str(why)))
     return [(what, where, why[:1].upper() + why[1:]) for what, where, why in rows]
 
 

@@ -19,7 +19,6 @@ from cytepool._common.labels import as_label
 from cytepool.data.cell_types import rows_of
 from cytepool.inference.cell_types.results import ResponseResult
 from cytepool.inference.limma_result import LimmaResult
-from cytepool.inference.results.legend import column_meanings
 from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings
 from cytepool.plots.groups import group_samples
 from cytepool.report.study import Study
@@ -96,7 +95,7 @@ def pack(study: Study) -> str:
 
 def _columns(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]:
     columns = {}
-    for name, meaning in column_meanings(study.result).items():
+    for name, meaning in study.result.column_meanings().items():
         values = tests[name]
         if name in UNSHOWN or values.isna().all():
             continue

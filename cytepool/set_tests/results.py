@@ -70,6 +70,10 @@ class GeneSetTestResult(Result):
     ranking: pd.DataFrame
     walk_weight: float
 
+    @property
+    def is_depth_adjusted(self) -> bool:
+        return bool(self.depth["adjusted"].any())
+
     def effects(self) -> pd.Series:
         """Each row's signed effect, as `effect_name` says; NaN for a test without a direction."""
         sign = self.tests["direction"].astype(object).map({"up": 1.0, "down": -1.0}).astype(float)
@@ -86,7 +90,7 @@ class GeneSetTestResult(Result):
             sentences.append(f"The null hypothesis was that {self.model.null_hypothesis}.")
         return sentences
 
-    def own_meanings(self) -> dict[str, str]:
+    def particular_meanings(self) -> dict[str, str]:
         changed = {}
         if "statistic" in self.details:
             words = "; ".join(self.details["statistic"].unique())
@@ -114,7 +118,7 @@ class GeneSetTestResult(Result):
             found = (self.tests["fdr"] <= SIGNIFICANT).sum()
             lines.append(f"GSEA's own fdr is at most {SIGNIFICANT} in {count(found, 'test')}.")
         lines += describe_depth(self.depth)
-        if self.depth["adjusted"].any():
+        if self.is_depth_adjusted:
             lines.append("Thinning is a random draw, so trust the sets that several seeds find.")
         return lines
 

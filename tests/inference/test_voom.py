@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import cytepool as cp
-from cytepool.inference.linear.negative_binomial import CountModel, Counts
+from cytepool.inference.linear.negative_binomial import Counts, NegativeBinomial
 
 
 def acted(result):
@@ -50,7 +50,7 @@ def test_the_count_model_reaches_the_highest_likelihood(counts):
 
 def test_the_count_model_finds_the_dispersion_and_holds_its_level(counts):
     basis = np.linalg.qr(np.column_stack([np.ones(8), np.arange(8) > 3]))[0]
-    model = CountModel(counts.take(np.arange(2, 200)), basis)
+    model = NegativeBinomial(counts.take(np.arange(2, 200)), basis)
     assert model._dispersion == pytest.approx(0.1, rel=0.3)
     assert stats.kstest(model.test(np.array([[0.0, 1.0]]))[0], "uniform").pvalue > 0.01
 

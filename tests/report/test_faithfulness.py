@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,9 +12,12 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
+from cytepool._common.errors import Argument, Phrase, advice
+from cytepool.data.dropped import DropLog, none_left
 from cytepool.report import checks, findings, payload
 from cytepool.report.methods import Methods
 from cytepool.report.study import gather
+from cytepool.set_tests import Mean, SamplePermutation
 
 
 def study_of(result, scores=None, cube=None, data=None, design=None, columns=()):
@@ -125,10 +128,12 @@ def test_markers_draw_no_scores(study, scores):
 
 
 def test_untested_cell_types_are_named_once_and_without_advice(result):
-    why = "it rests on few cells; score the sets and use limma, or give depth='ignore' to go on"
+    why = Phrase("it rests on few cells", advice("; give ", Argument("depth", "ignore")))
     (name,) = result.contrasts
-    rows = [["Muscle", "contrast", "x", why], ["Muscle", "cell_type", "Muscle", f"{name}: {why}"]]
-    dropped = pd.DataFrame(rows, columns=result.dropped.columns)
+    refusals, log = {name: cp.CannotAnalyse(why)}, DropLog("Muscle")
+    log.add_refused("contrast", refusals)
+    log.add_refused("cell_type", {"Muscle": none_left(refusals, named=True)})
+    dropped = log.frame()
     study = study_of(replace(result, dropped=dropped))
     assert findings.headline(study).endswith("1 cell type could not be tested: Muscle.")
     assert findings.left_out(study) == [("Muscle", "", "“stim vs ctrl”: it rests on few cells")]
@@ -170,6 +175,34 @@ def test_methods_claim_only_what_ran(bulk):
     gsea = cp.preranked_gsea(ranking, bulk.sets, exponent=0, alternative="less")
     assert re.search("unweighted GSEA.*one-sided.*bottom", said(gsea))
     assert "genes' ranks" in said(cp.preranked_camera(ranking, bulk.sets, ranks=True))
+
+
+def test_a_method_is_not_guessed_from_the_names_of_its_settings(bulk):
+    @dataclass(repr=False, eq=False)
+    class Smoothed(cp.Limma):
+        span: float = 0.5
+
+    class Shuffled(cp.GeneSetTest):
+        def __init__(self, reference="controls"):
+            super().__init__("t", Mean(), SamplePermutation())
+
+    smoothed = Smoothed(values_are="log").test(bulk.logs, bulk.design)
+    assert "fitted by Smoothed" in (said := Methods(study_of(smoothed)).paragraph)
+    assert "voom" not in said
+    assert "fold change" not in smoothed.column_meanings()["effect"]
+    shuffled = Shuffled().test(bulk.cube, bulk.sets, bulk.design, permutations=19)
+    assert "tested by Shuffled." in (said := Methods(study_of(shuffled)).paragraph)
+    assert "hypergeometric" not in said
+
+
+def test_each_method_supplies_its_own_sentence(bulk):
+    def saying(base, sentence):
+        return type("Mine", (base,), {"methods_text": lambda self: [sentence]})()
+
+    scores = saying(cp.PLAGE, "My score.").score(bulk.cube, bulk.sets)
+    prior = saying(cp.ConstantPrior, "My prior.")
+    result = saying(cp.Limma, "My fit.").test(scores, bulk.design, prior=prior)
+    assert re.search("My score. My fit. .*My prior.", Methods(study_of(result)).paragraph)
 
 
 def test_a_plot_refuses_the_result_of_another_scorer(bulk):

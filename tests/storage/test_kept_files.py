@@ -23,6 +23,7 @@ UNKNOWN_IN_VERSION_1 = re.compile(
     r"<LimmaResult>\.(model|design|scoring|variances\.covariate)|\.(directions|compared|sample_columns)\.|\.positive_means"
     r"|\.(learned|settings)\.(ties|probes)|settings\.values_are"
     r"|\.(sample_names|column_checksums)\."
+    r"|\.(safeguard_sentences|settings\.safeguards)\.|<LimmaResult>\.methods<MethodsText>\.(data|scores)\."
     r"|_table\.(coverage|(n|mean)_(plus|minus))"
 )
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
@@ -61,6 +62,18 @@ def test_a_kept_file_loads_with_todays_attributes(path, examples):
     assert not differing, ADVICE
     titles = {re.sub(r", ties='auto'", "", repr(own).splitlines()[0]) for own in (loaded, today)}
     assert len(titles) == 1
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*result_v2.nc")), ids=lambda path: path.stem)
+def test_a_version_2_result_is_worded_as_one_of_today(path):
+    old, new = (load(str(path).replace("_v2", version)) for version in ("_v2", "_v3"))
+    assert repr(old) == repr(new)
+    assert old.describe_test() == new.describe_test()
+    assert (old.methods, old.settings) == (new.methods, new.settings)
+
+
+def test_version_2_reasons_gain_their_codes():
+    assert load(SAVED / "scores_v2.nc").dropped["code"].tolist() == ["too_few_genes"]
 
 
 def test_every_example_is_kept_in_the_current_version(examples):

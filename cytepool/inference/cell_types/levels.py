@@ -41,39 +41,39 @@ def levels_by_cell_type(
 ) -> ByCellType[Levels]:
     """Measures each pair once. A type that has no pair is left out, with the pairs' reasons."""
     # In the order of their names, so that the cube's order changes no sum.
-    types = sorted(chosen.values(), key=lambda own: own.name)
+    types = sorted(chosen.values(), key=lambda chosen_type: chosen_type.name)
     pairs = [(a, b) for a, b in combinations(types, 2) if against in (None, a.name, b.name)]
-    others_totals = {own.name: np.zeros(len(own.samples)) for own in types}
+    others_totals = {chosen_type.name: np.zeros(len(chosen_type.samples)) for chosen_type in types}
     for first, second in pairs:
         others_totals[first.name] += second.totals * first.samples
         others_totals[second.name] += first.totals * second.samples
     samples = {name: np.flatnonzero(totals) for name, totals in others_totals.items()}
-    means = {name: _means(measurer, own, n_layers=2) for name, own in samples.items()}
-    genes = {own.name: np.zeros_like(own.genes) for own in types}
-    obstacles: dict[str, dict[str, str]] = {own.name: {} for own in types}
+    means = {name: _means(measurer, rows, n_layers=2) for name, rows in samples.items()}
+    genes = {chosen_type.name: np.zeros_like(chosen_type.genes) for chosen_type in types}
+    obstacles: dict[str, dict[str, str]] = {chosen_type.name: {} for chosen_type in types}
 
-    compact = {own.name: own.compact() for own in types}
+    compact = {chosen_type.name: chosen_type.compact() for chosen_type in types}
     counts = [(compact[a.name], compact[b.name]) for a, b in pairs]
     measured = run_each(
         measurer, counts, label="pairs", executor=executor, threads=None, ahead=PAIRS_AHEAD
     )
     with closing(measured):
         for pair, found in zip(pairs, measured, strict=True):
-            for side, (own, other) in enumerate([pair, pair[::-1]]):
+            for side, (this, other) in enumerate([pair, pair[::-1]]):
                 if isinstance(found, CannotAnalyse):
-                    obstacles[own.name][other.name] = found.text
+                    obstacles[this.name][other.name] = found.text
                     continue
-                genes[own.name] |= found.genes
+                genes[this.name] |= found.genes
                 levels = found.levels[::-1] if side else found.levels
-                for mean in means[own.name]:
+                for mean in means[this.name]:
                     if not mean.add(found.samples, levels, found.weights, found.noise):
                         reason = f"their shared samples cannot test {mean.contrast.name}"
-                        obstacles[own.name][other.name] = reason
+                        obstacles[this.name][other.name] = reason
     del compact, counts
 
-    def finish(own: ChosenCounts, log: DropLog) -> Levels:
-        lost, others = obstacles[own.name], others_totals[own.name]
-        found = [mean for mean in means[own.name] if mean.n_parts.any()]
+    def finish(this: ChosenCounts, log: DropLog) -> Levels:
+        lost, others = obstacles[this.name], others_totals[this.name]
+        found = [mean for mean in means[this.name] if mean.n_parts.any()]
         if not found:
             alike = dict.fromkeys(lost.values())
             names = (", ".join(n for n in lost if lost[n] == reason) for reason in alike)
@@ -89,15 +89,15 @@ def levels_by_cell_type(
             "the samples that it shares with another type cannot test it",
             code="too_few_shared_samples",
         )
-        pairs = [f"{own.name} with {name}" for name in lost]
+        pairs = [f"{this.name} with {name}" for name in lost]
         log.add("comparison", pairs, lost.values(), code="too_few_shared")
-        alone = chosen.samples.index[own.samples & (others == 0)]
+        alone = chosen.samples.index[this.samples & (others == 0)]
         log.add(
             "sample", alone, "it has no other cell type to compare with", code="no_other_cell_type"
         )
-        rows = samples[own.name]
-        sizes = 1 / (1 / own.totals[rows] + 1 / others[rows])
-        return Levels(found, rows, genes[own.name], sizes)
+        rows = samples[this.name]
+        sizes = 1 / (1 / this.totals[rows] + 1 / others[rows])
+        return Levels(found, rows, genes[this.name], sizes)
 
     return chosen.analyse(finish, verb="compared")
 
@@ -111,8 +111,10 @@ def shared_levels(parts: Sequence[Levels], measurer: PairMeasurer) -> Levels:
     samples = np.flatnonzero(n_types)
     means = {mean.contrast.name: mean for mean in _means(measurer, samples, n_layers=1)}
     for part in parts:
-        for own in part.means:
-            means[own.contrast.name].add(part.samples, own.complete[:1], own.n_parts > 0, own.noise)
+        for mean in part.means:
+            means[mean.contrast.name].add(
+                part.samples, mean.complete[:1], mean.n_parts > 0, mean.noise
+            )
     found = [mean for mean in means.values() if mean.n_parts.any()]
     genes = np.any([part.genes for part in parts], axis=0)
     return Levels(found, samples, genes, n_types[samples] ** 2 / noise[samples])
@@ -129,4 +131,6 @@ def _means(measurer: PairMeasurer, samples: Integers, n_layers: int) -> list[Mea
     except CannotAnalyse:
         return []
     shape = n_layers, measurer.members.shape[0]
-    return [MeanOfFits(model, own, samples, shape) for own in contrasts if model.df_residual]
+    return [
+        MeanOfFits(model, contrast, samples, shape) for contrast in contrasts if model.df_residual
+    ]

@@ -98,7 +98,7 @@ def marker_pathways(
     chosen, log = choose_counts(study, selection), DropLog()
 
     # A marker may be absent from all other types, so a gene is lost only if every type lacks it.
-    genes = np.any([own.genes for own in chosen.values()], axis=0)
+    genes = np.any([counts.genes for counts in chosen.values()], axis=0)
     log.add(
         "gene",
         cube.genes[~genes],
@@ -157,16 +157,18 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
 
     Also the libraries' sizes by type and sample, and by set the reads at a size and level of one.
     """
-    gene_totals = np.array([own.whole[own.samples].sum(axis=0)[genes] for own in types], float)
+    gene_totals = np.array(
+        [chosen.whole[chosen.samples].sum(axis=0)[genes] for chosen in types], float
+    )
     depths = gene_totals.sum(axis=1, keepdims=True)
     relative = gene_totals / depths
     # In a plain mean, a shallow type's noise would make its own genes seem lower.
-    n_samples = np.array([[own.samples.sum()] for own in types])
+    n_samples = np.array([[chosen.samples.sum()] for chosen in types])
     expected = depths * (gene_totals.sum(axis=0) / depths.sum()).clip(min=1e-100)
     mean = np.average(relative, axis=0, weights=1 / (1 / expected + GENE_VARIANCE / n_samples))
     mean = mean.clip(min=1e-100)
     relative /= mean
-    typical = np.median(np.concatenate([own.totals[own.samples] for own in types]))
+    typical = np.median(np.concatenate([chosen.totals[chosen.samples] for chosen in types]))
     weights = 1 / (1 / (mean * typical) + GENE_VARIANCE)
     # A gene measures a library's size as far as the types agree on it, beyond their noise.
     noise = (n_samples / expected).max(axis=0)
@@ -175,10 +177,10 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
     gains = sets.matrix_of((weights / mean)[sets.indices]).T.tocsr()
     levels = np.zeros((len(types), len(types[0].samples), len(sets)))
     sizes = np.zeros(levels.shape[:2])
-    for level, size, own in zip(levels, sizes, types, strict=True):
-        counts = np.ascontiguousarray(own.whole[own.samples][:, genes].T, dtype=float)
-        size[own.samples] = (yardstick / mean) @ counts / yardstick.sum()
-        level[own.samples] = (gains @ counts / size[own.samples]).T
+    for level, size, chosen in zip(levels, sizes, types, strict=True):
+        counts = np.ascontiguousarray(chosen.whole[chosen.samples][:, genes].T, dtype=float)
+        size[chosen.samples] = (yardstick / mean) @ counts / yardstick.sum()
+        level[chosen.samples] = (gains @ counts / size[chosen.samples]).T
     totals = sets.matrix.T @ weights
     return levels / totals, sizes, totals**2 / (sets.matrix.T @ (weights**2 / mean))
 
@@ -187,7 +189,7 @@ def _levels(types: list[ChosenCounts], genes: Flags, sets: MatchedSets) -> tuple
 class Comparison:
     """A type's samples x sets levels beside the mean of each sample's other types."""
 
-    own: Floats
+    here: Floats
     others: Floats
     compared: Flags  # the samples that have this type and another
     alone: Flags
@@ -205,17 +207,17 @@ def _comparisons(
     shared = (1.0 * present) @ levels
     floor = LOWEST_LEVEL * (1.0 * present @ present.T).clip(min=1)[:, :, None]
     comparisons = []
-    for index, own in enumerate(levels):
+    for index, here in enumerate(levels):
         leads = np.log2((shared[index] + floor[index]) / (shared[:, index] + floor[index]))
         leads[~(present & present[index]).any(axis=1)] = leads[index] = np.inf
-        others = (total - own).clip(min=0) / (n_types - 1).clip(min=1)[:, None]
+        others = (total - here).clip(min=0) / (n_types - 1).clip(min=1)[:, None]
         flags = present[index] & (n_types > 1), present[index] & (n_types == 1)
         rivals = np.array(names, dtype=object)[leads.argmin(axis=0)]
-        own_noise, all_noise = noise[index, flags[0]], noise[:, flags[0]].sum(axis=0)
-        others_noise = (all_noise - own_noise) / (n_types[flags[0]] - 1) ** 2
-        size = flags[0].sum() ** 2 / max(own_noise.sum(), others_noise.sum(), 1e-300)
+        noise_here, all_noise = noise[index, flags[0]], noise[:, flags[0]].sum(axis=0)
+        others_noise = (all_noise - noise_here) / (n_types[flags[0]] - 1) ** 2
+        size = flags[0].sum() ** 2 / max(noise_here.sum(), others_noise.sum(), 1e-300)
         comparisons.append(
-            Comparison(own, others, *flags, rivals, leads.min(axis=0), size * depths)
+            Comparison(here, others, *flags, rivals, leads.min(axis=0), size * depths)
         )
     return comparisons
 
@@ -238,7 +240,7 @@ class MarkerTester:
         )
         ratios = self._log_ratios(comparison)
         sides = (
-            side[comparison.compared].mean(axis=0) for side in (comparison.own, comparison.others)
+            side[comparison.compared].mean(axis=0) for side in (comparison.here, comparison.others)
         )
         reads = np.maximum(*sides) * comparison.depths
         counted = reads >= MIN_READS
@@ -284,10 +286,10 @@ class MarkerTester:
                 "has it beside another cell type, and a test needs two",
                 code="no_replicates",
             )
-        own, others = (
+        here, others = (
             pd.DataFrame(side[comparison.compared] + LOWEST_LEVEL).groupby(subjects).mean()
-            for side in (comparison.own, comparison.others)
+            for side in (comparison.here, comparison.others)
         )
-        parts = own / own.mean() - others / others.mean()
-        ratios = np.log2(own.mean() / others.mean()) + parts / np.log(2)
+        parts = here / here.mean() - others / others.mean()
+        ratios = np.log2(here.mean() / others.mean()) + parts / np.log(2)
         return ratios.set_axis(self.sets.names, axis=1).rename(index=str)

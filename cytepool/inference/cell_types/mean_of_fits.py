@@ -30,21 +30,23 @@ class MeanOfFits:
         self, samples: Integers, values: Floats, weights: Floats | Flags, noise: Floats
     ) -> bool:
         """Adds a part, with a weight and a noise by set, unless it cannot test the contrast."""
-        own, inflation = np.isin(self.samples, samples), 1.0
-        if not own.all():
-            blocks = None if self.model.blocks is None else self.model.blocks[own]
-            part = replace(self.model, rows=self.model.rows[own], blocks=blocks)
+        covered, inflation = np.isin(self.samples, samples), 1.0
+        if not covered.all():
+            blocks = None if self.model.blocks is None else self.model.blocks[covered]
+            part = replace(self.model, rows=self.model.rows[covered], blocks=blocks)
             if not part.can_test(self.contrast):
                 return False
             inflation = self._inflation(part)
-            completion = np.linalg.pinv(self.model.basis[own], rcond=1e-8).T @ self.model.basis.T
-            completion[:, own] += inflation * (np.eye(own.sum()) - completion[:, own])
+            completion = (
+                np.linalg.pinv(self.model.basis[covered], rcond=1e-8).T @ self.model.basis.T
+            )
+            completion[:, covered] += inflation * (np.eye(covered.sum()) - completion[:, covered])
             values = values @ completion.astype(np.float32)
         shares = (weights / inflation).astype(np.float32)
         self._sums += values * shares[:, None]
         self._weights += shares
         self._noise += shares * noise
-        self._is_covered |= np.outer(shares > 0, own)
+        self._is_covered |= np.outer(shares > 0, covered)
         self.n_parts += shares > 0
         return True
 
@@ -65,6 +67,6 @@ class MeanOfFits:
         return means.mT.astype(float, order="C")
 
     def _inflation(self, part: SampleDesign) -> float:
-        whole, own = (model.in_basis(self.contrast.rows) for model in (self.model, part))
-        ratios = np.linalg.eigvals(np.linalg.solve(whole @ whole.T, own @ own.T))
+        whole, of_part = (model.in_basis(self.contrast.rows) for model in (self.model, part))
+        ratios = np.linalg.eigvals(np.linalg.solve(whole @ whole.T, of_part @ of_part.T))
         return float(np.sqrt(ratios.real.max() * self.model.df_residual / part.df_residual))

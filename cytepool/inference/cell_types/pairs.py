@@ -60,7 +60,7 @@ class PairMeasurer:
         # In this unit, a weighted sum is as noisy as a count.
         one_read = np.where(measured, np.array(of_one_read) / totals, 1)
         counts *= gains[:, :, None]
-        reads = np.array([members @ own for own in counts])
+        reads = np.array([members @ of_type for of_type in counts])
         reads /= one_read[:, :, None]
         depths = (totals / one_read)[:, :, None] * sizes[:, None, :]
         noise = _sums(1 / (reads + 1)).sum(axis=0) / len(samples) + GENE_VARIANCE / n_genes.clip(1)
@@ -74,7 +74,7 @@ class PairMeasurer:
             raise CannotAnalyse(
                 "the samples that have both leave the design no replicates", code="no_replicates"
             )
-        return model.basis @ model.in_basis(np.vstack([own.rows for own in testable])).T
+        return model.basis @ model.in_basis(np.vstack([contrast.rows for contrast in testable])).T
 
 
 def log_levels(reads: Floats, depths: Floats) -> Floats:
@@ -102,9 +102,9 @@ def _shared_counts(
     if not len(samples):
         raise CannotAnalyse("no sample has enough cells of both", code="too_few_shared_samples")
     counts = np.empty((2, genes.sum(), len(first.samples)), np.float32)
-    for shared, own in zip(counts, (first, second), strict=True):
+    for shared, side in zip(counts, (first, second), strict=True):
         # Unless it may clip, `take` works on a copy.
-        own.counts.take(np.flatnonzero(genes[own.genes]), axis=0, out=shared, mode="clip")
+        side.counts.take(np.flatnonzero(genes[side.genes]), axis=0, out=shared, mode="clip")
     counts = counts if len(samples) == len(first.samples) else counts.take(samples, axis=2)
     by_sample, by_gene = _totals(counts)
     has_reads, is_seen = by_sample.all(axis=0), by_gene.all(axis=0)

@@ -173,11 +173,11 @@ class Tester:
     def compare(self, levels: Levels, log: DropLog) -> CellTypeResult:
         matched, tests, responses, safeguards = self._matched(levels, log), [], [], []
         for mean in levels.means:
-            sets, (own, others) = self._values(mean, matched, log)
-            fit = self._fit(levels, own - others, sets)
+            sets, (here, others) = self._values(mean, matched, log)
+            fit = self._fit(levels, here - others, sets)
             tested = self._test(fit, mean, log, self.min_effect)
             weights = pd.Series(fit.solver.weights.max(axis=1), fit.model.samples)
-            response = self._test(self._fit(levels, own, sets, weights), mean, DropLog()).tests
+            response = self._test(self._fit(levels, here, sets, weights), mean, DropLog()).tests
             table = self._counted(tested.tests, mean, "n_others")
             in_order = table[KEYS].merge(response, how="left")["effect"].to_numpy()
             place = table.columns.get_loc("effect")
@@ -198,8 +198,8 @@ class Tester:
     def _own_tests(self, levels: Levels) -> pd.DataFrame:
         matched, tests = self._matched(levels, log := DropLog()), []
         for mean in levels.means:
-            sets, (own, *_) = self._values(mean, matched, log)
-            tested = self._test(self._fit(levels, own, sets), mean, log)
+            sets, (here, *_) = self._values(mean, matched, log)
+            tested = self._test(self._fit(levels, here, sets), mean, log)
             tests.append(self._counted(tested.tests, mean, "n_cell_types"))
         return pd.concat(tests, ignore_index=True)
 

@@ -36,11 +36,14 @@ class ResponseResult(Result):
 
     compares_cell_types = True
 
-    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
-        own = {"effect": "The log₂ fold change.", "n_cell_types": "How many cell types it is of."}
+    def _further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
+        meanings = {
+            "effect": "The log₂ fold change.",
+            "n_cell_types": "How many cell types it is of.",
+        }
         return {
-            "Responses": (self.responses, "Each cell type's own response.", own),
-            "Shared responses": (self.shared, "Tests of the cell types' mean response.", own),
+            "Responses": (self.responses, "Each cell type's own response.", meanings),
+            "Shared responses": (self.shared, "Tests of the cell types' mean response.", meanings),
         }
 
     def describe_test(self) -> list[str]:
@@ -52,7 +55,7 @@ class ResponseResult(Result):
             *describe_threshold(self.settings["min_effect"]),
         ]
 
-    def own_meanings(self) -> dict[str, str]:
+    def particular_meanings(self) -> dict[str, str]:
         others = self.settings["against"] or "the other cell types"
         return {
             "n_genes": f"How many of the set's genes have enough counts both here and in {others}.",
@@ -116,7 +119,7 @@ class MarkerResult(Result):
         )
         return [sentence, *describe_threshold(self.settings["min_effect"])]
 
-    def own_meanings(self) -> dict[str, str]:
+    def particular_meanings(self) -> dict[str, str]:
         return {
             "effect": "The log₂ ratio of the set's expression to its mean in the other cell types.",
             "n_replicates": "The subjects, or samples, that have this cell type and another.",

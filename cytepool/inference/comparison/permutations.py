@@ -87,7 +87,7 @@ class Permutations:
         named = " and ".join(self.factors)
         named = named if len(self.factors) < 4 else count(self.strata.max() + 1, "group")
         within = f" within {named}" if named else ""
-        return f"permutations{within}" + " (Freedman-Lane)" * bool(self.covariates.size)
+        return f"permutations{within}" + (" (Freedman-Lane)" if self.covariates.size else "")
 
     @property
     def total(self) -> int:
@@ -112,8 +112,8 @@ class Permutations:
             units = units[np.argsort(self.kinds[units], kind="stable")]
             _, first, sizes = np.unique(self.kinds[units], return_index=True, return_counts=True)
             ways = math.factorial(len(units)) // math.prod(map(math.factorial, sizes))
-            numbers, own = np.divmod(numbers, ways)
-            orders[:, units] = units[first][_arrangements(own, sizes, ways)]
+            numbers, in_stratum = np.divmod(numbers, ways)
+            orders[:, units] = units[first][_arrangements(in_stratum, sizes, ways)]
         return orders
 
 

@@ -58,21 +58,21 @@ def _rotate(
     # blocks of one size, the design reaches only a few directions; all others have that size.
     found: list[tuple[Floats, ...]] = []
     for size in np.unique(sizes[sizes > 0]):
-        is_own = sizes == size
-        reach, own_sums = explained * is_own, sums * is_own
+        has_size = sizes == size
+        reach, sums_of_size = explained * has_size, sums * has_size
         lengths, axes = np.linalg.eigh(reach @ reach.mT)
         reached = lengths > 1e-10 * batch.roots.max(axis=2) ** 2
         roots = np.sqrt(np.where(reached, lengths, np.inf))[:, None]
-        along = own_sums @ reach.mT @ axes / roots
-        beside = np.maximum(np.vecdot(own_sums, own_sums) - np.vecdot(along, along), 0)
-        n_beside = is_own.sum(axis=2) - reached.sum(axis=1, keepdims=True)
+        along = sums_of_size @ reach.mT @ axes / roots
+        beside = np.maximum(np.vecdot(sums_of_size, sums_of_size) - np.vecdot(along, along), 0)
+        n_beside = has_size.sum(axis=2) - reached.sum(axis=1, keepdims=True)
         on_axes = axes * np.sqrt(lengths.clip(min=0) * reached)[:, None]
         rest = (beside * (n_beside > 0) / size)[..., None], n_beside, 0 * n_beside + size
         found.append((on_axes, along, size * reached, *rest))
-    on_axes, along, own_sizes, *of_rest = (
-        np.concatenate(own, -1) for own in zip(*found, strict=True)
+    on_axes, along, axis_sizes, *of_rest = (
+        np.concatenate(by_size, -1) for by_size in zip(*found, strict=True)
     )
-    gram = own_sizes[:, None] * np.eye(along.shape[2]) - on_axes.mT @ batch.inverse @ on_axes
+    gram = axis_sizes[:, None] * np.eye(along.shape[2]) - on_axes.mT @ batch.inverse @ on_axes
     loads, vectors = np.linalg.eigh(gram)
     between = loads > 1e-8
     squares = (along @ vectors) ** 2 / np.where(between, loads, np.inf)[:, None]
@@ -122,18 +122,18 @@ def _reml(squares: Floats, df: Floats, loads: Floats) -> Floats:
         information = weighted @ (df[active, :, None] * design[active])
         score = weighted @ (squares[active] - df[active] * fitted)[..., None]
         size = np.trace(information, axis1=1, axis2=2)
-        own = np.where(np.isnan(damping[active]), size / 4, damping[active])
+        tried = np.where(np.isnan(damping[active]), size / 4, damping[active])
         step, tries = np.zeros((len(active), 2)), np.zeros(len(active))
         before, worse = deviance(active, components[active]), np.arange(len(active))
         while len(worse):
-            damped = information[worse] + own[worse, None, None] * np.eye(2)
+            damped = information[worse] + tried[worse, None, None] * np.eye(2)
             step[worse] = np.linalg.solve(damped, score[worse])[..., 0]
             after = deviance(active[worse], components[active[worse]] + step[worse])
             worse = worse[~(after <= before[worse])]
-            step[worse], own[worse], tries[worse] = 0, 2 * own[worse], tries[worse] + 1
-            worse = worse[own[worse] < 1e15 * size[worse]]
+            step[worse], tried[worse], tries[worse] = 0, 2 * tried[worse], tries[worse] + 1
+            worse = worse[tried[worse] < 1e15 * size[worse]]
         components[active] += step
-        damping[active], steps[active] = np.where(tries, own, own / 10), steps[active] + 1
+        damping[active], steps[active] = np.where(tries, tried, tried / 10), steps[active] + 1
         gain = (score[..., 0] * step).sum(axis=1)
         active = active[(gain >= LEAST_GAIN) & (steps[active] < MAX_STEPS)]
     return components * mean_square[:, None]

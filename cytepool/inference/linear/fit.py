@@ -148,11 +148,11 @@ class LinearFit(Summarized):
         return {}
 
     def refitted(self, solver: LeastSquares, values: Floats) -> "LinearFit":
-        # The fit of other values for the same features, or with other weights.
+        """The fit of other samples x features `values`, or by ``solver.weighted(by_sample)``."""
         return replace(self, **_solved(solver, values, self.mean.index))
 
-    def some_features(self) -> tuple[LeastSquares, Floats]:
-        # A solver and values of enough features to estimate a number that all of them share.
+    def _some_features(self) -> tuple[LeastSquares, Floats]:
+        """A solver and values of enough features to estimate a number that all of them share."""
         by_name = self.mean.index.argsort()
         varying = by_name[self.residual_variance.to_numpy()[by_name] > 0]
         used, weights = varying[:: len(varying) // ENOUGH_FEATURES + 1], self.solver.weights
@@ -193,7 +193,7 @@ class ContrastFit(Summarized):
     contrasts: list[Contrast]
 
     def explained(self, name: str) -> Floats:
-        # The sum of squares that a contrast accounts for.
+        """Each feature's sum of squares that the contrast of this name accounts for."""
         if name in self.df_numerator:
             return self.mean_square[name].to_numpy() * self.df_numerator[name]
         return np.square(self.effect[name] / self.unscaled_standard_error[name]).to_numpy()

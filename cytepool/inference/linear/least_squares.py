@@ -56,11 +56,13 @@ class Batch:
     @property
     def log_determinant(self) -> Floats:
         """Of the Gram matrix, over what is not lost."""
-        own = -np.linalg.slogdet(self.inverse if self.null is None else self.inverse + self.null)[1]
+        of_columns = -np.linalg.slogdet(
+            self.inverse if self.null is None else self.inverse + self.null
+        )[1]
         if self.absorbed is None:
-            return own
+            return of_columns
         lengths = self.absorbed.lengths[:, 0]
-        return own + 2 * np.log(np.where(lengths > 0, lengths, 1)).sum(axis=1)
+        return of_columns + 2 * np.log(np.where(lengths > 0, lengths, 1)).sum(axis=1)
 
     @property
     def absorbed_leverage(self) -> Floats | float:
@@ -123,12 +125,12 @@ class LeastSquares:
 
         def fit_batch(batch: Batch) -> None:
             estimates, residuals = self.solve(batch, values)
-            own = batch.features
-            coefficients[own], left = estimates, np.einsum("ij,ij->i", residuals, residuals)
-            df[own] = np.count_nonzero(batch.roots[:, 0], axis=1) - batch.rank
+            features = batch.features
+            coefficients[features], left = estimates, np.einsum("ij,ij->i", residuals, residuals)
+            df[features] = np.count_nonzero(batch.roots[:, 0], axis=1) - batch.rank
             # What is left of a perfect fit is rounding error.
             size = np.einsum("ij,ij->i", estimates, estimates) * batch.roots.max(axis=(1, 2)) ** 2
-            squares[own] = np.where(left <= 1e-26 * size, 0, left)
+            squares[features] = np.where(left <= 1e-26 * size, 0, left)
 
         self.each_batch(fit_batch)
         return coefficients, squares, df

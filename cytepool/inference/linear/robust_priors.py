@@ -49,8 +49,8 @@ class RobustPrior(Prior):
         )
         if known.sum() < 1 / UPPER_TAIL:
             return ordinary
-        d, own = float(df.max()), variances[known]
-        logs = np.log(np.maximum(own, 1e-12 * typical_variance(own)))
+        d, observed = float(df.max()), variances[known]
+        logs = np.log(np.maximum(observed, 1e-12 * typical_variance(observed)))
         if covariate is None:
             trend = np.zeros(len(df))
         else:

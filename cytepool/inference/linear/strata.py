@@ -40,9 +40,9 @@ class ErrorPart:
 
         def of_batch(batch: Batch) -> Floats:
             weights = batch.estimators(rows)
-            own = self._project(weights, batch)
+            projected = self._project(weights, batch)
             precision = np.linalg.pinv(weights @ weights.mT, hermitian=True)
-            return (own * (precision @ own)).mean(axis=1)
+            return (projected * (precision @ projected)).mean(axis=1)
 
         return self._by_feature(of_batch)
 

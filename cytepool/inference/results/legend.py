@@ -1,24 +1,8 @@
 """What each column of a result's table means, in plain words."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
-
 import pandas as pd
 
 from cytepool.inference.results.tables import N_LEADING, family_words
-
-
-class Explained(Protocol):
-    """What the legend needs of a `Result`."""
-
-    @property
-    def tests(self) -> pd.DataFrame: ...
-    @property
-    def settings(self) -> Mapping[str, Any]: ...
-    @property
-    def effect_name(self) -> str: ...
-    def own_meanings(self) -> dict[str, str]: ...
-
 
 NO_GROUPS = "Empty where the contrast is not one group against another, as for a slope or an F-test"
 MEANINGS = {
@@ -70,21 +54,17 @@ DRIVER_MEANINGS = {
 UNKNOWN = "A further column of this test; see the test's own description."
 
 
-def column_meanings(result: Explained) -> dict[str, str]:
-    """Each column of the result's table, in order, with its meaning in a sentence or two.
-
-    A subclass of `Result` adds or replaces meanings in its method `own_meanings`.
-    """
-    family = family_words(result.settings["adjust"], "cell_type" in result.tests)
+def usual_meanings(tests: pd.DataFrame, adjust: str, effect_name: str) -> dict[str, str]:
+    """What a column means, in a sentence or two, unless a result says otherwise."""
+    family = family_words(adjust, "cell_type" in tests)
     adjusted = (
         f"The p-value adjusted for the number of tests, {family}, by the method of Benjamini and "
         "Hochberg. Of the findings at or below 0.05, about 5% at most are expected to be false."
     )
     known = MEANINGS | mean_meanings("the values that were tested")
-    if result.effect_name != "Effect":
-        known["effect"] = f"{result.effect_name}. {known['effect']}"
-    known |= {"adjusted_p_value": adjusted} | result.own_meanings()
-    return {name: known.get(name, UNKNOWN) for name in result.tests}
+    if effect_name != "Effect":
+        known["effect"] = f"{effect_name}. {known['effect']}"
+    return known | {"adjusted_p_value": adjusted}
 
 
 def mean_meanings(values: str) -> dict[str, str]:

@@ -18,10 +18,11 @@ from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.methods_text import MethodsText
+from cytepool.inference.results.legend import UNKNOWN, usual_meanings
 from cytepool.inference.results.overlap import group_overlapping
 from cytepool.inference.results.safeguards import describe_safeguards, safeguard_table
 from cytepool.inference.results.tables import FAMILIES, with_drivers
-from cytepool.inference.results.workbook import write_workbook
+from cytepool.inference.results.workbook import Contents, write_workbook
 
 SIGNIFICANT = 0.05
 
@@ -124,13 +125,13 @@ class Result(Summarized, Saveable):
 
     @property
     def feature(self) -> str:
-        # The column that names what was tested.
+        """The column that names what was tested."""
         return "gene_set" if "gene_set" in self.tests else "gene"
 
     @property
     def is_depth_adjusted(self) -> bool:
-        depth = getattr(self, "depth", None)
-        return depth is not None and bool(depth["adjusted"].any())
+        """Whether any cell type was adjusted for depth."""
+        return False
 
     @property
     def origins(self) -> tuple[Origin, ...]:
@@ -171,7 +172,23 @@ class Result(Summarized, Saveable):
             What counts as a finding.
         """
         check_number("max_adjusted_p", max_adjusted_p, minimum=0, maximum=1)
-        write_workbook(self, path, drivers, max_adjusted_p)
+        contrasts = {f"contrast {name}": words for name, words in self.contrasts.items()}
+        contents = Contents(
+            table=self.table(drivers=drivers),
+            meanings=self.column_meanings(),
+            drivers=drivers,
+            further_sheets=self._further_sheets(),
+            dropped=self.dropped,
+            settings={"method": self.method} | self._all_settings() | contrasts,
+            summary=self.summary_lines(),
+        )
+        write_workbook(contents, path, max_adjusted_p)
+
+    def column_meanings(self) -> dict[str, str]:
+        """What each column of the table means, in a sentence or two."""
+        known = usual_meanings(self.tests, self.settings["adjust"], self.effect_name)
+        known |= self.particular_meanings()
+        return {name: known.get(name, UNKNOWN) for name in self.tests}
 
     def distinct_findings(
         self, *, max_adjusted_p: float = SIGNIFICANT, min_overlap: float = 0.5
@@ -205,14 +222,14 @@ class Result(Summarized, Saveable):
                 lines.append(f"    Positive, or up, means higher {higher}.")
             of_contrast = self.tests[self.tests["contrast"] == name]
             for cell_type in self.cell_types:
-                if len(own := rows_of(of_contrast, cell_type)):
+                if len(rows := rows_of(of_contrast, cell_type)):
                     where = "" if cell_type is None else f"{cell_type}: "
-                    lines.append(f"    {where}{_found(own, self.feature)}")
+                    lines.append(f"    {where}{_found(rows, self.feature)}")
         lines += indented(self.notes()) + describe_origins(self.origins)
         return lines + summarize_dropped(self.dropped)
 
     def notes(self) -> list[str]:
-        # What was tested and how, in sentences.
+        """What the summary says of how the test went, in sentences."""
         notes = [*describe_kind(self.values_are), *self.note_lines()]
         notes += self.safeguard_notes() + self.unguarded_notes()
         adjust = self.settings["adjust"]
@@ -221,9 +238,11 @@ class Result(Summarized, Saveable):
         return notes
 
     def safeguard_notes(self) -> list[str]:
+        """The sentence of each safeguard that acted."""
         return describe_safeguards(self.safeguards, self.safeguard_sentences, self.tests)
 
     def unguarded_notes(self) -> list[str]:
+        """A sentence on the default safeguards that the test ran without, if any."""
         if self.settings["as_in_r"]:
             but = ", apart from the adjustment for depth" if self.is_depth_adjusted else ""
             return [f"The test ran as in R, without safeguards against false discoveries{but}."]
@@ -233,18 +252,21 @@ class Result(Summarized, Saveable):
         return []
 
     def describe_test(self) -> list[str]:
-        # For a methods paragraph: the test's own sentences, and a subclass's on how it went.
+        """The sentences of a methods paragraph on the test itself."""
         return list(self.methods.test)
 
-    def own_meanings(self) -> dict[str, str]:
-        # For the legend: the meanings of a subclass's own columns, and of any that differ.
+    def particular_meanings(self) -> dict[str, str]:
+        """For a subclass: the meanings of the columns that it adds, or uses otherwise."""
         return {}
 
-    def further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
-        # For the workbook, by name: a table, what it is, and the meanings of its own columns.
+    def _further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
         return {}
+
+    def _all_settings(self) -> dict[str, Any]:
+        return self.settings
 
     def require_of_one_cell_type(self, purpose: str) -> None:
+        """Refuses a result that compares cell types, since it does not say `purpose`."""
         if self.compares_cell_types:
             raise ValueError(
                 f"A result of {self.method} compares cell types, so it does not say {purpose}. "
@@ -252,6 +274,7 @@ class Result(Summarized, Saveable):
             )
 
     def note_lines(self) -> list[str]:
+        """For a subclass: the `notes` that only its kind of test has."""
         return []
 
 

@@ -85,7 +85,7 @@ def _weighted_down(
     fit: LinearFit, heavy: tuple[bool, ...], stratum: Stratum
 ) -> tuple[LinearFit, float]:
     """The fit with the `heavy` samples weighted down, and by what factor."""
-    factor = variance_factor(*fit.some_features(), np.array(heavy), stratum)
+    factor = variance_factor(*fit._some_features(), np.array(heavy), stratum)
     if factor == 1:
         return fit, factor
     return fit.refitted(fit.solver.weighted(np.where(heavy, 1 / factor, 1)), fit.values), factor

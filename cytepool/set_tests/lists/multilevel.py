@@ -59,10 +59,10 @@ class RandomSets:
         found = FirstPass(*np.zeros((3, len(scores))))
         for (size, up), sets in _groups(sizes, rises).items():
             row = distinct.searchsorted(size)
-            own, other = (highest[row], deepest[row])[:: 1 if up else -1]
-            drawn = np.sort(own[self.one_sided | (own >= other)])
+            this_side, other = (highest[row], deepest[row])[:: 1 if up else -1]
+            drawn = np.sort(this_side[self.one_sided | (this_side >= other)])
             # Where all statistics have one sign, hardly a walk goes further to the other side.
-            typical = drawn if len(drawn) >= FEWEST_ON_SIDE else own
+            typical = drawn if len(drawn) >= FEWEST_ON_SIDE else this_side
             found.on_side[sets], found.mean[sets] = len(drawn), typical.mean(dtype=float)
             found.beyond[sets] = len(drawn) - drawn.searchsorted(np.abs(scores[sets]) - SLACK)
         return found
@@ -86,9 +86,9 @@ class RandomSets:
         shares = run_each(
             partial(_shares_reaching, self), jobs, label="p-values", executor=executor
         )
-        for sets, own in zip(groups.values(), shares, strict=True):
-            p_values[sets] = np.minimum(own * (n_draws + 1) / (first.on_side[sets] + 1), 1)
-            errors[sets] = _splitting_error(np.maximum(own, 1e-300))
+        for sets, share in zip(groups.values(), shares, strict=True):
+            p_values[sets] = np.minimum(share * (n_draws + 1) / (first.on_side[sets] + 1), 1)
+            errors[sets] = _splitting_error(np.maximum(share, 1e-300))
         errors[p_values < SMALLEST_P] = np.nan
         normalized = ratio(scores, first.mean)
         return normalized, np.maximum(p_values, SMALLEST_P), errors
@@ -132,7 +132,7 @@ def _splitting_error(shares: Floats) -> Floats:
 
 def _groups(sizes: Integers, rises: np.ndarray) -> dict[tuple[int, bool], Integers]:
     places = pd.Series(sizes).groupby(2 * sizes + rises).indices
-    return {(int(key) // 2, bool(key % 2)): own for key, own in places.items()}
+    return {(int(key) // 2, bool(key % 2)): rows for key, rows in places.items()}
 
 
 def _trigamma(x: Floats | float) -> Floats:

@@ -101,8 +101,8 @@ class ListTestResult(GeneSetTestResult):
             )
         return sentences + super().describe_test()
 
-    def own_meanings(self) -> dict[str, str]:
-        return super().own_meanings() | MEANINGS | self._test.meanings
+    def particular_meanings(self) -> dict[str, str]:
+        return super().particular_meanings() | MEANINGS | self._test.meanings
 
     def note_lines(self) -> list[str]:
         null, _, *lines = self.model.summary_lines()

@@ -80,11 +80,11 @@ class TSquared(MultivariateStatistic):
             shares = np.square(labels @ axes.swapaxes(1, 2))  # sets x labellings x axes
             if axes.shape[1] > fits.df:
                 # The labels lie among the axes, so the residual covariance is singular.
-                own = (shares @ precisions**2 / (shares @ precisions) ** 2 - 1)[..., 0]
+                of_size = (shares @ precisions**2 / (shares @ precisions) ** 2 - 1)[..., 0]
             else:
                 explained = shares.sum(axis=2)
-                own = explained / np.maximum(1 - explained, ROUNDING)
-            statistics[:, indices] = own.T
+                of_size = explained / np.maximum(1 - explained, ROUNDING)
+            statistics[:, indices] = of_size.T
         return fits.df * statistics
 
 

@@ -184,7 +184,7 @@ class SamD(GeneStatistic):
         # A bin needs several genes to have a spread.
         n_bins = int(np.clip(len(error) // 5, 1, 100))
         bins = np.array_split(effect / (error + candidates[:, None]), n_bins, axis=1)
-        spreads = np.array([scipy.stats.median_abs_deviation(own, axis=1) for own in bins])
+        spreads = np.array([scipy.stats.median_abs_deviation(in_bin, axis=1) for in_bin in bins])
         variation = spreads.std(axis=0) / np.maximum(spreads.mean(axis=0), 1e-300)
         return replace(self, s0=float(candidates[variation.argmin()]))
 

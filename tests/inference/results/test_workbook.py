@@ -6,7 +6,7 @@ import pytest
 
 import cytepool as cp
 from cytepool.inference.results import workbook
-from cytepool.inference.results.legend import UNKNOWN, column_meanings
+from cytepool.inference.results.legend import UNKNOWN
 from cytepool.interpretation.findings import drivers_of_findings
 
 SHEETS = ["Findings", "All tests", "Left out", "Settings", "Legend"]
@@ -51,8 +51,8 @@ def test_the_tests_of_lists_explain_their_columns(small, small_sets):
     ranking = data.iloc[0] - data.iloc[1]
     listed = cp.over_representation(data.columns[:30], small_sets, universe=data.columns)
     for result in (listed, cp.preranked_camera(ranking, small_sets, reference=data)):
-        assert UNKNOWN not in column_meanings(result).values()
-    assert "overlap" in column_meanings(listed)["direction"]
+        assert UNKNOWN not in result.column_meanings().values()
+    assert "overlap" in listed.column_meanings()["direction"]
 
 
 def test_drivers_get_a_column_and_a_sheet_and_no_sample_column_goes_in(tested, tmp_path):

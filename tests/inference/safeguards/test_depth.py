@@ -188,7 +188,9 @@ def test_what_counts_as_tracking(cells, reads, tracks):
 
 
 def test_the_adjusted_scores_and_weights_are_those_that_were_tested(scores, design, result):
-    test = cp.Limma(prior=cp.ConstantPrior()).test
+    test = cp.Limma(
+        prior=cp.ConstantPrior(), safeguards=cp.default_safeguards(without="few_cells")
+    ).test
     again = test(result.adjusted_scores, design, weights=result.depth_weights)
     pd.testing.assert_frame_equal(rows_of(again), rows_of(test(scores, design)), rtol=1e-9)
     assert result.adjusted_scores.to_frame("even").equals(scores.to_frame("even"))
@@ -244,15 +246,16 @@ def test_several_contrasts_and_an_f_test_share_one_adjustment():
 def test_given_weights_are_multiplied(scores, design):
     given = pd.Series(np.tile([1.0, 2.0, 3.0], 4), index=[f"s{n}" for n in range(12)])
     given["s0"] = 0
-    prior = cp.ConstantPrior()
-    result = cp.limma(scores, design, weights=given, prior=prior, min_effect=0.05)
+    # The adjusted scores no longer know their numbers of cells.
+    alike = {"prior": cp.ConstantPrior(), "safeguards": cp.default_safeguards(without="few_cells")}
+    result = cp.limma(scores, design, weights=given, min_effect=0.05, **alike)
     product = result.depth_weights.sel(cell_type="rare").to_pandas() * given
-    again = cp.limma(result.adjusted_scores, design, weights=product, prior=prior, min_effect=0.05)
+    again = cp.limma(result.adjusted_scores, design, weights=product, min_effect=0.05, **alike)
     pd.testing.assert_frame_equal(rows_of(again), rows_of(result), rtol=1e-9)
     assert "s0" in result.dropped.query("cell_type == 'rare'")["name"].tolist()
 
     by_value = scores.scores * 0 + given.rename_axis("sample").to_xarray()
-    same = cp.limma(scores, design, weights=by_value.fillna(1), prior=prior, min_effect=0.05)
+    same = cp.limma(scores, design, weights=by_value.fillna(1), min_effect=0.05, **alike)
     pd.testing.assert_frame_equal(rows_of(same), rows_of(result), rtol=1e-8)
 
 

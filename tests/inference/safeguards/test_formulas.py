@@ -81,9 +81,10 @@ def test_a_prior_that_is_given_is_left_alone(study, paired):
 
     scores = cp.gsva(study.cube, study.gene_sets)
     in_r = column(cp.limma(scores, paired, as_in_r=True), "p_value")
+    others = cp.default_safeguards(without="saturation")
     for result in (
-        cp.limma(scores, paired, prior=cp.ConstantPrior()),
-        Constant().test(scores, paired),
+        cp.limma(scores, paired, prior=cp.ConstantPrior(), safeguards=others),
+        Constant(safeguards=others).test(scores, paired),
     ):
         np.testing.assert_allclose(column(result, "p_value").sort_values(), in_r.sort_values())
 
@@ -216,7 +217,10 @@ def test_a_stratum_without_variation_costs_only_the_features_that_need_it():
 
 def test_only_scores_that_level_off_are_widened(study, paired):
     scores = cp.gsva(study.cube, study.gene_sets, cell_type="Monocytes")
-    guarded, plain = cp.limma(scores, paired), cp.limma(replace(scores, saturates=False), paired)
+    guarded, plain = (
+        cp.limma(scores, paired),
+        cp.limma(replace(scores, facts=replace(scores.facts, saturates=False)), paired),
+    )
     ratio = column(guarded, "standard_error") / column(plain, "standard_error")
     assert ratio.min() == 1
     assert (ratio > 1).sum() == acted(guarded)["saturation"] > 0
