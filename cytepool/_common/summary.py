@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cytepool._common.errors import Phrase, cite
+from cytepool._common.errors import Phrase, cite, ending_with, sources_in
 
 
 class Summarized:
@@ -52,6 +52,23 @@ class Method(Configured):
     def cited_name(cls) -> Phrase:
         """`display_name`, after which a methods paragraph puts the number of the `citation`."""
         return Phrase(cls.display_name, cite(cls.citation))
+
+    def methods_text(self) -> list[str]:
+        """Its sentences in a methods paragraph."""
+        return []
+
+
+def methods_sentences(method: Method) -> tuple[str, ...]:
+    """What a method's `methods_text` says. Its `citation` ends the first sentence by default."""
+    text = method.methods_text()
+    sentences = [text] if isinstance(text, str) else text
+    if not isinstance(sentences, list | tuple) or not all(isinstance(s, str) for s in sentences):
+        raise TypeError(
+            f"{type(method).__name__}.methods_text must return a list of sentences; got {text!r}."
+        )
+    if sentences and method.citation and method.citation not in sources_in(sentences):
+        return ending_with(sentences[0], cite(method.citation)), *sentences[1:]
+    return tuple(sentences)
 
 
 def plain(value: object) -> Any:

@@ -5,7 +5,6 @@ here are they read as data, and only today's methods can word them, so this stan
 """
 
 import re
-from ast import literal_eval
 from dataclasses import replace
 from typing import Any
 
@@ -16,30 +15,27 @@ from cytepool._common.summary import Method
 from cytepool._storage.migrations import State, upgrade
 from cytepool.data.cube import BULK
 from cytepool.data.dropped import OUTSIDE_THE_STUDY
-from cytepool.data.expression_filter import ExpressionFilter
+from cytepool.data.expression_filter import DEFAULT_FILTER, describe_filter
 from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_maps import MERGING
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
-from cytepool.inference.safeguards.choice import choose_guards
+from cytepool.inference.safeguards.choice import choose_guards, default_safeguards
 from cytepool.inference.voom import WEIGHTED_BY_VOOM
 from cytepool.scoring.cells.means import of_means
 from cytepool.scoring.fitted import AGAINST_REFERENCE
 from cytepool.scoring.new_data import REASONS
 
-# The code of each reason that a later step goes by, and the words that a report groups it under.
+# The code of each reason that a later step goes by.
 CODES = {
-    r"in the (sheet|design), but not in the data|not in the counts": (OUTSIDE_THE_STUDY, None),
-    r"\d+ cells?, fewer than min_cells=\d+|no cells": ("too_few_cells", "too few cells"),
-    r".* matched, with min_size=\d+": ("too_few_genes", "too few of their genes were usable"),
-    r".* matched, with max_size=\d+": ("too_many_genes", "too many genes"),
-    r"no score in [\d,]+ samples?": ("partly_scored", "too many missing values"),
-    r".* leads it to .*": ("ambiguous_name", "its new name is ambiguous"),
-    **{re.escape(words): (code, None) for code, words in REASONS.items()},
-    **{
-        f"one of .* that became .*: {words}": (code, f"several stand for one gene, so {words}")
-        for code, words in MERGING.items()
-    },
+    r"in the (sheet|design), but not in the data|not in the counts": OUTSIDE_THE_STUDY,
+    r"\d+ cells?, fewer than min_cells=\d+|no cells": "too_few_cells",
+    r".* matched, with min_size=\d+": "too_few_genes",
+    r".* matched, with max_size=\d+": "too_many_genes",
+    r".* leads it to .*, so it is left out": "ambiguous_name",
+    r".* leads it to .*, but it keeps its own name": "ambiguous_but_kept",
+    **{re.escape(words): code for code, words in REASONS.items()},
+    **{f"one of .* that became .*: {words}": code for code, words in MERGING.items()},
 }
 PREPARATION = {
     "table_zeros": "Zeros were taken as missing values.",
@@ -47,20 +43,16 @@ PREPARATION = {
 }
 
 
-def _coded(reason: str) -> tuple[str, str]:
-    for pattern, (code, in_general) in CODES.items():
-        if re.fullmatch(pattern, reason, re.DOTALL):
-            return Phrase(advice(reason, instead=in_general)) if in_general else reason, code
-    return reason, "not_recorded"
+def _code(reason: str) -> str:
+    found = (code for pattern, code in CODES.items() if re.fullmatch(pattern, reason, re.DOTALL))
+    return next(found, "not_recorded")
 
 
 @upgrade(2, "Cube", "FittedScorer", "CellScores", "PathwayScores", "Result")
 def _reasons_gain_codes(state: State) -> None:
-    dropped = state["dropped"]
-    coded = {reason: _coded(reason) for reason in set(dropped["reason"])}
-    rows = [coded[reason] for reason in dropped["reason"]]
-    columns = pd.DataFrame(rows, dropped.index, ["reason", "code"], dtype=object)
-    state["dropped"] = pd.concat([dropped.drop(columns="reason"), columns], axis=1)
+    reasons = state["dropped"]["reason"]
+    codes = {reason: _code(reason) for reason in set(reasons)}
+    state["dropped"]["code"] = pd.Series([codes[why] for why in reasons], reasons.index, object)
 
 
 @upgrade(2, "StatisticalModel")
@@ -79,15 +71,15 @@ def _cited(name: str, base: type[Method] = Method) -> str:
 
 def _selection_text(settings: State, cell_types: list[Any], *, by_tmm: bool) -> MethodsText:
     data = tuple(sentence for key, sentence in PREPARATION.items() if key in settings)
-    if None not in cell_types and "expression_filter" in settings:
-        numbers = re.findall(r"(\w+)=([\d.]+|'[^']*')", settings["expression_filter"] or "")
-        rule = ExpressionFilter(**{name: literal_eval(value) for name, value in numbers})
-        selection = Selection(
-            "log_cpm" if by_tmm else "counts",
-            settings["min_cells"],
-            rule if settings["expression_filter"] else None,
-        )
-        data += selection.describe(has_cells=cell_types != [BULK])
+    min_cells, rule = settings.get("min_cells"), settings.get("expression_filter")
+    if None not in cell_types and isinstance(min_cells, int) and min_cells >= 0:
+        has_cells = cell_types != [BULK]
+        data += Selection("counts", min_cells, None).describe(has_cells)
+        if rule:
+            given = re.sub(r"^ExpressionFilter\((.*)\)$", r"\1", str(rule))
+            given = re.sub(r", \w+=None", "", given)
+            data += (describe_filter("" if rule == repr(DEFAULT_FILTER) else given),)
+        data += Selection("log_cpm" if by_tmm else "counts", 0, None).describe(has_cells=False)
     return MethodsText(data=data, set_sizes=(settings.get("min_size", 1), settings.get("max_size")))
 
 
@@ -127,8 +119,7 @@ def _scores_gain_facts(state: State) -> None:
 @upgrade(2, "Result")
 def _result_gains_sentences(state: State) -> None:
     settings, table = state["settings"], state["_table"]
-    depth = settings.get("depth", "auto")
-    settings |= choose_guards(None, settings["as_in_r"], depth).settings
+    settings |= choose_guards(as_in_r=settings["as_in_r"]).settings
     state["safeguard_sentences"] = choose_guards().sentences(state["safeguards"])
     state["safeguards_off"] = []
     cell_types = list(table["cell_type"].unique()) if "cell_type" in table else [None]
@@ -141,6 +132,15 @@ def _limma_gains_sentences(state: State) -> None:
     text, prior, method = state["methods"], state["settings"]["prior"], state["method"]
     if scoring := state["scoring"]:
         text = _scoring_text(scoring["method"], scoring["settings"], [*state["_genes"]], "sample")
+    if prior and not state["settings"]["as_in_r"]:
+        # Such a prior then switched these off, except that the counts confirmed unequal depth.
+        off = [
+            "saturation",
+            "few_cells",
+            *([] if state["depth"]["adjusted"].any() else ["count_model"]),
+        ]
+        state["safeguards_off"] = off
+        state["settings"] |= choose_guards(default_safeguards(without=off)).settings
     is_voom = "root_sd" in state["variances"]
     test: tuple[str, ...] = (WEIGHTED_BY_VOOM,) if is_voom else ()
     if method not in ("Limma", "LimmaVoom"):

@@ -14,6 +14,12 @@ from cytepool._common.summary import Configured
 from cytepool._storage.classes import Stored, saved
 
 
+def describe_filter(settings: str) -> str:
+    paper = cite("Chen, Lun and Smyth (2016), F1000Research 5:1438")
+    shown = f" ({settings})" if settings else ""
+    return Phrase(f"Genes with low counts were removed by edgeR's rule{shown}", paper, ".")
+
+
 @saved(
     "ExpressionFilter",
     "min_count",
@@ -56,9 +62,8 @@ class ExpressionFilter(Configured, Stored):
     def methods_text(self) -> list[str]:
         """The sentence for a methods paragraph, with the settings unless they are edgeR's."""
         given = [f"{name}={value!r}" for name, value in self.settings.items() if value is not None]
-        shown = "" if self.settings == DEFAULT_FILTER.settings else f" ({', '.join(given)})"
-        paper = cite("Chen, Lun and Smyth (2016), F1000Research 5:1438")
-        return [Phrase(f"Genes with low counts were removed by edgeR's rule{shown}", paper, ".")]
+        is_default = self.settings == DEFAULT_FILTER.settings
+        return [describe_filter("" if is_default else ", ".join(given))]
 
     def __post_init__(self) -> None:
         for name in ("min_count", "min_total_count", "large_n"):

@@ -2,11 +2,10 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
-from cytepool._common.errors import Phrase, advice, for_reader
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.dropped import COLUMNS, DropLog
 from cytepool.data.kinds import Kind
@@ -61,23 +60,20 @@ class Facts(Stored):
         if "raw_depths" in known:
             known["raw_depths"] = pd.Series(known["raw_depths"], dtype=float)
         if "renaming" in known:
-            rows = [
-                (None, kind, name, Phrase(advice(reason, instead=in_general)), code)
-                for kind, name, reason, code, in_general in known["renaming"]
-            ]
-            known["renaming"] = pd.DataFrame(rows, columns=COLUMNS, dtype=object)
+            renaming = {"cell_type": None} | known["renaming"]
+            known["renaming"] = pd.DataFrame(renaming, columns=COLUMNS, dtype=object)
         return cls(**known)
 
     def as_attrs(self) -> dict[str, str]:
         """The ``attrs`` for data that are handed out; `of` reads them again."""
-        known: dict[str, Any] = {
-            name: value for name, value in vars(self).items() if value is not None
-        }
+        # pandas keeps the attrs of joined frames only if they are equal, so they hold no more than
+        # a test of a frame needs.
+        needed = "n_cells", "saturates", "batch_removed"
+        known = {name: getattr(self, name) for name in needed if getattr(self, name)}
         if self.raw_depths is not None:
             known["raw_depths"] = self.raw_depths.to_dict()
         if self.renaming is not None:
-            rows = self.renaming[COLUMNS[1:]].itertuples(index=False)
-            known["renaming"] = [(*row, for_reader(row.reason)) for row in rows]
+            known["renaming"] = {name: self.renaming[name].tolist() for name in COLUMNS[1:]}
         # One text, since pandas copies and compares attrs at every step, and files take no objects.
         return {KEY: json.dumps(known, sort_keys=True)}
 

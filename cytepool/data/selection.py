@@ -125,10 +125,9 @@ class Selection:
         return Expression(values, part.samples.index, part.genes, part, sizes, normalization)
 
 
-def too_few_cells(n_cells: int, min_cells: int) -> Phrase:
+def too_few_cells(n_cells: int, min_cells: int) -> str:
     """The reason for leaving a sample out of a cell type."""
-    parts = f"{count(n_cells, 'cell')}, fewer than ", Argument("min_cells", min_cells)
-    return Phrase(advice(*parts if n_cells else ["no cells"], instead="too few cells"))
+    return f"{count(n_cells, 'cell')}, fewer than min_cells={min_cells}" if n_cells else "no cells"
 
 
 def none_has_cells(min_cells: int) -> Phrase:

@@ -1,6 +1,5 @@
 """The three steps of limma in one call, for every cell type."""
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -10,7 +9,7 @@ import pandas as pd
 
 from cytepool._common.checks import check_number, check_whole, chosen_seed
 from cytepool._common.errors import Phrase
-from cytepool._common.summary import Method
+from cytepool._common.summary import Method, methods_sentences
 from cytepool._common.threads import are_built_in, at_most, threads_for
 from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
@@ -40,9 +39,8 @@ from cytepool.inference.moderation import moderate, prior_choice
 from cytepool.inference.results.claims import model_of_scores
 from cytepool.inference.results.driver import CellTypeResult, run_test
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.case import Case
-from cytepool.inference.safeguards.choice import Depth, choose_guards, depth_setting
+from cytepool.inference.safeguards.choice import Depth, SafeguardsLike, choose_guards, depth_setting
 from cytepool.inference.safeguards.guards import Guards
 from cytepool.scoring.cell_type import CellTypeScores
 from cytepool.scoring.scores import PathwayScores
@@ -135,7 +133,7 @@ class Limma(Method):
     adjust: Adjust = "contrast"
     depth: Depth = "auto"
     seed: int | None = 0
-    safeguards: Sequence[Safeguard] | None = None
+    safeguards: SafeguardsLike = None
     as_in_r: bool = False
     values_are: Kind | None = None
 
@@ -173,7 +171,7 @@ class Limma(Method):
         guards, (parts, values_are) = test._guards, test._cell_types(data)
         in_effect = {
             "adjust": guards.family(test.adjust),
-            "depth": depth_setting(guards, test.depth),
+            "depth": depth_setting(guards),
         }
         # The adjustment for depth scores again.
         scorer = data.scorer if isinstance(data, PathwayScores) else None
@@ -273,8 +271,8 @@ class Limma(Method):
 
     def _methods(self, data: object, parts: ByCellType[Any]) -> MethodsText:
         earlier = data.methods if isinstance(data, PathwayScores) else MethodsText()
-        prior = () if self.prior is None else self.prior.methods_text()
-        return replace(earlier, test=tuple(self.methods_text()), prior=tuple(prior))
+        prior = () if self.prior is None else methods_sentences(self.prior)
+        return replace(earlier, test=methods_sentences(self), prior=prior)
 
     def _other_fields(
         self, data: object, design: Design, tested: ByCellType[LimmaRows]
@@ -321,7 +319,7 @@ def limma(
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
     seed: int | None = 0,
-    safeguards: Sequence[Safeguard] | None = None,
+    safeguards: SafeguardsLike = None,
     as_in_r: bool = False,
     values_are: Kind | None = None,
     executor: Executor | None = None,

@@ -27,8 +27,9 @@ from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
 
 OTHER_SCORES = (
-    "These are not the scores that this result tested, or a subclass of Limma fitted them in a way "
-    "that cannot be repeated for random sets. Give the scores that limma was given."
+    "These are not the scores that this result tested, or a subclass of Limma or a safeguard of "
+    "your own changed their fit, which cannot be repeated for random sets. Give the scores that "
+    "limma was given."
 )
 
 

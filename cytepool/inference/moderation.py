@@ -1,6 +1,6 @@
 """The third step of limma: shrink the variances towards a prior, and test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,9 +22,8 @@ from cytepool.inference.linear.priors import Prior, by_value
 from cytepool.inference.results.groups import GROUP_COLUMNS, group_columns
 from cytepool.inference.results.safeguards import describe_safeguards
 from cytepool.inference.results.tables import adjust_and_sort, under_every_name
-from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.case import Case
-from cytepool.inference.safeguards.choice import choose_guards
+from cytepool.inference.safeguards.choice import SafeguardsLike, choose_guards
 from cytepool.inference.safeguards.guards import Guards
 
 CONFIDENCE = 0.95
@@ -105,7 +104,7 @@ def moderated_statistics(
     prior: Prior | None = None,
     min_effect: float = 0.0,
     as_in_r: bool = False,
-    safeguards: Sequence[Safeguard] | None = None,
+    safeguards: SafeguardsLike = None,
 ) -> ModeratedStatistics:
     """Tests the contrasts with variances that borrow from the other features.
 

@@ -30,9 +30,8 @@ from cytepool.inference.linear.fit import (
 from cytepool.inference.linear.lowess import lowess
 from cytepool.inference.linear.priors import Prior
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.case import Case
-from cytepool.inference.safeguards.choice import Depth
+from cytepool.inference.safeguards.choice import Depth, SafeguardsLike
 
 PRIOR_COUNT = 0.5
 WEIGHTED_BY_VOOM = Phrase(
@@ -223,7 +222,7 @@ def limma_voom(
     prior: Prior | None = None,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
-    safeguards: Sequence[Safeguard] | None = None,
+    safeguards: SafeguardsLike = None,
     as_in_r: bool = False,
     executor: Executor | None = None,
     threads: int | None = None,

@@ -6,6 +6,7 @@ import pandas as pd
 
 from cytepool._common.errors import Argument, Part, for_reader, spelled
 from cytepool._common.labels import count, range_of
+from cytepool.data.genes.gene_maps import MERGING
 from cytepool.inference.cell_types.results import ResponseResult
 from cytepool.report.study import Study
 
@@ -180,9 +181,11 @@ def left_out(study: Study) -> list[tuple[str, str, str]]:
     dropped = dropped[
         (dropped["kind"] == "cell_type") | ~in_lost_type & (dropped["kind"] != "score")
     ]
-    in_general = {reason: _in_general(study, reason) for reason in set(dropped["reason"])}
-    dropped = dropped.drop(columns="code").assign(reason=dropped["reason"].map(in_general))
     is_named = dropped["kind"].isin(["cell_type", "contrast"])
+    general = dropped["code"].map(_general_reasons(study)).where(~is_named)
+    particular = {why: _for_reader(study, why) for why in set(dropped["reason"][general.isna()])}
+    reasons = general.where(general.notna(), dropped["reason"].map(particular))
+    dropped = dropped.drop(columns="code").assign(reason=reasons)
     for cell_type, kind, name, reason in dropped[is_named].drop_duplicates().to_numpy():
         is_contrast = kind == "contrast"
         where = cell_type if is_contrast and study.has_cell_types and cell_type else ""
@@ -195,8 +198,22 @@ def left_out(study: Study) -> list[tuple[str, str, str]]:
     return [(what, where, why[:1].upper() + why[1:]) for what, where, why in rows]
 
 
-def _in_general(study: Study, reason: str) -> str:
-    """Without advice and particular numbers, so that like reasons are counted together."""
+def _general_reasons(study: Study) -> dict[str, str]:
+    """By code, for the reasons that differ only in a number or a name, and are counted as one."""
+    least, most = study.result.methods.set_sizes
+    too_few = f"fewer than {least} of their genes were" if least > 1 else "none of their genes was"
+    return {
+        "too_few_cells": "too few cells",
+        "too_few_genes": f"{too_few} usable",
+        "too_many_genes": f"more than {most} of their genes" if most else "too many genes",
+        "ambiguous_name": "its new name is ambiguous, so it is left out",
+        "ambiguous_but_kept": "its new name is ambiguous, but it keeps its own name",
+        **{code: f"several stand for one gene, so {words}" for code, words in MERGING.items()},
+    }
+
+
+def _for_reader(study: Study, reason: str) -> str:
+    """Without advice, and with each contrast under its title."""
 
     def by_title(argument: Argument) -> Part:
         if argument.name != "contrast_name":

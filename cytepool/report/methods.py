@@ -94,10 +94,10 @@ class Methods:
 
     def _adjustments(self) -> Iterator[str]:
         result, has_cell_types = self.result, self.study.has_cell_types
+        yield from result.unguarded_notes()
         if safeguards := result.safeguard_notes():
             yield "The following safeguards against false discoveries acted."
             yield from safeguards
-        yield from result.unguarded_notes()
         if isinstance(result, LimmaResult | GeneSetTestResult):
             yield from depth_methods_text(result.depth, has_cell_types)
         if "adjusted_p_value" in result.tests:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Floats
-from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count
 from cytepool._common.summary import plain
 from cytepool._storage.classes import Stored, saved
@@ -160,13 +160,5 @@ def _record_gaps(
         "sample", samples[no_sample], "too many missing values to score any set", code="no_score"
     )
     gaps = np.where(no_set, 0, missing.sum(axis=0) - no_sample.sum())
-    reasons_by_gaps = {
-        n: Phrase(advice(f"no score in {count(n, 'sample')}", instead="too many missing values"))
-        for n in set(gaps)
-    }
-    log.add(
-        "score",
-        names[gaps > 0],
-        map(reasons_by_gaps.__getitem__, gaps[gaps > 0]),
-        code="partly_scored",
-    )
+    partly = (f"no score in {count(n, 'sample')}" for n in gaps[gaps > 0])
+    log.add("score", names[gaps > 0], partly, code="partly_scored")

@@ -16,7 +16,7 @@ from cytepool._common.checks import check_whole
 from cytepool._common.errors import Phrase, advice
 from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
-from cytepool._common.summary import Method, plain
+from cytepool._common.summary import Method, methods_sentences, plain
 from cytepool._common.threads import threads_for
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
@@ -302,7 +302,7 @@ class Scorer(Method, Stored):
         return MethodsText(
             data=self.selection_rules.methods_text(study.values()),
             set_sizes=(self.min_size, self.max_size),
-            scores=tuple(self.methods_text()),
+            scores=methods_sentences(self),
         )
 
     def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:

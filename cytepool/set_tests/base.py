@@ -14,7 +14,7 @@ import numpy as np
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice, check_whole, chosen_seed
 from cytepool._common.errors import Phrase
-from cytepool._common.summary import Method, call, plain
+from cytepool._common.summary import Method, call, methods_sentences, plain
 from cytepool._common.threads import at_most, thread_count, thread_pool, threads_for
 from cytepool.data.cell_types import ExpressionLike, judgement_of, split_study
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
@@ -30,8 +30,8 @@ from cytepool.inference.comparison.hypothesis import Hypothesis
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.inference.results.driver import run_test
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.base import Defaults, Safeguard
-from cytepool.inference.safeguards.choice import Depth, choose_guards, depth_setting
+from cytepool.inference.safeguards.base import Defaults
+from cytepool.inference.safeguards.choice import Depth, SafeguardsLike, choose_guards, depth_setting
 from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.cell_type import CellTypeTester
 from cytepool.set_tests.parts.gene_statistics import (
@@ -164,7 +164,7 @@ class GeneSetTest(Method):
         expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
         adjust: Adjust = "contrast",
         depth: Depth = "auto",
-        safeguards: Sequence[Safeguard] | None = None,
+        safeguards: SafeguardsLike = None,
         as_in_r: bool = False,
         values_are: Kind | None = None,
         threads: int | None = None,
@@ -177,7 +177,7 @@ class GeneSetTest(Method):
         check_whole("min_size", min_size, minimum=1)
         check_whole("max_size", max_size, minimum=min_size, optional=True)
         check_whole("threads", threads, minimum=1, optional=True)
-        adjust, depth = guards.family(adjust), depth_setting(guards, depth)
+        adjust, depth = guards.family(adjust), depth_setting(guards)
         if isinstance(data, PathwayScores):
             raise TypeError(
                 "A gene-set test takes a Cube or genes' values; test scores with limma."
@@ -231,7 +231,7 @@ class GeneSetTest(Method):
                 methods=MethodsText(
                     data=selection.methods_text(study.values()),
                     set_sizes=(min_size, max_size),
-                    test=tuple(test.methods_text()),
+                    test=methods_sentences(test),
                 ),
                 guards=guards,
                 design=design,

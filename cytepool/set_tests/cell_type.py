@@ -121,8 +121,10 @@ class CellTypeTester:
         if self.measures_subjects:
             comparison = self.guards.evened_out(comparison, contrast, case)
         trial, outcome = self.evaluate(comparison, case.sets)
-        for name, value in outcome.safeguards.items():
-            case.record(name, contrast, value)
+        for guard in self.guards.in_force:
+            for kind, value in outcome.safeguards.items():
+                if isinstance(guard, kind):
+                    case.record(guard.name, contrast, value)
         return trial, outcome
 
 

@@ -13,8 +13,7 @@ from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.kinds import Kind
 from cytepool.design.design import Design
 from cytepool.inference.results.tables import Adjust
-from cytepool.inference.safeguards.base import Safeguard
-from cytepool.inference.safeguards.choice import Depth
+from cytepool.inference.safeguards.choice import Depth, SafeguardsLike
 from cytepool.set_tests.base import PERMUTATIONS, GeneSetTest
 from cytepool.set_tests.methods import competitive, multivariate, self_contained
 from cytepool.set_tests.methods.camera_fry import Camera, Fry
@@ -69,7 +68,7 @@ def gene_set_test(
     expression_filter: ExpressionFilter | None = DEFAULT_FILTER,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",
-    safeguards: Sequence[Safeguard] | None = None,
+    safeguards: SafeguardsLike = None,
     as_in_r: bool = False,
     values_are: Kind | None = None,
     threads: int | None = None,

@@ -197,7 +197,7 @@ def test_a_method_is_not_guessed_from_the_names_of_its_settings(bulk):
 
 def test_each_method_supplies_its_own_sentence(bulk):
     def saying(base, sentence):
-        return type("Mine", (base,), {"methods_text": lambda self: [sentence]})()
+        return type("Mine", (base,), {"methods_text": lambda self: sentence})()
 
     scores = saying(cp.PLAGE, "My score.").score(bulk.cube, bulk.sets)
     prior = saying(cp.ConstantPrior, "My prior.")

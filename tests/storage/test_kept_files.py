@@ -72,6 +72,15 @@ def test_a_version_2_result_is_worded_as_one_of_today(path):
     assert (old.methods, old.settings) == (new.methods, new.settings)
 
 
+@pytest.mark.parametrize("rule", ["ExpressionFilter(min_proportion=5e-05)", "Mine(other=1)", 3])
+def test_no_setting_keeps_a_version_2_file_from_opening(rule):
+    state = state_of(load(SAVED / "voom_result_v3.nc"))
+    state["settings"] = state["settings"] | {"expression_filter": rule, "prior": "NoPrior()"}
+    migrations.migrate(cp.LimmaResult, state, 2)
+    assert str(rule).removeprefix("ExpressionFilter") in " ".join(state["methods"].data)
+    assert state["safeguards_off"] == ["saturation", "few_cells", "count_model"]
+
+
 def test_version_2_reasons_gain_their_codes():
     assert load(SAVED / "scores_v2.nc").dropped["code"].tolist() == ["too_few_genes"]
 

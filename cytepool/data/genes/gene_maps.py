@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
+from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, as_labels, count, listing
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import DropLog
@@ -179,23 +179,16 @@ def new_names(
             code="unmapped",
         )
     doubtful = old.index[(n_found > 1) | ((n_listed > 0) & (listed != found))]
-    ambiguous = "its new name is ambiguous"
     reasons = (
-        Phrase(
-            advice(f"{gene_map.name} leads it to {listing(listed[at])}", instead=ambiguous),
-            ", but it keeps its own name" if at in new.index else ", so it is left out",
-        )
+        f"{gene_map.name} leads it to {listing(listed[at])}, "
+        + ("but it keeps its own name" if at in new.index else "so it is left out")
         for at in doubtful
     )
-    log.add("ambiguous identifier", old[doubtful], reasons, code="ambiguous_name")
+    codes = ("ambiguous_but_kept" if at in new.index else "ambiguous_name" for at in doubtful)
+    log.add("ambiguous identifier", old[doubtful], reasons, code=codes)
     shared, sizes = new[new.duplicated(keep=False)], new.value_counts().to_dict()
-    several = "several stand for one gene, so "
     reasons = (
-        Phrase(
-            advice(f"one of {sizes[name]:,} that became {name!r}: ", instead=several),
-            MERGING[merging],
-        )
-        for name in shared
+        f"one of {sizes[name]:,} that became {name!r}: {MERGING[merging]}" for name in shared
     )
     log.add("merged identifier", old[shared.index], reasons, code=merging)
     if not len(new):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from cytepool._common.arrays import Flags, Floats, Integers
-from cytepool._common.errors import Argument, ArgumentError, Phrase, advice
+from cytepool._common.errors import Argument, ArgumentError, advice
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.genes.gene_sets import GeneSets, pair_bases
@@ -206,8 +206,12 @@ def match_sets(
     sizes = matched.sizes
     too_large = sizes > (np.inf if max_size is None else max_size)
     too_small = sizes < min_size
-    _record_sizes(matched, too_small, Argument("min_size", min_size), log)
-    _record_sizes(matched, too_large, Argument("max_size", max_size), log)
+    for outside, limit, code in (
+        (too_small, f"min_size={min_size}", "too_few_genes"),
+        (too_large, f"max_size={max_size}", "too_many_genes"),
+    ):
+        reasons = (f"{count(size, 'gene')} matched, with {limit}" for size in sizes[outside])
+        log.add("gene_set", matched.names[outside], reasons, code=code)
     if (too_small | too_large).all():
         raise CannotAnalyse(
             "no gene set has ",
@@ -223,24 +227,6 @@ def match_sets(
             code="no_set_in_range",
         )
     return matched.subset(~(too_small | too_large))
-
-
-def _record_sizes(sets: MatchedSets, outside: Flags, limit: Argument, log: DropLog) -> None:
-    """Records the sets that lie `outside` one of the limits on their size."""
-    if not outside.any():
-        return
-    sizes = sets.sizes[outside].tolist()
-    if sizes[0] > limit.value:
-        code, in_general = "too_many_genes", f"more than {limit.value} of their genes"
-    elif limit.value == 1:
-        code, in_general = "too_few_genes", "none of their genes was usable"
-    else:
-        code, in_general = "too_few_genes", f"fewer than {limit.value} of their genes were usable"
-    reasons = {
-        size: Phrase(advice(f"{count(size, 'gene')} matched, with ", limit, instead=in_general))
-        for size in set(sizes)
-    }
-    log.add("gene_set", sets.names[outside], map(reasons.__getitem__, sizes), code=code)
 
 
 def _sort_within_sets(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
+from cytepool._common.labels import listing
 from cytepool.data.dropped import CannotAnalyse
 from cytepool.design.contrasts import Contrast
 from cytepool.inference.linear.fit import ContrastFit, LinearFit, estimate_contrasts
@@ -89,9 +90,25 @@ class ContrastError:
         """The contrast that is tested."""
         return self.plan.contrast
 
-    def times(self, factor: Floats | float) -> "ContrastError":
-        """The error with its variances multiplied by one factor, or by one for each feature."""
-        return replace(self, variance=factor * self.variance)
+    @property
+    def features(self) -> pd.Index:
+        """The names of the features, in the order of the arrays."""
+        return self.plan.fit.mean.index
+
+    def times(self, factor: pd.Series | Floats | float) -> "ContrastError":
+        """The error with its variances multiplied by one factor, or by one for each feature.
+
+        A Series is matched by the features' names.
+        """
+        factors = (
+            factor.reindex(self.features).to_numpy() if isinstance(factor, pd.Series) else factor
+        )
+        variance = factors * self.variance
+        if (lost := np.isnan(variance) & (self.variance > 0)).any():
+            raise ValueError(
+                f"A safeguard gave no factor, or NaN, for {listing(self.features[lost])}."
+            )
+        return replace(self, variance=variance)
 
     def for_other_values(self, fit: LinearFit) -> "ContrastError":
         """The error that the same plan gives for a fit of other, say transformed, values."""
@@ -153,8 +170,8 @@ def _shrink(
             code="no_replicates",
         )
     prior = choose_prior(fit)
-    is_default = choice.is_default(prior)
-    covariate = choice.covariate(fit, prior)
+    is_default = choice.is_default(prior, fit)
+    covariate = choice.covariate(fit, is_default)
     if is_default and max_prior_df < np.inf:
         capped = prior if isinstance(prior, CappedPrior) else CappedPrior(prior, extra_df=np.inf)
         prior = replace(capped, max_df=max_prior_df)

@@ -122,7 +122,15 @@ class LinearFit(Summarized):
         name = features.frame.columns.name
         by_feature = ("residual_variance", "df_residual", "mean")
         renamed = {part: getattr(self, part).rename_axis(name) for part in by_feature}
-        return replace(self, facts=features.facts, sets=features.sets, **renamed)
+        dropped, given = self.dropped, features.distinct.columns
+        if len(self.mean) < len(given):
+            unfitted, log = (
+                given.difference([*self.mean.index, *dropped["name"]], sort=False),
+                DropLog(),
+            )
+            log.add(str(name), unfitted, "the analyst's own fit left it out", code="not_fitted")
+            dropped = join_dropped([dropped, log.frame()])
+        return replace(self, facts=features.facts, sets=features.sets, dropped=dropped, **renamed)
 
     def _stratum(self, stratum: Stratum) -> "LinearFit":
         """The fit, with the residual variances and df of one stratum."""

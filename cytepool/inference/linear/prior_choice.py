@@ -38,6 +38,15 @@ def limma_prior(df: Floats, *, trend: bool, robust: bool) -> Prior:
     return RobustPrior() if robust else TrendPrior() if trend else ConstantPrior()
 
 
+def _are_equal(first: object, second: object) -> bool:
+    """For priors: whether they have one class and equal attributes."""
+    if not isinstance(first, Prior):
+        return np.array_equal(first, second)  # type: ignore[arg-type]
+    return type(first) is type(second) and all(
+        _are_equal(value, getattr(second, name, None)) for name, value in vars(first).items()
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class PriorChoice:
     """The arguments of `Limma` that decide the prior, and what its safeguards make of them."""
@@ -66,15 +75,13 @@ class PriorChoice:
         followed, df = self._followed(fit, self.size_trend), fit.df_residual.to_numpy(dtype=float)
         prior = limma_prior(df, trend=followed is not None, robust=self.robust)
         is_plain = not (self.robust or isinstance(prior, NoPrior))
-        prior = self.revise(
+        return self.revise(
             SizePrior() if self.size_trend and followed == SIZE and is_plain else prior
         )
-        prior._is_default = True
-        return prior
 
-    def is_default(self, prior: Prior) -> bool:
-        """Whether `choose` made this prior, and not the user or a subclass of `Limma`."""
-        return self.prior is None and prior._is_default
+    def is_default(self, prior: Prior, fit: LinearFit) -> bool:
+        """Whether this is the library's prior for the fit, and not a user's or a subclass's own."""
+        return self.prior is None and _are_equal(prior, self.choose(fit))
 
     def _followed(self, fit: LinearFit, sizes_by_default: bool) -> str | None:
         """The name of the trend's covariate."""
@@ -87,9 +94,9 @@ class PriorChoice:
             return trend
         return SIZE if sizes_by_default and fit.sets is not None else None
 
-    def covariate(self, fit: LinearFit, prior: Prior) -> pd.Series | None:
-        """What `prior` follows, by feature. A user's own gets the sizes only if it needs them."""
-        sizes_by_default = self.size_trend if self.is_default(prior) else prior._needs_sizes
+    def covariate(self, fit: LinearFit, is_default: bool) -> pd.Series | None:
+        """What the prior follows, by feature. A user's own follows a trend only on request."""
+        sizes_by_default = self.size_trend and is_default
         name, features = self._followed(fit, sizes_by_default), fit.mean.index
         if name is None:
             return None

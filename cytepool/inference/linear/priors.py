@@ -45,12 +45,6 @@ class Prior(Method):
     ...         return FittedPrior(variance=np.nanmedian(variances), df=4)
     """
 
-    _is_default = False  # whether the library chose it
-
-    @property
-    def _needs_sizes(self) -> bool:
-        return False
-
     def methods_text(self) -> list[str]:
         """The sentences for a methods paragraph, where the analyst chose this prior."""
         return [Phrase(f"The prior was {self!r}", cite(self.citation), ".")]
@@ -132,8 +126,6 @@ class SizePrior(ConstantPrior):
     scorer. Unlike a spline, a line cannot bend towards a few sets that share their genes.
     """
 
-    _needs_sizes = True
-
     def basis(self, covariate: Floats | None, known: np.ndarray) -> Floats:
         if covariate is None or covariate.min() <= 0:
             raise ValueError("SizePrior needs the sets' sizes: give trend='n_genes' as well.")
@@ -184,10 +176,6 @@ class CappedPrior(Prior):
         limits = {"max_df": np.inf, "extra_df": 2}
         changed = [f"{n}={getattr(self, n):g}" for n in limits if getattr(self, n) != limits[n]]
         return f"{type(self).__name__}({', '.join([repr(self.prior), *changed])})"
-
-    @property
-    def _needs_sizes(self) -> bool:
-        return self.prior._needs_sizes
 
     def limit(self, df: Floats) -> Floats:
         """The highest d0 for features with these residual degrees of freedom."""

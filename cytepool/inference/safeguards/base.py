@@ -7,7 +7,7 @@ from typing import ClassVar
 import pandas as pd
 
 from cytepool._common.arrays import Floats
-from cytepool._common.labels import range_of
+from cytepool._common.labels import listing, range_of, suggestion
 from cytepool._common.summary import Method
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
@@ -49,8 +49,9 @@ class Safeguard(Method):
     them in turn. A subclass overrides only the hooks that it needs. Most hooks get a `Case`, which
     is one cell type on its way through the test.
 
-    A safeguard that has recorded a value has a row in the result's `safeguards`, and its
-    `sentence` in the summary and the report. What `inflate` and `confirm` do is recorded for it.
+    A safeguard that has acted has a row in the result's `safeguards`, and its `sentence` in the
+    summary and the report. The row's value is what it gave `Case.record`; for `inflate` and
+    `confirm` it is recorded for it.
 
     Examples
     --------
@@ -78,10 +79,25 @@ class Safeguard(Method):
         super().__init_subclass__()
         from_class = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         cls.name = vars(cls).get("name") or from_class
+        if re.search(r"\{[^}]+\}", cls.sentence):
+            raise TypeError(
+                f"The sentence of {cls.__name__} may hold only a plain {{}}, for its values. Say "
+                "how to write them in number_format, or override describe."
+            )
+        methods = {name for name in dir(cls) if name[0] != "_" and callable(getattr(cls, name))}
+        hooks = {name for name in methods if name in vars(Safeguard)}
+        unknown = sorted(methods - set(dir(Safeguard)))
+        if unknown and all(getattr(cls, name) is getattr(Safeguard, name) for name in hooks):
+            raise TypeError(
+                f"{cls.__name__} overrides no hook, and no test calls {unknown[0]!r}."
+                f"{suggestion(unknown[0], hooks)} The hooks are {listing(sorted(hooks), limit=20)}."
+            )
 
     def describe(self, values: pd.Series) -> str:
         """The sentence for the summary and the report, from all the values that it recorded."""
-        span = range_of(values, self.number_format)
+        if values.isna().all():
+            return self.sentence.replace("{}", "some") or f"{self.display_name} acted."
+        span = range_of(values.dropna(), self.number_format)
         return self.sentence.replace("{}", span) or f"{self.display_name} acted, with {span}."
 
     # For every test, in the order in which they are called
@@ -94,7 +110,7 @@ class Safeguard(Method):
         """Raises a ValueError for a study of these samples that must not be tested at all."""
 
     def prepare(self, case: Case) -> Case:
-        """The case to test, such as ``dataclasses.replace(case, weights=...)``.
+        """The case to test, from ``case.weighted(...)`` or ``replace(case, values=...)``.
 
         It keeps its samples and features. Raising `CannotAnalyse` leaves the cell type out.
         """
@@ -114,7 +130,8 @@ class Safeguard(Method):
     def confirm(self, tests: pd.DataFrame, contrast: Contrast, case: Case) -> Floats | None:
         """A second p-value for each row of `tests`, or None. The larger of the two is kept.
 
-        `tests` has the contrast's rows of the table, before they are sorted and adjusted.
+        `tests` has the contrast's rows of the table, before they are sorted and adjusted. The
+        features' names are in its column `gene_set` or `gene`. A Series must have its index.
         """
         return None
 

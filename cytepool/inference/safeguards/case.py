@@ -8,6 +8,7 @@ from typing import Any, Self, SupportsFloat, TypeVar
 import numpy as np
 import pandas as pd
 
+from cytepool._common.labels import listing
 from cytepool.data.cell_types import CellType
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
@@ -19,6 +20,7 @@ from cytepool.design.sample_design import SampleDesign
 from cytepool.inference.depth import diagnose_depth, no_diagnosis
 from cytepool.inference.linear.alignment import WeightsLike
 from cytepool.inference.linear.fit import Features, LinearFit, weights_by_value
+from cytepool.inference.linear.size_weights import multiplied
 from cytepool.scoring.cell_type import CellTypeScores
 
 Output = TypeVar("Output")
@@ -34,7 +36,9 @@ class Case:
     values : pandas.DataFrame
         The samples x features that are tested: scores, or the genes' log expression.
     weights : pandas.Series or pandas.DataFrame or None
-        Their inverse variances, as `Limma` takes them. Gene-set tests take none.
+        Their inverse variances, such as voom's. `weighted` multiplies them.
+    takes_weights : bool
+        False in a gene-set test, which takes the samples to be equally precise.
     facts : Facts
         What is known of the values, such as whether they level off.
     depths : pandas.DataFrame or None
@@ -110,13 +114,29 @@ class Case:
         return Features(self.values, self.sets, self.facts)
 
     def sides(self, contrast: Contrast) -> tuple[pd.Index, pd.Index]:
-        """The samples that a contrast adds, such as the treated, and those that it subtracts."""
+        """The samples that a contrast adds, such as the treated, and those that it subtracts.
+
+        For a slope, they are the samples above the mean and below it. For an F-test, they are those
+        of its first comparison.
+        """
         added, subtracted = self.model.sides(contrast)
         return self.model.samples[added], self.model.samples[subtracted]
 
-    def record(self, name: str, contrast: Contrast, value: SupportsFloat) -> None:
-        """Adds a row to the result's `safeguards`. A safeguard gives its own `name`."""
-        self.records.append((contrast.name, name, float(value)))
+    def weighted(self, by_sample: pd.Series) -> Self:
+        """The case with its `weights` multiplied by one number for each sample, matched by name."""
+        if len(lacking := self.model.samples.difference(by_sample.dropna().index)):
+            raise ValueError(f"A safeguard gave no weight for the samples {listing(lacking)}.")
+        return replace(
+            self, weights=multiplied(self.weights, by_sample, self.features.distinct, self.design)
+        )
+
+    def record(self, name: str, contrast: Contrast | None, value: SupportsFloat) -> None:
+        """Adds a row to the result's `safeguards`, or with None for the contrast, one for each.
+
+        A safeguard gives its own `name`.
+        """
+        contrasts = self.design.contrasts if contrast is None else [contrast.name]
+        self.records.extend((contrast_name, name, float(value)) for contrast_name in contrasts)
 
     def once(self, work: Callable[..., Output], *arguments: Hashable) -> Output:
         """``work(*arguments)``, which is computed only once for all contrasts of this cell type."""

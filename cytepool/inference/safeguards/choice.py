@@ -1,7 +1,8 @@
 """The default safeguards, and the settings by which a user chooses others."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, get_args
 
 from cytepool._common.checks import check_choice, check_flag
 from cytepool._common.errors import Argument, ArgumentError
@@ -26,6 +27,8 @@ from cytepool.inference.safeguards.unequal_depth import UnequalDepth
 from cytepool.inference.safeguards.unequal_variances import UnequalVariances
 
 Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
+# A default safeguard may go by its name.
+SafeguardsLike: TypeAlias = Sequence[Safeguard | str] | None
 
 
 def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
@@ -66,43 +69,11 @@ def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
 
 
 def choose_guards(
-    safeguards: Sequence[Safeguard] | None = None, as_in_r: bool = False, depth: Depth = "auto"
+    safeguards: SafeguardsLike = None, as_in_r: bool = False, depth: Depth = "auto"
 ) -> Guards:
     """The safeguards that a test's three settings ask for."""
     check_flag("as_in_r", as_in_r)
     check_choice("depth", depth, get_args(Depth))
-    if safeguards is not None:
-        _check_list(safeguards, as_in_r)
-    chosen = [] if as_in_r else default_safeguards() if safeguards is None else list(safeguards)
-    in_force = chosen
-    if depth != "auto":
-        in_force = [
-            guard for guard in chosen if not isinstance(guard, UnequalDepth | DetectedGenes)
-        ]
-    if depth == "adjust":
-        in_force = [UnequalDepth(always=True), *in_force, DetectedGenes()]
-    switched_off = [
-        default.name
-        for default in default_safeguards()
-        if chosen and not any(isinstance(guard, type(default)) for guard in chosen + in_force)
-    ]
-    return Guards(tuple(in_force), not chosen, tuple(switched_off))
-
-
-def depth_setting(guards: Guards, depth: Depth) -> Depth:
-    """What `depth` comes to under these safeguards, for a result's `settings`."""
-    is_guarded = any(isinstance(guard, UnequalDepth | DetectedGenes) for guard in guards.in_force)
-    return depth if is_guarded else "ignore"
-
-
-def _check_list(safeguards: Sequence[Safeguard], as_in_r: bool) -> None:
-    is_list = isinstance(safeguards, list | tuple)
-    if not is_list or not all(isinstance(guard, Safeguard) for guard in safeguards):
-        raise TypeError(
-            "safeguards must be a list of instances of Safeguard classes, such as "
-            f"[*default_safeguards(), Mine()]; got {safeguards!r}."
-        )
-    unique_labels([guard.name for guard in safeguards], "safeguard", "Give each once.")
     if as_in_r and safeguards:
         raise ArgumentError(
             Argument("as_in_r", True),
@@ -110,3 +81,47 @@ def _check_list(safeguards: Sequence[Safeguard], as_in_r: bool) -> None:
             Argument("safeguards"),
             ", not both.",
         )
+    defaults = default_safeguards()
+    chosen = [] if as_in_r else defaults if safeguards is None else _instances(safeguards, defaults)
+    in_force = chosen
+    if depth == "ignore":
+        in_force = [
+            guard for guard in chosen if not isinstance(guard, UnequalDepth | DetectedGenes)
+        ]
+    elif depth == "adjust":
+        lacking = [kind() for kind in (UnequalDepth, DetectedGenes) if not _has(chosen, kind)]
+        in_force = [
+            replace(guard, always=True) if isinstance(guard, UnequalDepth) else guard
+            for guard in lacking + chosen
+        ]
+    off = [guard.name for guard in defaults if chosen and not _has(chosen + in_force, type(guard))]
+    return Guards(tuple(in_force), tuple(guard.name for guard in chosen), tuple(off))
+
+
+def depth_setting(guards: Guards) -> Depth:
+    """What `depth` comes to under these safeguards, for a result's `settings`."""
+    if any(isinstance(guard, UnequalDepth) and guard.always for guard in guards.in_force):
+        return "adjust"
+    return "auto" if _has(guards.in_force, UnequalDepth | DetectedGenes) else "ignore"
+
+
+def _has(safeguards: Sequence[Safeguard], kind: Any) -> bool:
+    return any(isinstance(guard, kind) for guard in safeguards)
+
+
+def _instances(given: Sequence[Safeguard | str], defaults: list[Safeguard]) -> list[Safeguard]:
+    example = "such as [*default_safeguards(), Mine()]"
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"safeguards must be a list, {example}; got {given!r}.")
+    by_name, safeguards = {guard.name: guard for guard in defaults}, []
+    for guard in given:
+        if isinstance(guard, str):
+            check_choice("A name in safeguards", guard, by_name)
+        elif not isinstance(guard, Safeguard):
+            raise TypeError(
+                f"Each safeguard must be an instance of a Safeguard class, {example}, with the "
+                f"brackets after the class's name; got {guard!r}."
+            )
+        safeguards.append(by_name[guard] if isinstance(guard, str) else guard)
+    unique_labels([guard.name for guard in safeguards], "safeguard", "Give each once.")
+    return safeguards

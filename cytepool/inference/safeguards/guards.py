@@ -1,16 +1,18 @@
 """The safeguards that a test holds, and the calling of their hooks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Flags, Floats
+from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import cite, ending_with
+from cytepool._common.labels import listing
+from cytepool._common.threads import are_built_in
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
 from cytepool.inference.comparison.fits import Comparison
@@ -29,12 +31,19 @@ class Guards:
     """The safeguards `in_force`. Each method here calls one hook of them all, in their order."""
 
     in_force: tuple[Safeguard, ...] = ()
-    as_in_r: bool = False  # whether none was chosen; `depth="adjust"` may still have added some
+    chosen: tuple[str, ...] | None = None  # their names, before `depth` added or removed any
     switched_off: tuple[str, ...] = ()  # the default ones that a list of the user's lacks
 
     @property
     def settings(self) -> dict[str, object]:
-        return {"as_in_r": self.as_in_r, "safeguards": [guard.name for guard in self.in_force]}
+        names = [guard.name for guard in self.in_force] if self.chosen is None else [*self.chosen]
+        of_users = {
+            f"{guard.name}.{name}": value
+            for guard in self.in_force
+            if not are_built_in(guard)
+            for name, value in guard.settings.items()
+        }
+        return {"as_in_r": self.chosen == (), "safeguards": names} | of_users
 
     @cached_property
     def defaults(self) -> Defaults:
@@ -55,22 +64,19 @@ class Guards:
     def prepare(self, case: Case) -> Case:
         case = case.with_diagnosis()
         for guard in self.in_force:
-            samples, case = case.values.index, _checked(guard, "prepare", guard.prepare(case), Case)
-            if not case.values.index.equals(samples):
-                raise ValueError(
-                    f"{type(guard).__name__}.prepare must keep the samples and their order. To "
-                    "leave one out of a linear model, give it a weight of zero."
-                )
-            if case.weights is not None and not case.takes_weights:
-                raise ValueError(
-                    f"{type(guard).__name__}.prepare gave the samples weights, which a gene-set "
-                    "test cannot use. Give them only if case.takes_weights."
-                )
+            prepared = _changed(guard, "prepare", case, None, case)
+            if prepared is not case:
+                _check_prepared(guard, case.values, prepared)
+            case = prepared
         return case
 
     def check(self, contrast: Contrast, case: Case) -> None:
         for guard in self.in_force:
-            guard.check(contrast, case)
+            if guard.check(contrast, case) is not None:  # type: ignore[func-returns-value]
+                raise TypeError(
+                    f"{type(guard).__name__}.check must return nothing. To leave the contrast out, "
+                    "raise CannotAnalyse."
+                )
 
     def revise_prior(self, prior: Prior) -> Prior:
         for guard in self.in_force:
@@ -79,12 +85,15 @@ class Guards:
 
     def error(self, contrast: Contrast, variances: ErrorVariances, case: Case) -> ContrastError:
         """What a linear model tests the contrast against."""
-        plan = ErrorPlan(variances.estimates.fit, contrast)
+        fit = variances.estimates.fit
+        plan = ErrorPlan(fit, contrast)
         for guard in self.in_force:
-            plan = _checked(guard, "refit", guard.refit(plan, case), ErrorPlan)
+            plan = _changed(guard, "refit", plan, contrast, case)
+        if plan.fit.sets is not fit.sets:  # A new fit of the bare values lacks the sets' sizes.
+            plan = replace(plan, fit=replace(plan.fit, sets=fit.sets))
         error = variances.of(plan)
         for guard in self.in_force:
-            error = _checked(guard, "widen", guard.widen(error, case), ContrastError)
+            error = _changed(guard, "widen", error, contrast, case)
         return error.times(self._margin(contrast, case))
 
     def evened_out(self, comparison: Comparison, contrast: Contrast, case: Case) -> Comparison:
@@ -118,7 +127,7 @@ class Guards:
         for guard in self.in_force if "p_value" in tests else ():
             if (answer := guard.confirm(tests.copy(deep=False), contrast, case)) is not None:
                 first = tests["p_value"].to_numpy()
-                second = _as_p_values(guard, answer, ~np.isnan(first))
+                second = _as_p_values(guard, answer, tests["p_value"])
                 case.record(guard.name, contrast, np.count_nonzero(second > first))
                 tests = tests.assign(p_value=np.maximum(first, second))
         return tests
@@ -156,14 +165,51 @@ def _checked(guard: Safeguard, hook: str, answer: Output, kind: Any) -> Output:
     return answer
 
 
-def _as_p_values(guard: Safeguard, answer: object, is_tested: Flags) -> Floats:
-    p_values = np.asarray(answer, dtype=float)
-    if (
-        p_values.shape != is_tested.shape
-        or not ((p_values >= 0) & (p_values <= 1))[is_tested].all()
-    ):
+def _changed(
+    guard: Safeguard, hook: str, given: Output, contrast: Contrast | None, case: Case
+) -> Output:
+    """What a hook makes of `given`. A user's safeguard never changes a test without a record."""
+    n_records, arguments = len(case.records), (given,) if given is case else (given, case)
+    answer = _checked(guard, hook, getattr(guard, hook)(*arguments), type(given))
+    if answer is not given and len(case.records) == n_records and not are_built_in(guard):
+        case.record(guard.name, contrast, np.nan)
+    return answer
+
+
+def _check_prepared(guard: Safeguard, before: pd.DataFrame, case: Case) -> None:
+    hook, after = f"{type(guard).__name__}.prepare", case.values
+    if not isinstance(after, pd.DataFrame) or not after.index.equals(before.index):
         raise ValueError(
-            f"{type(guard).__name__}.confirm must return a p-value in [0, 1] for each of the "
-            f"{len(is_tested):,} rows of tests, or None."
+            f"{hook} must give a frame with the same samples, in their order. To leave one out of "
+            "a linear model, give it a weight of zero."
         )
+    if not after.columns.equals(before.columns):
+        kept = before.columns[~before.columns.isin(case.log.frame()["name"])]
+        if not after.columns.equals(kept):
+            raise ValueError(
+                f"{hook} must keep the features and their order. To leave one out of a linear "
+                "model, make its values NaN, which is recorded in .dropped."
+            )
+    if case.weights is not None and not case.takes_weights:
+        raise ValueError(
+            f"{hook} gave the samples weights, which a gene-set test cannot use. Give them only if "
+            "case.takes_weights."
+        )
+
+
+def _as_p_values(guard: Safeguard, answer: object, first: pd.Series) -> Floats:
+    problem = f"{type(guard).__name__}.confirm must return a p-value for each row of tests, or None"
+    if isinstance(answer, pd.Series):
+        if not answer.index.sort_values().equals(first.index):
+            raise ValueError(
+                f"{problem}. A Series needs the index of tests; got {listing(answer.index)}."
+            )
+        answer = answer[first.index]
+    p_values = np.asarray(answer)
+    if p_values.shape != first.shape or p_values.dtype.kind not in "fiu":
+        raise ValueError(
+            f"{problem}: {len(first):,} numbers; got {p_values.shape} of the type {p_values.dtype}."
+        )
+    if (wrong := ~((p_values >= 0) & (p_values <= 1)) & first.notna()).any():
+        raise ValueError(f"{problem}; got {p_values[wrong][0]} in the row {first.index[wrong][0]}.")
     return p_values

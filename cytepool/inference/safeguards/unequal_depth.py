@@ -8,7 +8,7 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool.data.dropped import DropLog
 from cytepool.inference.depth import chance_of_difference, compare_sizes
 from cytepool.inference.linear.fit import fit_features
-from cytepool.inference.linear.size_weights import multiplied, precision_weights
+from cytepool.inference.linear.size_weights import precision_weights
 from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.thinning import at_equal_depth, thinned_scores
@@ -46,6 +46,7 @@ class UnequalDepth(Safeguard):
         if case.depth.empty:
             return case
         case.model.require_replicates()
+        _check_unchanged(case)
         case = replace(case, depth=case.depth.assign(adjusted=True))
         if not case.takes_weights:
             return _with_thinned_genes(case)
@@ -89,6 +90,21 @@ def _misleading_raw_depths(case: Case) -> dict[str, float]:
     return folds
 
 
+def _check_unchanged(case: Case) -> None:
+    """Thinning starts again from the counts, and so would undo what was done to the values."""
+    if case.scores is not None:
+        is_changed = case.values is not case.scores.frame
+    else:
+        assert case.expression is not None
+        values = case.expression.values
+        is_changed = not (case.takes_weights or np.may_share_memory(case.values.to_numpy(), values))
+    if is_changed:
+        raise ValueError(
+            "A safeguard changed values that the adjustment for depth makes anew. Put it after "
+            "unequal_depth in the list of safeguards."
+        )
+
+
 def _with_thinned_genes(case: Case) -> Case:
     assert case.expression is not None
     expression, depth = at_equal_depth(
@@ -111,8 +127,7 @@ def _weighted_by_size(case: Case) -> Case:
     assert case.depths is not None
     by_size = precision_weights(fit_features(case.features, case.design, case.weights), case.depths)
     return replace(
-        case,
-        weights=multiplied(case.weights, by_size, case.features.distinct, case.design),
+        case.weighted(by_size),
         size_weights=by_size,
         depth=case.depth.assign(weight_ratio=by_size.max() / by_size.min()),
     )

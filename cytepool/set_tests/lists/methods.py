@@ -1,6 +1,5 @@
 """The three tests from lists: their set statistics and null distributions, and their words."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -294,5 +293,8 @@ class ListedGenes(ListTest):
 
 def list_test_of(function_name: str, settings: dict[str, Any]) -> ListTest:
     """The test that made a result, from its `method` and its `settings`."""
-    kind = {kind.function_name: kind for kind in ListTest.__subclasses__()}[function_name]
-    return kind(**{name: settings[name] for name in inspect.signature(kind).parameters})
+    if function_name == PrerankedGSEA.function_name:
+        return PrerankedGSEA(settings["exponent"], settings["alternative"])
+    if function_name == PrerankedCamera.function_name:
+        return PrerankedCamera(settings["correlation"], settings["ranks"])
+    return ListedGenes()

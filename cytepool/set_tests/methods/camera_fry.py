@@ -141,7 +141,7 @@ class CameraT(StudentT):
         correlations = pd.Series(ratio(statistic._inflation - 1, trial.sets.sizes - 1))
         outcome.columns["correlation"] = correlations.to_numpy()
         if statistic.correlation and correlations.notna().any():
-            outcome.safeguards[ModeratedCorrelation.name] = correlations.median()
+            outcome.safeguards[ModeratedCorrelation] = correlations.median()
         return outcome
 
 

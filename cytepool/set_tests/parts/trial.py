@@ -128,7 +128,7 @@ class Outcome:
     facts: dict[str, Any] = field(default_factory=dict)
     centre: Floats | float = 0.0  # the statistic's value between up and down
     strength: Floats | None = None  # orders the sets whose p-values are equal
-    safeguards: dict[str, float] = field(default_factory=dict)  # what it records, by name
+    safeguards: dict[type, float] = field(default_factory=dict)  # values for these to record
 
 
 def _checked(answer: Any, part: object, shape: tuple[int, ...], what: str) -> Floats:

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
-from cytepool.safeguards import Saturation
+from cytepool.safeguards import ModeratedCorrelation, Saturation, UnequalDepth
+from cytepool.set_tests import Camera
 
 CELL_TYPES = ["T cells", "Monocytes"]
 
@@ -132,7 +133,7 @@ def test_prepared_weights_are_fitted_or_refused(scores, cube, study, design):
 
     class Weighted(cp.Safeguard):
         def prepare(self, case):
-            return replace(case, weights=weights)
+            return case.weighted(weights)
 
     found = cp.limma(scores, design, safeguards=[Weighted()]).table()
     pd.testing.assert_frame_equal(
@@ -179,8 +180,12 @@ def returning(hook, answer):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"safeguards": Idle()}, "must be a list of instances"),
-        ({"safeguards": [Idle]}, "must be a list of instances"),
+        ({"safeguards": Idle()}, "must be a list"),
+        ({"safeguards": [Idle]}, "with the brackets"),
+        ({"safeguards": returning("check", False)}, "raise CannotAnalyse"),
+        ({"safeguards": returning("confirm", np.ones(100, bool))}, "of the type bool"),
+        ({"safeguards": returning("confirm", pd.Series(0.5, range(1, 101)))}, "index of tests"),
+        ({"safeguards": returning("confirm", np.full(100, np.nan))}, "got nan in the row 0"),
         ({"safeguards": [Idle(), Idle()]}, "more than once: 'idle'"),
         ({"safeguards": [Idle()], "as_in_r": True}, "not both"),
         ({"safeguards": returning("prepare", None)}, "Broken.prepare must return a Case"),
@@ -193,6 +198,100 @@ def returning(hook, answer):
 def test_mistakes_are_named(scores, design, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cp.limma(scores, design, **options)
+
+
+def test_a_misspelt_hook_or_sentence_is_refused():
+    with pytest.raises(TypeError, match=r"no test calls 'inflat'.*Did you mean 'inflate'"):
+        returning("inflat", 2)
+    with pytest.raises(TypeError, match="number_format"):
+        type("Worded", (cp.Safeguard,), {"sentence": "{:.2f}"})
+
+
+def test_a_series_is_matched_by_its_labels(scores, design):
+    class Shuffled(cp.Safeguard):
+        def widen(self, error, case):
+            factors = pd.Series(np.arange(1.0, 101), error.features)
+            return error.times(factors[::-1]).times(1 / factors.to_numpy())
+
+        def confirm(self, tests, contrast, case):
+            return tests["p_value"].sort_values()
+
+    shuffled, plain = (cp.limma(scores, design, safeguards=chosen) for chosen in ([Shuffled()], []))
+    np.testing.assert_allclose(by_test(shuffled), by_test(plain))
+
+
+def test_nothing_is_changed_or_lost_without_a_word(scores, design):
+    class Narrowing(cp.Safeguard):
+        def widen(self, error, case):
+            return error.times(0.1)
+
+    class Dropping(cp.Safeguard):
+        def prepare(self, case):
+            return replace(case, values=case.values.iloc[:, 2:])
+
+    class FitsFewer(cp.Limma):
+        def fit(self, values, design, weights):
+            return super().fit(values.iloc[:, 2:], design, weights)
+
+    assert "Narrowing acted." in repr(cp.limma(scores, design, safeguards=[Narrowing()]))
+    with pytest.raises(ValueError, match="must keep the features"):
+        cp.limma(scores, design, safeguards=[Dropping()])
+    assert (FitsFewer().test(scores, design).dropped["code"] == "not_fitted").sum() == 4
+    assert cp.limma(scores, design, safeguards=[FloorOnP(0.3)]).settings["floor_on_p.floor"] == 0.3
+
+
+def test_a_new_fit_of_the_same_values_changes_nothing(scores, design):
+    class Again(cp.Safeguard):
+        def refit(self, plan, case):
+            return replace(plan, fit=cp.fit_linear_model(case.values, case.design))
+
+    again = cp.limma(scores, design, safeguards=[*cp.default_safeguards(), Again()])
+    np.testing.assert_allclose(by_test(again), by_test(cp.limma(scores, design)))
+
+
+def test_a_result_s_settings_give_it_again(scores, design):
+    for options in ({}, {"as_in_r": True, "depth": "adjust"}, {"safeguards": ["saturation"]}):
+        result = cp.limma(scores, design, **options)
+        settings = {k: v for k, v in result.settings.items() if k not in ("formula", "block")}
+        assert cp.limma(scores, design, **settings) == result
+
+
+def test_values_that_thinning_would_discard_are_refused(scores, design):
+    class Clipped(cp.Safeguard):
+        def prepare(self, case):
+            return replace(case, values=case.values.clip(-0.3, 0.3))
+
+    with pytest.raises(ValueError, match="after unequal_depth"):
+        cp.limma(scores, design, safeguards=[Clipped(), UnequalDepth(always=True)])
+
+
+def test_camera_s_parts_and_a_subclass_of_its_safeguard(cube, study, design):
+    class Mine(ModeratedCorrelation):
+        pass
+
+    camera = Camera()
+    parts = cp.GeneSetTest(camera.gene_statistic, camera.set_statistic, camera.null)
+    assert parts.test(cube, study.gene_sets, design, as_in_r=True).safeguards.empty
+    acted = camera.test(cube, study.gene_sets, design, safeguards=[Mine()]).safeguards
+    assert set(acted["safeguard"]) == {"mine"}
+
+
+def test_the_library_s_prior_is_known_by_its_value(scores, design):
+    class Rebuilt(cp.Limma):
+        def choose_prior(self, fit):
+            return cp.CappedPrior(cp.SizePrior())
+
+    rebuilt, plain = (kind(depth="adjust").test(scores, design) for kind in (Rebuilt, cp.Limma))
+    pd.testing.assert_frame_equal(rebuilt.table(), plain.table())
+
+
+def test_joined_frames_of_two_scorers_keep_their_facts(cube, study, design):
+    frames = [
+        cp.remove_batch_effect(scorer(cube, study.gene_sets), "donor").to_frame("T cells")
+        for scorer in (cp.ssgsea, cp.combined_z_scores)
+    ]
+    with pytest.raises(ValueError, match="effect of donor was removed"):
+        cp.limma(pd.concat([frames[0].iloc[:, :50], frames[1].iloc[:, 50:]], axis=1), design)
 
 
 def test_an_unknown_name_is_refused():
