@@ -13,7 +13,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("cytepool")
     if "__all__" not in globals():
         public = import_module("cytepool.public")
-        globals().update({own: getattr(public, own) for own in [*public.__all__, "__all__"]})
+        exported = {each: getattr(public, each) for each in public.__all__}
+        globals().update(exported, __all__=public.__all__)
     if name not in globals():
         raise AttributeError(f"module 'cytepool' has no attribute {name!r}")
     return globals()[name]

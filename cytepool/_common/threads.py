@@ -20,13 +20,13 @@ class _Allowance(threading.local):
     stops: tuple[threading.Event, ...] = ()  # one for each pool that this thread works within
 
 
-_own = _Allowance()
+_allowance = _Allowance()
 
 
 def thread_count(threads: int | None) -> int:
     """`None` stands for every core that this process, or this piece of work, may use."""
-    if _own.cores is not None:
-        return min(threads or _own.cores, _own.cores)
+    if _allowance.cores is not None:
+        return min(threads or _allowance.cores, _allowance.cores)
     return threads or _all_cores()
 
 
@@ -41,36 +41,41 @@ def threads_for(threads: int | None, *parts: object) -> int | None:
 
 
 def is_worker() -> bool:
-    return bool(_own.stops)
+    return bool(_allowance.stops)
 
 
 def side_by_side() -> int:
-    return _own.side_by_side
+    return _allowance.side_by_side
 
 
 def stop_if_cancelled() -> None:
     """Only the main thread hears Ctrl-C, so a worker must ask."""
-    if any(stop.is_set() for stop in _own.stops):
+    if any(stop.is_set() for stop in _allowance.stops):
         raise CancelledError
 
 
 @contextmanager
 def at_most(threads: int | None) -> Iterator[None]:
     """Limits all work within, whatever it asks for."""
-    earlier, _own.cores = _own.cores, _own.cores if threads is None else thread_count(threads)
+    earlier = _allowance.cores
+    if threads is not None:
+        _allowance.cores = thread_count(threads)
     try:
         yield
     finally:
-        _own.cores = earlier
+        _allowance.cores = earlier
 
 
 @contextmanager
 def thread_pool(n_workers: int, n_cores: int) -> Iterator[ThreadPoolExecutor]:
     """A pool whose workers share out the cores, and stop early once it is left."""
-    stops, n_alike = (*_own.stops, threading.Event()), _own.side_by_side * n_workers
+    stops = (*_allowance.stops, threading.Event())
+    n_alike = _allowance.side_by_side * n_workers
 
     def start() -> None:
-        _own.cores, _own.stops, _own.side_by_side = max(n_cores // n_workers, 1), stops, n_alike
+        _allowance.cores = max(n_cores // n_workers, 1)
+        _allowance.stops = stops
+        _allowance.side_by_side = n_alike
 
     with _process.ready_for_threads(), ThreadPoolExecutor(n_workers, initializer=start) as pool:
         try:

@@ -25,7 +25,7 @@ def view_of(main: Any) -> dict[str, Shown]:
     if isinstance(main, xr.DataArray):
         main = main.to_dataset(name=main.name or "values")
     if isinstance(main, xr.Dataset):
-        columns = [(name, own.dims, own.to_numpy()) for name, own in main.variables.items()]
+        columns = [(name, array.dims, array.to_numpy()) for name, array in main.variables.items()]
     elif isinstance(main, pd.DataFrame):
         columns = [(name, ["row"], _as_array(column)) for name, column in main.items()]
     view: dict[str, Shown] = {}
@@ -57,7 +57,6 @@ def _as_letters(values: np.ndarray) -> np.ndarray:
     """Text as an array of characters, which netCDF can compress, unlike its strings."""
     cells = np.where(pd.isna(values), "", values.astype(object))
     codes, labels = text_codes(cells) or (np.arange(cells.size), cells.ravel().tolist())
-    text = np.array([str(own)[:LONGEST_LABEL].encode(errors="replace") for own in labels], "S")[
-        codes
-    ]
+    encoded = [str(label)[:LONGEST_LABEL].encode(errors="replace") for label in labels]
+    text = np.array(encoded, "S")[codes]
     return text.view("S1").reshape(*values.shape, text.itemsize)

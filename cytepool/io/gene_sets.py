@@ -89,7 +89,7 @@ def read_gene_sets(
         if kind != "json" and not as_written:
             _check_commas(file, set(chain.from_iterable(lists.values())))
         if kind == "gmt":
-            lists = {name: [g.removesuffix(WHOLE) for g in own] for name, own in lists.items()}
+            lists = {name: [g.removesuffix(WHOLE) for g in genes] for name, genes in lists.items()}
         try:
             sets = GeneSets(lists, descriptions, as_written=as_written)
         except ValueError as error:
@@ -228,11 +228,11 @@ def _with_genes(file: File, rows: pd.DataFrame, source: str, target: str) -> pd.
     if blank.any() and not blank.all():
         unit = "line" if file.cells is None else "row"
         lost = sorted(set(rows[source][blank]) - set(rows[source][~blank]) - {""})
-        warnings.warn(
+        message = (
             f"{file.path}: Set aside {count(int(blank.sum()), 'row')} without a gene in the column "
             f"{target!r}, at {unit} {listing(rows.index[blank])}."
-            + f" That leaves nothing of {listing(lost)}."
-            * bool(lost),
-            stacklevel=4,
         )
+        if lost:
+            message += f" That leaves nothing of {listing(lost)}."
+        warnings.warn(message, stacklevel=4)
     return rows[~blank].copy()

@@ -28,7 +28,7 @@ OTHER_FORMATS = {
 def open_root(path: Path) -> Iterator[Any]:
     """The top group of an AnnData file or store. Any other format is refused by its name."""
     name = repr(path.name)
-    if path.is_dir() and any((path / own).exists() for own in ("zarr.json", ".zgroup")):
+    if path.is_dir() and any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
         import zarr
 
         with reading(name):

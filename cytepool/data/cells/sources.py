@@ -123,21 +123,22 @@ class CellSource:
         if self.layout == "csc":
             parts = [self._sparse(span)[cells] for span in self.pieces(PIECE_FROM_FILE)]
             return _tidy(sparse.hstack(parts, format="csr"))
-        parts = [
-            self._sparse(slice(own[0], own[-1] + 1))[own - own[0]]
-            for span in self.pieces(PIECE_FOR_FEW)
-            if len(own := cells[(span.start <= cells) & (cells < span.stop)])
-        ]
+        parts = []
+        for span in self.pieces(PIECE_FOR_FEW):
+            wanted = cells[(span.start <= cells) & (cells < span.stop)]
+            if len(wanted):
+                parts.append(self._sparse(slice(wanted[0], wanted[-1] + 1))[wanted - wanted[0]])
         return _tidy(sparse.vstack(parts, format="csr"))
 
     def _sparse(self, span: slice) -> Any:
         piece, length = self.read(span), span.stop - span.start
         by_genes = self.layout == "csc"
         shape = (self.shape[0], length) if by_genes else (length, self.shape[1])
+        n_indexed = self.shape[0] if by_genes else self.shape[1]
         with reading(self.name):
             # A negative index is a huge one without its sign.
             unsigned = piece.indices.view(f"u{piece.indices.itemsize}")
-            if len(unsigned) and unsigned.max() >= shape[not by_genes]:
+            if len(unsigned) and unsigned.max() >= n_indexed:
                 raise ValueError(f"an index of {self.matrix_name} is out of range")
         # SciPy's constructor would copy the arrays, and widen the indices to match the indptr.
         matrix = (sparse.csc_array if by_genes else sparse.csr_array)(shape, dtype=piece.data.dtype)
@@ -160,7 +161,8 @@ class CellSource:
             return np.arange(self.shape[0] + 1, dtype=np.int64) * self.shape[1]
         with reading(self.name):
             data, indices, stored = self._arrays
-            if stored.shape != (self.shape[self.layout == "csc"] + 1,):
+            n_runs = self.shape[1] if self.layout == "csc" else self.shape[0]
+            if stored.shape != (n_runs + 1,):
                 raise ValueError(f"the indptr of {self.matrix_name} does not fit its shape")
             indptr, absent = read_chunks(stored, slice(0, None))
             indptr = indptr.astype(np.int64)
@@ -234,9 +236,10 @@ def open_cells(source: Any, layer: str | None) -> Iterator[CellSource]:
 def _in_memory(cells: Any, layer: str | None, name: str) -> CellSource:
     if cells.isbacked and cells.is_view:
         cells = cells.to_memory()
-    layers = [own for own in cells.layers if own is not None]
+    layers = [key for key in cells.layers if key is not None]
     raw = layer == "raw" and "raw" not in layers
-    layers += ["raw"] * (cells.raw is not None)
+    if cells.raw is not None:
+        layers.append("raw")
     _check_layer(layer, layers, layer is not None or cells.X is not None, name)
     matrix = cells.raw.X if raw else cells.X if layer is None else cells.layers[layer]
     if hasattr(matrix, "dask") or not isinstance(cells.obs, pd.DataFrame):

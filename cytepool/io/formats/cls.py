@@ -101,8 +101,8 @@ def _class_of_labels(file: File, labels: list[str], names: list[str], line: int)
     # Programs differ on whether 0 is the first class or the first label is.
     is_unordered = all(map(str.isdecimal, labels)) and labels != sorted(labels, key=float)
     begins_another = any(
-        name.lower().startswith(label.lower()) and not own.lower().startswith(label.lower())
-        for label, own in by_order.items()
+        name.lower().startswith(label.lower()) and not assigned.lower().startswith(label.lower())
+        for label, assigned in by_order.items()
         for name in names[:100]
     )
     if is_unordered or begins_another or not spelt.items() <= by_order.items():

@@ -62,10 +62,10 @@ class Geo:
         facts, used = self._subsets() if self._lines("!dataset_table_begin") else self._series()
         if not facts:
             raise self.file.error("This GEO file names no samples. Download it again.")
-        header = list(dict.fromkeys(name for _, own in facts for name in own))
+        header = list(dict.fromkeys(name for _, sample_facts in facts for name in sample_facts))
         rows = [
-            (None, [sample, *("; ".join(own.get(name, ())) for name in header)])
-            for sample, own in facts
+            (None, [sample, *("; ".join(sample_facts.get(name, ())) for name in header)])
+            for sample, sample_facts in facts
         ]
         notes = self._notes({line: self.labels[line] for line in self.labels.keys() - used})
         return Sheet(Table(self.file, "\t", ["geo_accession", *header], 1, notes), rows, names=0)
@@ -129,13 +129,13 @@ class Geo:
                     line,
                 )
             field, channel = fields[line].groups("")
-            for own, cell in zip(facts, cells, strict=False):
+            for sample_facts, cell in zip(facts, cells, strict=False):
                 # A line's cells need not be of one kind, since a sample may lack a characteristic.
                 name, colon, value = map(str.strip, cell.partition(":"))
                 if not (field == "characteristics" and name and colon):
                     name, value = field, cell
-                if value and value not in own[name + channel]:
-                    own[name + channel].append(value)
+                if value and value not in sample_facts[name + channel]:
+                    sample_facts[name + channel].append(value)
         return list(zip(samples, facts, strict=True)), used
 
     def _subsets(self) -> tuple[list[tuple[str, dict[str, list[str]]]], set[int]]:

@@ -12,8 +12,8 @@ from cytepool.io.tables.table import Table, key
 _IDENTIFIERS = {"proteinids", "majorityproteinids"}
 _FLAGS = {"reverse", "decoy", "potentialcontaminant", "contaminant", "onlyidentifiedbysite"}
 # The best first. With isobaric labels, the other intensities are sums over the samples.
-_OWN = ["reporterintensitycorrected", "reporterintensity", "lfqintensity"]
-_PREFERRED = [*_OWN, "intensity", "ibaq"]
+_ONLY_IN_MAXQUANT = ["reporterintensitycorrected", "reporterintensity", "lfqintensity"]
+_PREFERRED = [*_ONLY_IN_MAXQUANT, "intensity", "ibaq"]
 # R writes a dot for each space or slash.
 _QUANTITY = (
     r"(?i)(reporter.intensity(?:.(?:not.)?corrected|.count)?|ibaq.peptides|top3|ms.ms.count"
@@ -30,7 +30,7 @@ def with_maxquant(layout: Layout, quantity: str | None, has_samples: bool) -> La
     quantities = _quantities(table.header, is_silac)
     identifiers = [column for column, name in enumerate(keys) if name in _IDENTIFIERS]
     flags = [column for column, name in enumerate(keys) if name in _FLAGS]
-    if not (identifiers or any(key(name) in _OWN for name in quantities)):
+    if not (identifiers or any(key(name) in _ONLY_IN_MAXQUANT for name in quantities)):
         if quantity is not None:
             raise table.file.error(
                 [Argument("quantity"), " chooses among MaxQuant's columns, which this file lacks."]

@@ -71,7 +71,7 @@ def _check_answer(response: Any, **_: object) -> None:
     from requests import RequestException
 
     if (status := response.status_code) >= 400:
-        advice = ", so check the name and the version" * (status == 404)
+        advice = ", so check the name and the version" if status == 404 else ""
         raise RequestException(f"the server answered {status} {response.reason}{advice}")
     if status == 200 and not any(
         map(response.headers.get, ["Content-Length", "Transfer-Encoding"])

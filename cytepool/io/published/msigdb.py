@@ -119,7 +119,7 @@ def get_gene_sets(
     file = f"release/{release}/{start}.v{release}.symbols.gmt"
     read = partial(read_gene_sets, as_written=True)
     sets, checksum = read_published(SITE, file, read, mirror, cache)
-    citation = collection.citation + f", and {MOUSE}" * (species == "mouse")
+    citation = f"{collection.citation}, and {MOUSE}" if species == "mouse" else collection.citation
     origin = f"MSigDB {name}", release, collection.licence, citation, f"{SITE}/{file}", checksum
     return sets.with_origins(Origin(*origin))
 
@@ -155,7 +155,8 @@ def get_gene_map(
         check_choice("name", name, IDENTIFIERS)
         name = IDENTIFIERS[name][species]
     table = f"{species.title()}_{name}"
-    table += f"_{to_species.title()}_Orthologs" * (to_species != species)
+    if to_species != species:
+        table += f"_{to_species.title()}_Orthologs"
     release = _release(version, to_species)
     file = f"annotations/{to_species}/{table}_MSigDB.v{release}.chip"
     read = partial(read_gene_map, source="Probe Set ID", target="Gene Symbol")

@@ -83,10 +83,10 @@ def find_roles(table: Table, is_statistic_chosen: bool) -> dict[str, int]:
         if role := role_of(name):
             columns.setdefault(role, []).append(column)
     roles = {}
-    for role, own in columns.items():
-        names = [table.header[column] for column in own]
+    for role, candidates in columns.items():
+        names = [table.header[column] for column in candidates]
         if len({name.rstrip(".0123456789") for name in names}) == len(names):
-            roles[role] = own[0]
+            roles[role] = candidates[0]
         elif not is_statistic_chosen:
             raise table.file.error(
                 [

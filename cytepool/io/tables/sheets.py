@@ -104,14 +104,14 @@ def _merged(sheet: Sheet) -> Sheet:
     for line, cells in sheet.rows:
         samples[cells[sheet.names]].append((line, cells))
     rows, varying = [], set()
-    for own in samples.values():
+    for sample_rows in samples.values():
         merged = []
-        for column, values in enumerate(zip(*(cells for _, cells in own), strict=True)):
+        for column, values in enumerate(zip(*(cells for _, cells in sample_rows), strict=True)):
             known = set(values) - MISSING
             merged.append(min(known, default=max(values)))
             if len(known) > 1:
                 varying.add(column)
-        rows.append((own[0][0], merged))
+        rows.append((sample_rows[0][0], merged))
     return replace(sheet, rows=rows, unused=sheet.unused | varying)
 
 
