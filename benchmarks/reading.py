@@ -62,13 +62,13 @@ def cube(path: Path) -> cp.Cube:
     return cp.Cube.from_anndata(path, sample="sample", cell_type="cell_type", condition=None)
 
 
-def compare(name: str, own: object, peer: object, source: object, n_rounds: int) -> None:
-    ours, theirs = measuring.in_turns([partial(own, source), partial(peer, source)], n_rounds)
+def compare(name: str, reader: object, peer: object, source: object, n_rounds: int) -> None:
+    ours, theirs = measuring.in_turns([partial(reader, source), partial(peer, source)], n_rounds)
     measuring.print_row([name, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"])
 
 
 if __name__ == "__main__":
-    measuring.print_machine(["pyarrow", "anndata", "scanpy", "isal"])
+    measuring.print_machine(["pyarrow", "anndata", "scanpy", "h5py"])
     measuring.print_header("Input", "CytePool, s", "pandas or scanpy, s", "Ratio")
     with tempfile.TemporaryDirectory() as name:
         folder, by_pandas = Path(name), partial(pd.read_csv, index_col=0)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.memory import require_memory
-from cytepool._storage.chunks import fill, read_rows
 from cytepool._storage.decoding import Decoder
 from cytepool._storage.encoding import as_json, digest, is_plain
 from cytepool._storage.migrations import format_version
@@ -33,9 +32,10 @@ def write(
 ) -> None:
     """Stores each array once: in the view if it is there, and otherwise with others of its type."""
     import h5netcdf
-    import h5py
 
-    shown = {digest(own.values): name for name, own in view.items() if is_plain(own.values.dtype)}
+    shown = {
+        digest(values): name for name, (_, values, _) in view.items() if is_plain(values.dtype)
+    }
     places: dict[str, list[Any]] = {name: [shown[name]] for name in arrays if name in shown}
     pooled = {name: array for name, array in arrays.items() if name not in shown}
     lengths: dict[str, int] = {}
@@ -52,41 +52,30 @@ def write(
         file.attrs["cytepool_version"] = version("cytepool")
         file.attrs["cytepool_class"] = description["class"]
         for name, (dims, values, attrs) in view.items():
-            _create(file, name, dims, values.shape, values.dtype).attrs.update(attrs)
+            _store(file, name, dims, values).attrs.update(attrs)
         group = file.create_group(GROUP)
-        _create(group, "manifest", ("n_manifest",), manifest.shape, manifest.dtype)
-        for dtype, length in lengths.items():
-            _create(group, dtype, (f"n_{dtype}",), (length,), np.dtype(dtype))
-    with h5py.File(image, "r+") as file:
-        for name, own in view.items():
-            fill(file[name], own.values)
-        fill(file[GROUP]["manifest"], manifest)
+        _store(group, "manifest", ("n_manifest",), manifest)
         for dtype in lengths:
             parts = [np.ravel(array) for array in pooled.values() if array.dtype.name == dtype]
-            fill(file[GROUP][dtype], np.concatenate(parts))
+            _store(group, dtype, (f"n_{dtype}",), np.concatenate(parts, dtype=dtype))
     with path.open("wb") as file, image.getbuffer() as contents:
         file.write(contents)
         file.write(SEAL + hashlib.sha256(contents).digest())
 
 
-def _create(
-    group: Any,
-    name: str,
-    dims: tuple[str, ...],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-) -> Any:
+def _store(group: Any, name: str, dims: tuple[str, ...], values: np.ndarray) -> Any:
+    shape, dtype = values.shape, values.dtype
     for dim, size in zip(dims, shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = size
     if not shape or 0 in shape:
-        return group.create_variable(name, dims, dtype)
+        return group.create_variable(name, dims, dtype, data=values)
     room = CHUNK_BYTES // dtype.itemsize
     chunks = [
         min(size, max(room // math.prod(shape[axis + 1 :]), 1)) for axis, size in enumerate(shape)
     ]
     packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
-    return group.create_variable(name, dims, dtype, chunks=tuple(chunks), **packing)
+    return group.create_variable(name, dims, dtype, data=values, chunks=tuple(chunks), **packing)
 
 
 def read(path: Path) -> Any:
@@ -120,9 +109,7 @@ def read(path: Path) -> Any:
         def read_array(name: str) -> np.ndarray:
             variable, *span = places[name]
             stored = variables[variable]
-            array = np.ravel(
-                read_rows(stored, slice(*span or [None])) if stored.ndim else stored[()]
-            )
+            array = np.ravel(stored[slice(*span)] if span else stored[()])
             # HDF5 reads a chunk that it cannot find as zeros.
             if digest(array) != name:
                 raise ValueError(f"An array in {variable} does not match its checksum.")

@@ -4,6 +4,7 @@ It is one gzip stream: the length of a JSON header, that header, and the arrays 
 """
 
 import base64
+import gzip
 import json
 import math
 import re
@@ -54,8 +55,6 @@ class Arrays:
 
 def pack(study: Study) -> str:
     """The payload, as base64."""
-    from isal import igzip
-
     result, arrays, tests = study.result, Arrays(), study.tests.head(MAX_TESTS)
     names, contrasts = pd.Index(list(study.titles)), pd.Index(list(result.contrasts))
     cell_types = pd.Index(
@@ -90,7 +89,7 @@ def pack(study: Study) -> str:
     text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % 4)
     whole = len(text).to_bytes(4, "little") + text + arrays.bytes
-    return base64.b64encode(igzip.compress(whole, compresslevel=2, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(whole, compresslevel=2, mtime=0)).decode()
 
 
 def _columns(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]:

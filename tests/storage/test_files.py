@@ -70,7 +70,7 @@ def test_a_failed_write_leaves_the_earlier_file(study, path, monkeypatch, failur
     def fail(*arguments):
         raise failure
 
-    monkeypatch.setattr(netcdf, "_create", fail)
+    monkeypatch.setattr(netcdf, "_store", fail)
     with pytest.raises(failure):
         study.cube.sel(condition="ctrl").save(path)
     assert load(path) == study.cube

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cytepool._common.arrays import Numbers
-from cytepool._storage.chunks import missing_part, read_rows, stored_chunk
 
 
 @contextmanager
@@ -26,37 +25,45 @@ def reading(name: str) -> Iterator[None]:
 
 
 def read_chunks(array: Any, span: slice) -> tuple[Numbers, list[slice]]:
-    """Rows of an array, and for each chunk that its zarr store lacks, the chunk's rows in them."""
-    values = read_rows(array, span)
+    """Rows of an array, and for each chunk that is not stored, the chunk's rows in them."""
+    values = np.asarray(array[span])
     return values, absent_chunks(array, values, span.start)
 
 
 def absent_chunks(array: Any, values: Numbers, start: int = 0) -> list[slice]:
     """The rows of `values`, which were read from `start` on, of each chunk that is not stored.
 
-    zarr omits a chunk of zeros, so the caller must judge. HDF5 omits none, so there it is an error.
+    zarr omits any chunk of zeros, and some writers of HDF5 omit those of a dense matrix, so the
+    caller must judge. In any other HDF5 array it is an error.
     """
     if not hasattr(array, "attrs") or not values.size:
         return []
     table = values.reshape(len(values), -1)
-    height, width = (*(getattr(array, "shards", None) or array.chunks or array.shape), 1)[:2]
+    height, width = chunk_shape(array)
     tops = np.arange(-(start % height), len(table), height)
     lefts = np.arange(0, table.shape[1], width)
     # A chunk's first row clears nearly all, so the store is seldom asked.
     filled = np.logical_or.reduceat(_is_filled(table[tops.clip(0)]), lefts, axis=1)
-    absent = []
+    empty: dict[tuple[int, ...], slice] = {}
     for down, across in np.argwhere(~filled):
         top, left = int(tops[down]), int(lefts[across])
         rows = slice(max(top, 0), min(top + height, len(table)))
-        if _is_filled(table[rows, left : left + width]).any():
-            continue
-        if is_zarr(array):
-            place = ((start + top) // height, left // width)[: values.ndim]
-            key = array.metadata.encode_chunk_key(place)
-            absent += [] if Path(array.store.root, array.path, key).exists() else [rows]
-        elif not _hdf5_holds(array, (start + top, left)[: values.ndim]):
-            raise missing_part(array)
+        if not _is_filled(table[rows, left : left + width]).any():
+            empty[(start + top, left)[: values.ndim]] = rows
+    if not empty:
+        return []
+    if is_zarr(array):
+        return [rows for corner, rows in empty.items() if not _zarr_holds(array, corner)]
+    absent = [empty[corner] for corner in _absent_from_hdf5(array, list(empty))]
+    if absent and values.ndim == 1:
+        raise ValueError(f"a part of {array.name} is missing")
     return absent
+
+
+def chunk_shape(array: Any) -> tuple[int, int]:
+    """The rows and columns that are stored, or lost, together. A vector has one column."""
+    shape = getattr(array, "shards", None) or array.chunks or array.shape
+    return shape[0], shape[1] if len(shape) > 1 else 1
 
 
 def is_zarr(element: Any) -> bool:
@@ -65,9 +72,10 @@ def is_zarr(element: Any) -> bool:
 
 def lost_or_omitted(array: Any, meaning: str) -> ValueError:
     """For an absent chunk whose zeros are possible, but too unlikely to be taken on trust."""
+    reader = "read_zarr" if is_zarr(array) else "read_h5ad"
     return ValueError(
         f"a chunk of {array.name} is missing, so that {meaning}. If that is really so, pass "
-        "anndata.read_zarr(path) instead of the path"
+        f"anndata.{reader}(path) instead of the path"
     )
 
 
@@ -75,7 +83,22 @@ def _is_filled(values: Numbers) -> Numbers:
     return values.astype(bool) & (values == values)
 
 
-def _hdf5_holds(array: Any, corner: tuple[int, ...]) -> bool:
+def _zarr_holds(array: Any, corner: tuple[int, ...]) -> bool:
+    place = tuple(at // size for at, size in zip(corner, chunk_shape(array), strict=False))
+    return Path(array.store.root, array.path, array.metadata.encode_chunk_key(place)).exists()
+
+
+def _absent_from_hdf5(array: Any, corners: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    # In an array without any chunk, HDF5 would make up a size for the one that is asked for.
+    if not array.id.get_storage_size():
+        return [] if array.is_virtual else corners
     if array.chunks is None:
-        return bool(array.is_virtual or array.id.get_storage_size())
-    return stored_chunk(array, corner) is not None
+        return []
+    absent = []
+    for corner in corners:
+        try:
+            # get_chunk_info_by_coord walks through all chunks, and old HDF5 lacks chunk_iter.
+            array.id.read_direct_chunk(corner)
+        except (OSError, RuntimeError):
+            absent.append(corner)
+    return absent

@@ -18,7 +18,7 @@ from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
 from cytepool._common.parallel import run_each
 from cytepool._common.threads import thread_count
-from cytepool.data.cells.damage import is_zarr, lost_or_omitted, read_chunks, reading
+from cytepool.data.cells.damage import chunk_shape, is_zarr, lost_or_omitted, read_chunks, reading
 from cytepool.data.cells.files import member_paths, open_root, read_table
 from cytepool.data.matrices import AnnDataLike, is_anndata
 
@@ -96,7 +96,7 @@ class CellSource:
     def read_each(
         self, spans: list[slice], threads: int | None, label: str
     ) -> Generator[Piece, None, None]:
-        """`read` of each span, in order. Threads decompress the next few meanwhile."""
+        """`read` of each span, in order. Threads read the next few meanwhile."""
         workers = 1 if sparse.issparse(self.matrix) else min(thread_count(threads), MOST_READERS)
         yield from run_each(self.read, spans, label=label, threads=workers, ahead=workers + 1)
 
@@ -192,7 +192,7 @@ class CellSource:
         rows, absent = read_chunks(self.matrix, span)
         if absent:
             # Some genes may be silent in a run of cells, but hardly all genes.
-            width = (self.matrix.shards or self.matrix.chunks)[1]
+            _, width = chunk_shape(self.matrix)
             if np.bincount([run.start for run in absent]).max() * width >= self.shape[1]:
                 raise lost_or_omitted(self.matrix, "a run of cells has no values at all")
         return rows

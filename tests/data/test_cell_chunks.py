@@ -1,4 +1,4 @@
-"""Chunks that are inflated here hold what HDF5 reads, and their damage is noticed."""
+"""Damage to the chunks of a compressed .h5ad file is noticed, and sound chunks are read."""
 
 import anndata
 import h5py
@@ -8,7 +8,6 @@ import pytest
 from scipy import sparse
 
 import cytepool as cp
-from cytepool._storage.chunks import read_rows
 from cytepool.data.cells import sources as cell_sources
 
 COLUMNS = {"sample": "sample", "cell_type": None, "condition": None}
@@ -23,24 +22,34 @@ def path(tmp_path, monkeypatch):
     return path
 
 
-@pytest.mark.parametrize("dtype", ["u1", "<i4", ">i8", "f2", "<f4", ">f8", "?"])
+@pytest.mark.parametrize("dtype", ["u1", "<i4", ">i8", "f2", "<f4", ">f8"])
 @pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"fletcher32": True}])
-@pytest.mark.parametrize("shape", [(23,), (23, 7)])
-def test_rows_are_those_that_hdf5_reads(tmp_path, dtype, options, shape):
-    values = np.random.default_rng(0).integers(0, 200, shape).astype(dtype)
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        chunks = (5, 3)[: len(shape)]
-        array = file.create_dataset("a", data=values, chunks=chunks, compression="gzip", **options)
-        for span in [slice(0, None), slice(6, 8), slice(4, 21), slice(5, 10), slice(7, 7)]:
-            np.testing.assert_array_equal(read_rows(array, span), array[span], strict=True)
+def test_stored_chunks_of_zeros_are_sound_whatever_the_type(path, dtype, options):
+    cells = anndata.read_h5ad(path)
+    cells.X = cells.X.toarray()
+    cells.X[:10] = 0
+    cells.write_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        marks, values = dict(file.pop("X").attrs), cells.X.astype(dtype)
+        file.create_dataset("X", data=values, chunks=(5, 7), compression="gzip", **options)
+        file["X"].attrs.update(marks)
+    expected = cp.Cube.from_anndata(cells, **COLUMNS)
+    assert cp.Cube.from_anndata(path, **COLUMNS).dataset.equals(expected.dataset)
 
 
-def test_a_chunk_that_was_stored_without_its_filter(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        array = file.create_dataset("a", (4,), np.int64, compression="gzip")
-        array.id.write_direct_chunk((0,), np.arange(4).tobytes(), filter_mask=1)
-    with h5py.File(tmp_path / "a.h5") as file:
-        assert read_rows(file["a"], slice(0, 4)).tolist() == [0, 1, 2, 3]
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_dense_matrix_need_not_store_its_silent_genes(path, compression):
+    cells = anndata.read_h5ad(path)
+    cells.X = cells.X.toarray()
+    cells.X[:, 20:] = 0
+    cells.write_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        marks = dict(file.pop("X").attrs)
+        file.create_dataset("X", cells.shape, float, chunks=(10, 10), compression=compression)
+        file["X"].attrs.update(marks)
+        file["X"][:, :20] = cells.X[:, :20]
+    expected = cp.Cube.from_anndata(cells, **COLUMNS)
+    assert cp.Cube.from_anndata(path, **COLUMNS).dataset.equals(expected.dataset)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
