@@ -2,13 +2,11 @@
 
 import errno
 import os
-import platform
 import re
 import shlex
 import signal
 import subprocess
 import sys
-import time
 import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +16,7 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
-from cytepool._common.files import GRACE_SECONDS, replacing
+from cytepool._common.files import replacing
 from cytepool.cli.folder import results_folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and signals")
@@ -117,7 +115,7 @@ def waiting(*words):
 
 
 def drafts(folder="."):
-    return list(Path(folder).glob(".*"))
+    return list(Path(folder).glob("cytepool-unfinished-*"))
 
 
 def assert_only_the_earlier_results():
@@ -157,51 +155,31 @@ def test_sigterm_acts_as_ctrl_c(run_words):
     assert_only_the_earlier_results()
 
 
-def test_the_next_run_clears_the_draft_of_a_killed_run_but_not_of_a_living_one(run_words):
-    def next_run():
-        with results_folder(Path("out"), overwrite=True):
-            return list(Path("out").rglob("dropped.csv"))
-
+def test_a_killed_run_leaves_a_visible_draft_that_hinders_no_later_run(run_words):
     with waiting(PAUSING, *run_words) as process:
-        assert next_run()
+        pass
     assert process.returncode == -signal.SIGKILL
-    assert drafts("out")
-    assert not next_run()
-    assert not drafts("out")
+    assert Path("out/results.csv").read_text() == "earlier"
+    (draft,) = drafts("out")
+    with results_folder(Path("out"), overwrite=True) as folder:
+        (folder / "results.csv").write_text("later")
+    assert Path("out/results.csv").read_text() == "later"
+    assert drafts("out") == [draft]
 
 
-def test_the_next_write_clears_the_draft_of_a_killed_save(monkeypatch):
+def test_a_killed_save_leaves_a_visible_draft_and_the_earlier_file():
+    Path("cube.nc").write_text("earlier")
     with waiting(SAVING):
-        cp.write_table(TABLE, "table.csv")
-        (draft,) = Path().glob(".*/*/cube.nc")
-    with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(platform, "node", lambda: "another machine")
-        cp.write_table(TABLE, "table.csv")
-        assert draft.exists()
-        os.utime(draft.parent, (0, time.time() - GRACE_SECONDS - 1))
-        cp.write_table(TABLE, "table.csv")
-    assert not drafts()
+        (draft,) = drafts()
+    assert os.listdir(draft) == ["cube.nc"]
+    assert Path("cube.nc").read_text() == "earlier"
 
 
-def test_a_draft_of_this_process_and_a_folder_of_the_users_stay():
-    own = Path(".cytepool-my-notes/draft")
-    own.mkdir(parents=True)
-    os.utime(own, (0, 0))
+def test_two_writers_in_one_folder_leave_only_their_files():
     with replacing("first.txt") as draft:
         draft.write_text("first")
         cp.write_table(TABLE, "second.csv")
     assert Path("first.txt").read_text() == "first"
-    assert drafts() == [own.parent]
-
-
-def test_a_disk_without_locks_is_written_and_its_drafts_stay(monkeypatch):
-    def refuse(*_):
-        raise OSError(errno.ENOSYS, "no locks")
-
-    monkeypatch.setattr("fcntl.flock", refuse)
-    with replacing("first.txt") as draft:
-        draft.write_text("first")
-        cp.write_table(TABLE, "second.csv")
     assert sorted(os.listdir()) == ["first.txt", "second.csv"]
 
 
@@ -209,8 +187,8 @@ def test_drafts_lie_in_ordinary_folders_whose_permissions_they_may_inherit():
     Path("ordinary").mkdir()
     with replacing("a.txt") as file, results_folder(Path("out"), overwrite=False) as folder:
         file.touch()
-        around = [*file.parents[:2], folder, *folder.parents[:2]]
-        assert {own.stat().st_mode for own in around} == {Path("ordinary").stat().st_mode}
+        around = [file.parent, folder, folder.parent]
+        assert {path.stat().st_mode for path in around} == {Path("ordinary").stat().st_mode}
 
 
 def test_a_private_file_stays_private_even_as_a_draft():
