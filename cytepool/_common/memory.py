@@ -1,9 +1,5 @@
 """Refuses a job that cannot fit, before it starts."""
 
-import re
-from pathlib import Path
-
-import proclimits
 import psutil
 
 from cytepool._common.threads import side_by_side
@@ -12,19 +8,8 @@ ALWAYS_FITS = 2**26
 
 
 def available_memory() -> int:
-    """Free bytes on this machine, or under a container's or cluster job's limit if fewer."""
-    free = int(psutil.virtual_memory().available)
-    budget = proclimits.get_memory_budget()
-    if budget is None:
-        return free
-    return min(free, budget.limit, budget.available + _active_file_cache())
-
-
-def _active_file_cache() -> int:
-    """The cache of files read more than once. proclimits counts it as used, but Linux frees it."""
-    statistics = Path(proclimits.describe().memory_limit_level or "", "memory.stat")
-    text = statistics.read_text() if statistics.is_file() else ""
-    return max(map(int, re.findall(r"\b(?:total_)?active_file (\d+)", text)), default=0)
+    """Free bytes on this machine. A container or a cluster job may be allowed fewer."""
+    return int(psutil.virtual_memory().available)
 
 
 def require_memory(n_bytes: float, job: str, advice: str) -> None:

@@ -1,6 +1,5 @@
 """How many threads a piece of work may use, so that nested work and BLAS never crowd the cores."""
 
-import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -8,8 +7,6 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
-
-import proclimits
 
 Output = TypeVar("Output")
 
@@ -105,9 +102,7 @@ def _all_cores() -> int:
     # Imported here, since it takes a while and a call with `threads` does not need it.
     from joblib import cpu_count
 
-    # joblib knows which cores the process is bound to, but not the quota of a cluster job.
-    cores = int(cpu_count())
-    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
+    return int(cpu_count())
 
 
 class _Process:
