@@ -79,6 +79,8 @@ def test_damaged_compression_is_named(write, pack):
         "gene;a, b, c\nx, y;1,5\nz, w;2,5\n",
         "Counts of run 3\ngene\tabout\ta\nx\tone kinase\t1.5\ny\tone more\t2.5\nSource: the core\n",
         "Run 3\ngene,Chr,Start,a\nx|1,1;1,2;3,1.5\ny|2,2;2;2,2;3;4,2.5\n",
+        "a\nx;1,5\ny;2,5\n",
+        "a,description\nx;z,1.5,one\ny;z,2.5,two\n",
     ],
 )
 def test_punctuation_in_cells_is_not_the_delimiter(write, content):
@@ -99,8 +101,6 @@ def test_a_cell_past_the_limit_is_refused(write):
     long = "x" * 140_000
     with pytest.raises(ValueError, match="line 2: The limit for a cell"):
         read_samples(write(f'sample,note\na,"{long}"\n'))
-    with pytest.raises(ValueError, match=r"table\.txt: .* Pass delimiter="):
-        read_samples(write(f"sample,note;1\na,{long};2\n"))
 
 
 def test_a_long_line_of_a_cls_file_is_no_long_cell(write):

@@ -1,6 +1,7 @@
 """Finds what stands between a table's cells."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Literal, TypeAlias, get_args
@@ -18,32 +19,19 @@ def check_delimiter(delimiter: object) -> None:
     check_choice("delimiter", delimiter, [None, *get_args(Delimiter)])
 
 
-def find_delimiter(lines: Iterable[str], n_lines: int) -> str | None:
+def find_delimiter(lines: Iterable[str], n_lines: int) -> str:
     """The delimiter of the first `n_lines` lines that are no comments; a tab for one column."""
     filled = (line.strip(" ") for line in lines if line.strip() and not _is_comment(line))
     preview = [re.sub('"[^"]*"', "quoted", line) for line in islice(filled, n_lines)]
     for kind in _KINDS:
         # A title may hold any of them, but only the table fills half of the lines.
         if usual := [d for d in kind if 2 * sum(d in line for line in preview) >= len(preview)]:
-            rows = [line for line in preview if any(d in line for d in usual)]
-            return _most_consistent(rows, usual) if usual[1:] else usual[0]
+            # Of equals the first wins, so that decimal commas are not split.
+            return max(usual, key=lambda delimiter: _evenness(preview, delimiter))
     return "\t"
 
 
-def _most_consistent(rows: list[str], delimiters: list[str]) -> str | None:
-    from clevercsv import Error
-    from clevercsv.consistency import ConsistencyDetector
-    from clevercsv.dialect import SimpleDialect
-
-    # clevercsv is slow, so it gets few rows, and numbers of one digit.
-    rows = rows[: min(20, 4 + 20_000 // max(map(len, rows)))]
-    sample = re.sub(r"\d+", "1", "\n".join(rows))
-    dialects = [SimpleDialect(delimiter, "", "") for delimiter in delimiters]
-    try:
-        scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    except Error:
-        return None
-    # Only rows of one width score half their number. Of two such readings clevercsv prefers the
-    # wider, which splits decimal commas; we take the first.
-    even = [dialect for dialect in dialects if len(rows) <= 2 * scores[dialect].P]
-    return (even[0] if even else max(dialects, key=lambda each: scores[each].Q or 0)).delimiter
+def _evenness(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """How many lines it splits into the commonest width, and how many it splits at all."""
+    widths = Counter(line.count(delimiter) for line in lines if delimiter in line)
+    return max(widths.values(), default=0), widths.total()

@@ -141,11 +141,7 @@ class File:
     @cached_property
     def delimiter(self) -> str:
         """What stands between the cells, if the file is a table."""
-        if found := self.given_delimiter or find_delimiter(self.lines, PREVIEW_ROWS):
-            return found
-        raise self.error(
-            ["It is not clear what stands between the cells. Pass ", Argument("delimiter"), "."]
-        )
+        return self.given_delimiter or find_delimiter(self.lines, PREVIEW_ROWS)
 
 
 def open_file(
