@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import compress
 from operator import or_
 from pathlib import Path
 from typing import Literal
@@ -29,13 +29,13 @@ from cytepool.io.formats.geo import Geo
 from cytepool.io.formats.maxquant import with_maxquant
 from cytepool.io.tables import layouts, numerals
 from cytepool.io.tables.blocks import check_one_block
+from cytepool.io.tables.body import Body
 from cytepool.io.tables.columns import gene_column, sample_columns
 from cytepool.io.tables.delimiters import Delimiter
 from cytepool.io.tables.files import File, PathLike, open_file
 from cytepool.io.tables.gene_names import warn_of_dates
 from cytepool.io.tables.layouts import Layout
 from cytepool.io.tables.result_tables import refuse_results
-from cytepool.io.tables.runs import Run
 from cytepool.io.tables.table import Table, as_names
 from cytepool.io.tables.text import tidy
 
@@ -249,37 +249,38 @@ class _Reader:
     ) -> tuple[list[str], Floats]:
         """The genes and their genes x columns values. Adds the rows left out to `skipped`."""
         table = layout.table
-        names: list[str] = []
-        rows: list[str] = []
-        lines: list[int] = []
-        for run in table.runs(_shortest_row(layout, max(genes, *columns) + 1)):
-            own = run.column(genes)
-            left_out = self._left_out(layout, run, own, genes, columns[0])
-            skipped += left_out.values()
-            joined = run.joined(columns)
-            for before, after in pairwise([-1, *left_out, len(own)]):
-                names += own[before + 1 : after]
-                rows += joined[before + 1 : after]
-                lines += run.lines[before + 1 : after]
+        body = Body.of(table, _shortest_row(layout, max(genes, *columns) + 1))
+        names = body.column(genes)
+        left_out = self._left_out(layout, body, names, genes, columns[0])
+        skipped += left_out.values()
+        header = [table.header[column] for column in columns]
+        cells, lines = body.cells.select(columns).rename_columns(header), body.lines
+        if left_out:
+            is_gene = np.ones(len(names), bool)
+            is_gene[list(left_out)] = False
+            kept = is_gene.tolist()
+            names, lines = list(compress(names, kept)), list(compress(lines, kept))
+            cells = cells.filter(is_gene)
         if not names:
             raise table.file.error("The table has no genes.")
-        require_memory(17 * len(rows) * len(columns), f"Reading {table.file.path}", "Use samples=.")
-        header = [table.header[column] for column in columns]
+        require_memory(
+            17 * len(names) * len(columns), f"Reading {table.file.path}", "Use samples=."
+        )
         advice: Message = [" If the column is not a sample, name it in ", Argument("ignore"), "."]
-        return names, numerals.parse(table, rows, lines, header, self.decimal, advice)
+        return names, numerals.parse(table, cells, lines, self.decimal, advice)
 
     def _left_out(
-        self, layout: Layout, run: Run, names: list[str], genes: int, first_sample: int
+        self, layout: Layout, body: Body, names: list[str], genes: int, first_sample: int
     ) -> dict[int, str]:
         """The places of the rows that are no genes, in order, and how each is listed."""
-        table, firsts = layout.table, run.column(0) if genes else names
+        table, firsts = layout.table, body.column(0) if genes else names
         summaries = layouts.summary_rows(names) + (layouts.summary_rows(firsts) if genes else [])
         left_out = {row: firsts[row] or names[row] for row in summaries}
         if layout.flag:
-            for row, cells in enumerate(run.first_cells(run.width)):
+            for row, cells in enumerate(body.first_cells(len(table.header))):
                 if flag := layout.flag(cells):
                     left_out.setdefault(row, f"{cells[0]} ({flag})")
-        for row, cells in enumerate([] if all(names) else run.first_cells(first_sample)):
+        for row, cells in enumerate([] if all(names) else body.first_cells(first_sample)):
             if names[row] or row in left_out:
                 continue
             if self.gene_names is None and not firsts[row]:
@@ -289,10 +290,10 @@ class _Reader:
                         Argument("gene_names", table.header[genes]),
                         ".",
                     ],
-                    run.lines[row],
+                    body.lines[row],
                 )
             # Not every identifier has a symbol.
-            left_out[row] = next(filter(None, cells), f"line {run.lines[row]}")
+            left_out[row] = next(filter(None, cells), f"line {body.lines[row]}")
         return dict(sorted(left_out.items()))
 
 

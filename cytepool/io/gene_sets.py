@@ -211,7 +211,7 @@ def _long_table(
             raise file.error(f"The column {name!r} is empty here.", empty[0])
     if named and not holds_sign_words(frame[named]):
         texts, lines = list(frame[named]), list(frame.index)
-        frame[named] = numerals.parse(table, texts, lines, [named], decimal)[:, 0]
+        frame[named] = numerals.parse_column(table, texts, lines, named, decimal)
         if len(bad := np.flatnonzero(~np.isfinite(frame[named]))):
             raise file.error(f"The weight {texts[bad[0]]!r} is not a finite number.", lines[bad[0]])
     try:

@@ -135,7 +135,7 @@ def _as_frame(sheet: Sheet, text: list[str], decimal: str | None) -> pd.DataFram
             mark = decimal
             if mark is None and table.file.cells is None:
                 mark = numerals.settled_mark(cells) or usual
-            values = numerals.parse(table, cells, lines, [name], mark)[:, 0]
+            values = numerals.parse_column(table, cells, lines, name, mark)
             frame[name] = pd.Series(numerals.whole_if_possible(values), index)
         else:
             missing = {""} if column in as_text else numerals.MISSING

@@ -56,7 +56,7 @@ def _numbers(file: File, rows: list[Row], n_samples: int, decimal: str | None) -
         _check_count(file, len(words), n_samples)
         lines = [row[0] for row in rows[start + 1 : stop] for _ in _words([row])]
         table = Table(file, " ", [name], line)
-        columns[name] = numerals.parse(table, words, lines, [name], decimal)[:, 0]
+        columns[name] = numerals.parse_column(table, words, lines, name, decimal)
     return columns
 
 

@@ -6,6 +6,7 @@ from typing import Self
 
 from cytepool._common.errors import Argument
 from cytepool._common.labels import count, listing
+from cytepool.io.tables.body import Body
 from cytepool.io.tables.columns import column_of_names, names_genes
 from cytepool.io.tables.files import File, Row
 from cytepool.io.tables.layouts import Layout
@@ -40,11 +41,8 @@ class Gct:
         n_genes, n_samples, n_columns, n_rows = [*map(int, sizes), 1, 0][:4]
         line, header = top[2]
         table = Table(file, delimiter, header, line + 1)
-        body = [
-            row
-            for run in table.runs()
-            for row in zip(run.lines, run.first_cells(1 + n_columns), strict=True)
-        ]
+        rows = Body.of(table)
+        body = list(zip(rows.lines, rows.first_cells(1 + n_columns), strict=True))
         # Some files lost rows of sample annotation and still count them. Such a row has only filler
         # in the genes' annotation columns, which tells this from a file that is cut short.
         spare = len(body) - n_genes

@@ -23,7 +23,6 @@ from cytepool.io.tables.files import File, PathLike, Row, open_file
 from cytepool.io.tables.gene_names import warn_of_dates
 from cytepool.io.tables.layouts import is_summary_row
 from cytepool.io.tables.result_tables import program_of
-from cytepool.io.tables.runs import JOINT
 from cytepool.io.tables.table import Table, key
 
 # The fly has the genes na and nan.
@@ -201,8 +200,9 @@ def _numbers(
     if not roles:
         return {}
     titles = [table.header[column] or "statistic" for column in roles.values()]
-    joined = [JOINT.join([cells[own] for own in roles.values()]) for _, cells in rows]
-    values = numerals.parse(table, joined, [line for line, _ in rows], titles, decimal)
+    columns = [[cells[column] for _, cells in rows] for column in roles.values()]
+    lines = [line for line, _ in rows]
+    values = numerals.parse(table, numerals.as_cells(columns, titles), lines, decimal)
     index = as_labels([str(cells[genes]) for _, cells in rows], "gene")
     return {
         role: pd.Series(column, index, name=str(title))

@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-from bisect import bisect_left
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +18,7 @@ from cytepool._common.errors import (
 )
 from cytepool._common.memory import require_memory
 from cytepool.io.tables.delimiters import check_delimiter, find_delimiter
-from cytepool.io.tables.text import tidy
+from cytepool.io.tables.text import may_have_spaces, tidy
 from cytepool.io.tables.workbooks import TypedText, WorkbookError, read_sheet
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -81,23 +80,19 @@ class File:
         rows = self.cells or []
         return {cell for _, cells in rows for cell in cells if isinstance(cell, TypedText)}
 
-    def rows(self, delimiter: str, number: int = 1) -> Iterator[Row]:
-        """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV.
-
-        They start at the line `number`, which must not be within a row.
-        """
+    def rows(self, delimiter: str) -> Iterator[Row]:
+        """The rows that are not empty. Quotes protect a delimiter or a line break, as in CSV."""
         if self.cells is not None:
-            yield from self.cells[bisect_left(self.cells, (number,)) :]
+            yield from self.cells
             return
-        lines = self._clean_lines(delimiter, number)
+        lines, number = self._clean_lines(delimiter), 1
         for line in lines:
             if '"' in line or delimiter == " ":
                 cells, n_lines = self._quoted_row(line, lines, delimiter, number)
             else:
                 # csv limits a cell's length, which MaxQuant's lists of spectra exceed.
                 cells, n_lines = line[:-1].split(delimiter), 1
-            # Stripping every cell of a large table would double the time to split it.
-            if not line.isascii() or any(c in line for c in ' "\t' if c != delimiter):
+            if '"' in line or may_have_spaces(line, delimiter):
                 cells = list(map(str.strip, cells))
             if any(cells):
                 yield number, cells
@@ -130,9 +125,8 @@ class File:
             raise self.error(limit, number) from None
         return cells, reader.line_num
 
-    def _clean_lines(self, delimiter: str, first: int) -> Iterator[str]:
-        for number in range(first, len(self.lines) + 1):
-            line = self.lines[number - 1]
+    def _clean_lines(self, delimiter: str) -> Iterator[str]:
+        for number, line in enumerate(self.lines, 1):
             if len(line) >= MAX_COLUMNS and line.count(delimiter) >= MAX_COLUMNS:
                 raise self.error(f"The limit is {MAX_COLUMNS:,} columns.", number)
             line = tidy(line)

@@ -1,41 +1,36 @@
 """Turns cells into numbers, however their decimals and thousands are marked.
 
-Cells travel as joined rows, which takes a tenth of the memory of separate strings.
+Many cells travel as an Arrow table of text, which takes a tenth of the memory of Python's strings.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from cytepool._common.arrays import Floats, Numbers
 from cytepool._common.checks import check_choice
-from cytepool._common.errors import (
-    Argument,
-    Message,
-    Part,
-    parts_of,
-)
-from cytepool._common.parallel import chunks
-from cytepool.io.tables.runs import JOINT, RUN_CELLS
+from cytepool._common.errors import Argument, Message, Part, parts_of
 from cytepool.io.tables.table import Table, shorten
+from cytepool.io.tables.text import characters
 
 MISSING = frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " '\u2019\u00a0\u2009\u202f"
+_MINUS = "\N{MINUS SIGN}"
 _NUMBER = {
     mark: re.compile(
-        rf"[-+\u2212]?(?:(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+        rf"[-+{_MINUS}]?(?:(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
         rf"|[1-9][0-9]{{0,2}}(?:[{other}{_SPACERS}][0-9]{{3}})+(?:[{mark}][0-9]*)?|Inf|inf)"
     )
     for mark, other in _OTHER_MARK.items()
 }
-_TO_PLAIN = {
-    mark: str.maketrans(mark + "\u2212", ".-", other + _SPACERS)
-    for mark, other in _OTHER_MARK.items()
-}
+# C writes -nan.
+_NO_VALUE = "|".join([*map(re.escape, sorted(MISSING)), "[-+]?[nN][aA][nN]"])
 
 
 def check_decimal(decimal: object) -> None:
@@ -47,37 +42,101 @@ def is_number(cell: str, mark: str | None = None) -> bool:
     return any(_NUMBER[each].fullmatch(cell) for each in mark or ".,")
 
 
-def settled_mark(rows: Iterable[str]) -> str | None:
+def settled_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first number that can be read in one way only, such as 0,5."""
-    for _, cell in _marked_cells(rows):
+    for cell in cells:
         if len(marks := [mark for mark in ".," if is_number(cell, mark)]) == 1:
             return marks[0]
     return None
 
 
-def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int | None]) -> str:
-    """The decimal mark of `rows`. Refuses numbers such as 1,234 if nothing else settles it."""
-    runs = (JOINT.join(rows[run]) for run in chunks(len(rows), RUN_CELLS // len(table.header)))
-    if not any(_marked_cells(runs)):
+def as_cells(columns: Sequence[Sequence[str]], titles: list[str]) -> Any:
+    """Columns of text as `parse` takes them."""
+    import pyarrow as pa
+
+    return pa.table([pa.array(column, pa.string()) for column in columns], names=titles)
+
+
+def parse_column(
+    table: Table, cells: list[str], lines: Sequence[int | None], title: str, decimal: str | None
+) -> Floats:
+    return parse(table, as_cells([cells], [title]), lines, decimal)[:, 0]
+
+
+def parse(
+    table: Table,
+    cells: Any,
+    lines: Sequence[int | None],
+    decimal: str | None,
+    advice: Message = "",
+) -> Floats:
+    """The numbers in an Arrow table of text: the nearest floats, or NaN."""
+    mark = decimal or _decimal_mark(table, cells, lines)
+    values = np.empty(cells.shape)
+    for rows, block in _blocks(cells):
+        if (numbers := _as_floats(block, mark)) is None:
+            row, column = _first(~_is_readable(block, mark), rows)
+            cell, title = cells[column][row].as_py(), cells.column_names[column]
+            problem: list[Part] = [f"{shorten(cell)!r} in the column {title!r} is not a number"]
+            if is_number(cell):
+                problem += [
+                    f" with the decimal mark {mark!r}. Use one mark, or pass ",
+                    Argument("decimal"),
+                    ".",
+                ]
+            else:
+                problem += [". Correct it, or write NA for a missing value.", *parts_of(advice)]
+            raise table.file.error(problem, lines[row])
+        values[rows] = numbers.reshape(cells.num_columns, -1).T
+    return values
+
+
+def _as_floats(block: Any, mark: str) -> Floats | None:
+    """The cells' numbers, or None if one is no number. pyarrow rounds as exactly as Python."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    text = characters(block)
+    # Among these characters, pyarrow accepts just what `_is_readable` does, and is much quicker.
+    if text.translate(None, f"0123456789{mark}eE+-NAna".encode()):
+        if not _is_readable(block, mark).all():
+            return None
+        block = compute.replace_substring_regex(block, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
+        block = compute.replace_substring(block, _MINUS, "-")
+    if mark == ",":
+        block = compute.replace_substring(block, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return block.cast(pa.float64()).to_numpy()
+    is_missing = compute.is_in(block, pa.array(MISSING, pa.string()))
+    with suppress(pa.ArrowInvalid):
+        return compute.if_else(is_missing, "nan", block).cast(pa.float64()).to_numpy()
+    return None
+
+
+def _decimal_mark(table: Table, cells: Any, lines: Sequence[int | None]) -> str:
+    """The decimal mark of `cells`. Refuses numbers such as 1,234 if nothing else settles it."""
+    if not any(_marked_cells(cells, ".,")):
         return "."
     in_workbook = table.file.cells is not None
 
-    def is_written(cell: str) -> bool:
+    def written(marks: str) -> Iterator[tuple[int, str]]:
         # A workbook's numbers have a point whatever its language, and say nothing of its text.
-        return not in_workbook or cell in table.file.typed_text
+        for row, cell in _marked_cells(cells, marks):
+            if not in_workbook or cell in table.file.typed_text:
+                yield row, cell
 
-    mark = settled_mark(cell for _, cell in _marked_cells(rows) if is_written(cell))
+    mark = settled_mark(cell for _, cell in written(".,"))
     if mark == "." or (mark and not in_workbook):
         return mark
     # A point is a decimal point, unless the rest looks like whole numbers from a spreadsheet
     # that groups thousands by points.
     points_group = table.delimiter != ","
     if points_group and table.delimiter != ";":
-        points_group = any("." in row for row in rows) and any(
-            cell.isdigit() for row in rows for cell in row.split(JOINT)
+        points_group = any(_marked_cells(cells, ".")) and any(
+            _matches(block, "[0-9]+").any() for _, block in _blocks(cells)
         )
-    for row, cell in _marked_cells(rows, ".," if points_group else ","):
-        if is_written(cell) and is_number(cell, ".") and is_number(cell, ","):
+    for row, cell in written(".," if points_group else ","):
+        if is_number(cell, ".") and is_number(cell, ","):
             mark = "," if "," in cell else "."
             raise table.file.error(
                 [
@@ -92,71 +151,6 @@ def decimal_mark(table: Table, rows: Sequence[str], lines: Sequence[int | None])
     return "."
 
 
-def parse(
-    table: Table,
-    rows: Sequence[str],
-    lines: Sequence[int | None],
-    columns: Sequence[str],
-    decimal: str | None,
-    advice: Message = "",
-) -> Floats:
-    """The numbers of `rows`, whose cells are joined by `JOINT`: the nearest floats, or NaN."""
-    mark = decimal or decimal_mark(table, rows, lines)
-    plain = f"0123456789{mark}eE+-{JOINT}NAna".encode()
-
-    def checked(place: int) -> str:
-        cells = rows[place].split(JOINT)
-        for cell, column in zip(cells, columns, strict=True):
-            if cell not in MISSING and not _NUMBER[mark].fullmatch(cell):
-                problem: list[Part] = [
-                    f"{shorten(cell)!r} in the column {column!r} is not a number"
-                ]
-                if is_number(cell):
-                    problem += [
-                        f" with the decimal mark {mark!r}. Use one mark, or pass ",
-                        Argument("decimal"),
-                        ".",
-                    ]
-                else:
-                    problem += [". Correct it, or write NA for a missing value.", *parts_of(advice)]
-                raise table.file.error(problem, lines[place])
-        return rows[place].translate(_TO_PLAIN[mark])
-
-    def quick(run: slice) -> str:
-        text = JOINT.join(rows[run])
-        if not text.encode().translate(None, plain):
-            return text.replace(",", ".")
-        if run.stop - run.start == 1:
-            return checked(run.start)
-        return JOINT.join(quick(slice(row, row + 1)) for row in range(run.start, run.stop))
-
-    def load(clean: Callable[[slice], str]) -> Floats:
-        values = np.empty((len(rows), len(columns)))
-        for run in chunks(len(rows), RUN_CELLS // len(columns)):
-            values[run] = _as_floats(clean(run)).reshape(values[run].shape)
-        return values
-
-    try:
-        return load(quick)
-    except ValueError:
-        # Cell by cell, to name the one at fault.
-        return load(lambda run: JOINT.join(map(checked, range(run.start, run.stop))))
-
-
-def _as_floats(text: str) -> Floats:
-    """Joined cells as numbers. pyarrow rounds as exactly as Python, and is five times as fast."""
-    import pyarrow as pa
-    from pyarrow import compute
-
-    cells = compute.split_pattern(pa.array([text], pa.large_string()), JOINT).values
-    try:
-        numbers = cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        is_missing = compute.is_in(cells, pa.array(MISSING, cells.type))
-        numbers = compute.if_else(is_missing, "nan", cells).cast(pa.float64())
-    return numbers.to_numpy()
-
-
 def whole_if_possible(values: Floats) -> Numbers:
     """As int64, if every value is a whole number that a float holds exactly."""
     if values.size and values.min() > -(2**53) and values.max() < 2**53:
@@ -166,10 +160,37 @@ def whole_if_possible(values: Floats) -> Numbers:
     return values
 
 
-def _marked_cells(rows: Iterable[str], marks: str = ".,") -> Iterator[tuple[int, str]]:
-    first, last = marks[0], marks[-1]
-    for place, row in enumerate(rows):
-        if first in row or last in row:
-            for cell in row.split(JOINT):
-                if first in cell or last in cell:
-                    yield place, cell
+def _blocks(cells: Any) -> Iterator[tuple[slice, Any]]:
+    """Runs of rows, each with its cells in one array, column after column."""
+    import pyarrow as pa
+
+    start = 0
+    for batch in cells.to_batches():
+        if len(batch):
+            yield slice(start, start + len(batch)), pa.concat_arrays(batch.columns)
+        start += len(batch)
+
+
+def _marked_cells(cells: Any, marks: str) -> Iterator[tuple[int, str]]:
+    """The cells that hold one of the marks, row after row, each with its row."""
+    for rows, block in _blocks(cells):
+        if any(mark.encode() in characters(block) for mark in marks):
+            by_row = block.to_numpy(zero_copy_only=False).reshape(cells.num_columns, -1).T
+            for row, texts in enumerate(by_row, rows.start):
+                yield from ((row, cell) for cell in texts if marks[0] in cell or marks[-1] in cell)
+
+
+def _is_readable(block: Any, mark: str) -> Numbers:
+    return _matches(block, f"{_NUMBER[mark].pattern}|{_NO_VALUE}")
+
+
+def _matches(block: Any, pattern: str) -> Numbers:
+    from pyarrow import compute
+
+    return compute.match_substring_regex(block, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
+def _first(is_found: Numbers, rows: slice) -> tuple[int, int]:
+    """The row and the column of the first such cell of a block, in the order of reading."""
+    row, column = np.argwhere(is_found.reshape(-1, rows.stop - rows.start).T)[0]
+    return rows.start + int(row), int(column)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import dropwhile, islice
 from typing import Self
 
 from cytepool._common.errors import (
@@ -13,7 +13,6 @@ from cytepool._common.errors import (
 from cytepool._common.labels import as_label, listing, suggestion
 from cytepool.io.tables.files import PREVIEW_ROWS, File, Row
 from cytepool.io.tables.headers import header_place
-from cytepool.io.tables.runs import JOINT, RUN_CELLS, Run, plain_rows
 
 # The `key`s that R and pandas give to a column without a name.
 UNNAMED = frozenset(["", "x", "unnamed0"])
@@ -69,42 +68,11 @@ class Table:
 
         With `check_end`, a last line without a line break may not, since it may be cut short.
         """
-        return self._fitted(self._body(), shortest, check_end)
-
-    def runs(self, shortest: int | None = None) -> Iterator[Run]:
-        """The same rows as `rows`, many at a time."""
-        file, width = self.file, len(self.header)
-        size = max(RUN_CELLS // width, 1)
-        rows = self._body()
-        while first := next(rows, None):
-            # The last line is empty or unfinished.
-            start = first[0]
-            lines = file.lines[start - 1 : min(start - 1 + size, len(file.lines) - 1)]
-            if lines and (plain := plain_rows(lines, self.delimiter, width)):
-                yield Run(range(start, start + len(lines)), plain, width, self.delimiter)
-                rows = file.rows(self.delimiter, start + len(lines))
-                continue
-            numbers, joined = [], []
-            try:
-                some = chain([first], islice(rows, size - 1))
-                for line, cells in self._fitted(some, shortest, check_end=True):
-                    numbers.append(line)
-                    joined.append(JOINT.join(cells))
-            except ValueError:
-                # The caller may find an earlier fault.
-                yield Run(numbers, joined, width)
-                raise
-            yield Run(numbers, joined, width)
-
-    def _body(self) -> Iterator[Row]:
-        return dropwhile(lambda row: row[0] < self.start, self.file.rows(self.delimiter))
-
-    def _fitted(self, rows: Iterable[Row], shortest: int | None, check_end: bool) -> Iterator[Row]:
         width = len(self.header)
         n_named = max((place for place, name in enumerate(self.header, 1) if name), default=0)
         shortest = min(shortest or width, n_named)
         unfinished = len(self.file.lines) if check_end else None
-        for line, cells in rows:
+        for line, cells in self._from_start():
             if _is_note(cells, width):
                 self.notes[line] = as_note(cells)
             elif len(cells) == width:
@@ -130,6 +98,13 @@ class Table:
                     ],
                     line,
                 )
+
+    def first_line(self) -> int | None:
+        """The first line below the header that is not empty."""
+        return next((line for line, _ in self._from_start()), None)
+
+    def _from_start(self) -> Iterator[Row]:
+        return dropwhile(lambda row: row[0] < self.start, self.file.rows(self.delimiter))
 
     def padded_rows(self) -> Iterator[Row]:
         """The body's rows, of which each needs only one cell beside its name."""
