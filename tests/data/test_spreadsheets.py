@@ -22,7 +22,7 @@ def table():
 def test_text_files_keep_labels_as_text_and_numbers_as_numbers(name, table, tmp_path):
     write_table(table, tmp_path / name)
     delimiter = "," if "csv" in name else "\t"
-    back = pd.read_csv(tmp_path / name, sep=delimiter, float_precision="round_trip")
+    back = pd.read_csv(tmp_path / name, sep=delimiter, engine="pyarrow")
     expected = ["'=1+1", "'+x", "'-x", "'@x", "' =x", *LABELS[5:7], ""]
     assert back["'=name"].fillna("").tolist() == back["level"].fillna("").tolist() == expected
     for column in ("effect", "dose", "flag"):
@@ -53,7 +53,7 @@ def test_odd_shapes_lose_nothing(name, read, table, tmp_path):
         {"a": [-1, "x"], "b": dates, "c": None, "d": pd.array(["u", None], "string")}
     )
     write_table(odd.rename(columns={"d": "a"}), tmp_path / name)
-    assert read(tmp_path / name).fillna("").astype(str).to_numpy().tolist() == [
+    assert read(tmp_path / name).to_numpy(object, na_value="").astype(str).tolist() == [
         ["-1", "2020-01-02 00:00:00", "", "u"],
         ["x", "", "", ""],
     ]

@@ -1,8 +1,10 @@
 """Writes frames as the sheets of an Excel workbook, in which text is only ever text."""
 
+import io
 import math
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -32,22 +34,34 @@ def write_sheets(
     contents = {name: _checked(table) for name, table in sheets.items()}
     with replacing(path) as draft:
         options = {"constant_memory": True, "tmpdir": draft.parent, "use_zip64": True}
-        book = xlsxwriter.Workbook(draft, options)
-        bold, wrap = book.add_format({"bold": True}), book.add_format({"text_wrap": True})
-        for name, (header, columns) in contents.items():
-            sheet, n_rows = book.add_worksheet(name), len(sheets[name])
-            for place, (title, column) in enumerate(zip(header, columns, strict=True)):
-                width = _width(title, column)
-                sheet.set_column(place, place, width, wrap if name in wrapped else None)
-                _write_cell(sheet, 0, place, title, bold)
-            if header:
-                sheet.freeze_panes(1, 0)
-                sheet.autofilter(0, 0, n_rows, len(header) - 1)
-                _write_rows(sheet, columns, n_rows)
+        # It is zipped in memory, since a ZipFile that fails complains again when it is collected.
+        book = xlsxwriter.Workbook(zipped := io.BytesIO(), options)
         try:
+            bold, wrap = book.add_format({"bold": True}), book.add_format({"text_wrap": True})
+            for name, (header, columns) in contents.items():
+                sheet, n_rows = book.add_worksheet(name), len(sheets[name])
+                for place, (title, column) in enumerate(zip(header, columns, strict=True)):
+                    width = _width(title, column)
+                    sheet.set_column(place, place, width, wrap if name in wrapped else None)
+                    _write_cell(sheet, 0, place, title, bold)
+                if header:
+                    sheet.freeze_panes(1, 0)
+                    sheet.autofilter(0, 0, n_rows, len(header) - 1)
+                    _write_rows(sheet, columns, n_rows)
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # the system's own error, such as a full disk
+        finally:
+            _close_scratch_files(book)
+        draft.write_bytes(zipped.getbuffer())
+
+
+def _close_scratch_files(book: Any) -> None:
+    """After a failure XlsxWriter leaves them open, and Python would report each as it fails too."""
+    for sheet in book.worksheets():
+        for file in (sheet.row_data_fh, sheet.fh):
+            with suppress(OSError):
+                file.close()
 
 
 def _checked(table: pd.DataFrame) -> tuple[list[str | float], list[pd.Series | Labels]]:
