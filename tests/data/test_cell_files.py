@@ -1,6 +1,8 @@
 """Whatever anndata reads is read, and other formats are named."""
 
 import gzip
+import subprocess
+import sys
 
 import anndata
 import h5py
@@ -112,6 +114,19 @@ def test_both_versions_of_zarr(cells, tmp_path, version):
 def test_zstd(cells, tmp_path):
     cells.write_h5ad(path := tmp_path / "zstd.h5ad", compression=hdf5plugin.FILTERS["zstd"])
     assert_reads_as(path, cells)
+
+
+def test_zstd_without_its_extra_names_the_extra(cells, tmp_path):
+    cells.write_h5ad(path := tmp_path / "zstd.h5ad", compression=hdf5plugin.FILTERS["zstd"])
+    code = (
+        "import sys; sys.modules['hdf5plugin'] = None; import cytepool as cp;"
+        "cp.Cube.from_anndata(sys.argv[1], sample='sample', cell_type=None, condition=None)"
+    )
+    ended = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    last = ended.stderr.splitlines()[-1]
+    assert last.startswith("ValueError: Cannot read 'zstd.h5ad'")
+    assert '".[compression]"' in last
+    assert "damaged" not in ended.stderr
 
 
 def test_a_file_without_x_offers_its_layers(cells, tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,9 @@ def open_root(path: Path) -> Iterator[Any]:
             "files, give a list of their paths."
         )
     import h5py
-    import hdf5plugin  # noqa: F401  Importing it teaches HDF5 zstd and other compressions.
+
+    if find_spec("hdf5plugin"):
+        import hdf5plugin  # noqa: F401  Importing it teaches HDF5 zstd and other compressions.
 
     try:
         file = h5py.File(path, "r")
@@ -56,7 +59,35 @@ def open_root(path: Path) -> Iterator[Any]:
         )
         raise ValueError(f"{name} is not a readable .h5ad file: {cause}") from error
     with file:
-        yield _only_anndata(file, name)
+        try:
+            yield _only_anndata(file, name)
+        except ValueError as error:
+            # HDF5 fails alike for damage and for a compression that it does not know.
+            if isinstance(error.__cause__, OSError):
+                _check_compressions(file, name)
+            raise
+
+
+def _check_compressions(file: Any, name: str) -> None:
+    import h5py
+
+    def unknown_filter(path: str, member: Any) -> str | None:
+        if isinstance(member, h5py.Dataset):
+            settings = member.id.get_create_plist()
+            for place in range(settings.get_nfilters()):
+                number, *_ = settings.get_filter(place)
+                if not h5py.h5z.filter_avail(number):
+                    return f"{path} is compressed with HDF5's filter {number}"
+        return None
+
+    with reading(name):
+        problem = file.visititems(unknown_filter)
+    if problem:
+        raise ValueError(
+            f"Cannot read {name}: its {problem}, which is not installed. zstd, Blosc and LZ4 come "
+            'with the extra "compression": run pip install -e ".[compression]" in CytePool\'s '
+            "folder, or pip install hdf5plugin."
+        ) from None
 
 
 def _only_anndata(root: Any, name: str) -> Any:
