@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,14 @@ def test_importing_loads_neither_matplotlib_nor_anndata():
 def test_the_command_s_help_loads_no_numerical_library():
     code = "import sys, cytepool.cli as cli; cli.main(['run', '--help']); print(*sys.modules)"
     assert "numpy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_an_unbuilt_source_folder_says_how_to_build_it(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "cytepool", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    (tmp_path / "cytepool/_ext/pooling.pyx").touch()  # A wheel need not hold the sources.
+    command = [sys.executable, "-c", "import cytepool; cytepool.Cube"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert f"`pip install -e .` in {tmp_path}." in ended.stderr.splitlines()[-1]
 
 
 def test_the_package_declares_its_types():
