@@ -12,16 +12,17 @@ from cytepool._common.threads import at_most, meanwhile
 from cytepool.cli.drivers import drivers_of, leading, of_the_best
 from cytepool.cli.figures import draw_plots
 from cytepool.cli.folder import results_folder, write_record
-from cytepool.cli.genes import read_map, read_sets, release
+from cytepool.cli.genes import read_sets, release
 from cytepool.cli.inputs import Inputs, read_data, with_history
 from cytepool.cli.methods import build_design, build_limma, score_inputs
+from cytepool.cli.options.by_command import RunOptions
+from cytepool.cli.options.declaration import refuse
 from cytepool.cli.outputs import dropped_by_name, require_inputs
 from cytepool.cli.record import checksum
 from cytepool.cli.repeating import as_recorded
 from cytepool.cli.scorers import build_scorer
-from cytepool.cli.settings import OF_RUN, Settings
 from cytepool.cli.syntax import read_contrasts
-from cytepool.cli.wording import in_own_words, summarize
+from cytepool.cli.wording import in_the_commands_words, summarize
 from cytepool.data.cube import Cube
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.design.design import Design
@@ -42,60 +43,59 @@ BRIEF_REPORT = (
 )
 
 
-def run(settings: Settings) -> str:
+def run(options: RunOptions) -> str:
     checksum_once = cache(checksum)
-    settings, notes = as_recorded(settings, checksum_once)
-    require_inputs(settings)
-    if settings.no_report:
-        settings.refuse_typed(["title"], "with --no-report, there is no report.")
+    options, notes = as_recorded(options, checksum_once)
+    require_inputs(options)
+    if options.no_report:
+        refuse(options.typed("title"), "with --no-report, there is no report.")
     expected = [*TABLES, "summary.txt", "scores.nc", "result.nc"]
-    expected += [] if settings.no_report else [REPORT, WORKBOOK]
-    out, paths = settings.out, settings.input_paths
-    with results_folder(
-        out, overwrite=settings.overwrite, inputs=paths, expected=expected
-    ) as draft:
-        summary = analyse(settings, draft, {str(own): checksum_once(own) for own in paths}, notes)
-    first = "" if settings.no_report else f"; open {REPORT} first"
+    expected += [] if options.no_report else [REPORT, WORKBOOK]
+    out, paths = options.out, options.input_paths
+    with results_folder(out, overwrite=options.overwrite, inputs=paths, expected=expected) as draft:
+        checksums = {str(path): checksum_once(path) for path in paths}
+        summary = analyse(options, draft, checksums, notes)
+    first = "" if options.no_report else f"; open {REPORT} first"
     return f"{summary}\n\nThe results are in {out}{first}."
 
 
 def analyse(
-    settings: Settings,
+    options: RunOptions,
     draft: Path,
     checksums: dict[str, str | None],
     notes: list[str],
     given: tuple[Inputs, GeneSets] | None = None,
 ) -> str:
     """Writes the results into `draft`, and returns their summary. `given` replaces reading."""
-    with in_own_words() as warnings:
-        # The settings are checked before the data are read, which may take minutes.
-        read_contrasts(settings.contrast)
-        scorer, limma = build_scorer(settings), build_limma(settings)
-        gene_sets, gene_map = given[1] if given else read_sets(settings), read_map(settings)
-        inputs = given[0] if given else read_data(settings, gene_map)
-        design = build_design(settings, inputs)
+    with in_the_commands_words() as warnings:
+        # The options are checked before the data are read, which may take minutes.
+        read_contrasts(options.design.contrast)
+        scorer = build_scorer(options.scoring, options.sets, options.selection)
+        limma, threads = build_limma(options.limma), options.scoring.threads
+        inputs, gene_sets = given or _read(options)
+        design = build_design(options.design, inputs)
         # Results are passed around, and a sample sheet may hold names and birth dates.
-        kept = [*design.columns, *(settings.keep_column or ())]
-        inputs = inputs.keep_columns(kept, settings.group_column)
+        kept = [*design.columns, *options.keep_column]
+        inputs = inputs.keep_columns(kept, options.reading.labels.group_column)
         scores = score_inputs(scorer, inputs, gene_sets)
-        result = with_history(limma.test(scores, design, threads=settings.threads), inputs)
+        result = with_history(limma.test(scores, design, threads=threads), inputs)
         drivers, unexplained = drivers_of(result, scores, design, inputs.matrix)
 
         cube = inputs.data if isinstance(inputs.data, Cube) else None
         notes = [*notes, *inputs.notes, *unexplained]
-        is_large = int(scores.scores.count()) > MAX_SCORES and not settings.all_files
+        is_large = int(scores.scores.count()) > MAX_SCORES and not options.all_files
         write_table(dropped_by_name(result, inputs.dropped), draft / "dropped.csv")
         tables = partial(_write_tables, draft, cube, scores, result, of_the_best(drivers), is_large)
         # Packing and writing leave Python free to draw.
-        with at_most(settings.threads), meanwhile(tables) as writing:
-            if not settings.no_plots:
+        with at_most(threads), meanwhile(tables) as writing:
+            if not options.no_plots:
                 # The plot of cell counts also shows the cell types that were too small to score.
-                whole, groups = replace(scores, cube=cube), _groups(settings, inputs, design)
-                notes += draw_plots(draft / "plots", whole, result, groups, settings.all_files)
+                whole, groups = replace(scores, cube=cube), _groups(options, inputs, design)
+                notes += draw_plots(draft / "plots", whole, result, groups, options.all_files)
             if writing.done():
                 writing.result()  # If it failed, nobody should wait for a report.
-            if not settings.no_report:
-                notes += _write_workbook(settings, draft, result, leading(drivers))
+            if not options.no_report:
+                notes += _write_workbook(options, draft, result, leading(drivers))
                 write_report(
                     result,
                     draft / REPORT,
@@ -104,28 +104,42 @@ def analyse(
                     cube=cube,
                     data=inputs.matrix,
                     design=design,
-                    columns=settings.keep_column or (),
-                    title=settings.title,
+                    columns=options.keep_column,
+                    title=options.title,
                 )
-                notes += [BRIEF_REPORT] * (is_large and cube is not None)
+                if is_large and cube is not None:
+                    notes.append(BRIEF_REPORT)
             notes += writing.result()
     notes += warnings
+    gene_map = inputs.gene_map
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
-    options = {name: getattr(settings, name) for name in OF_RUN}
+    origins = [*result.origins, *(() if gene_map is None else gene_map.origins)]
     record = {
         "cytepool_version": version("cytepool"),
-        "command": shlex.join(settings.as_arguments()),
+        "command": shlex.join(options.as_arguments()),
         "working_directory": Path.cwd(),
-        "options": options | {"msigdb_version": release(settings)},
+        "options": options.recorded() | {"msigdb_version": release(options.sets.download)},
         "inputs": checksums,
         "scoring": {"method": scores.method, **scores.settings},
         "testing": {"method": result.method, **result.settings, "contrasts": result.contrasts},
-        "origins": [asdict(own) for own in (*result.origins, *getattr(gene_map, "origins", ()))],
+        "origins": list(map(asdict, origins)),
         "notes": notes,
     }
     write_record(draft, record)
     return summary
+
+
+def _read(options: RunOptions) -> tuple[Inputs, GeneSets]:
+    gene_sets = read_sets(options.sets)
+    inputs = read_data(
+        options.data,
+        options.reading,
+        cells=options.cells,
+        selection=options.selection,
+        threads=options.scoring.threads,
+    )
+    return inputs, gene_sets
 
 
 def _write_tables(
@@ -155,10 +169,10 @@ def _write_tables(
 
 
 def _write_workbook(
-    settings: Settings, draft: Path, result: LimmaResult, drivers: pd.DataFrame
+    options: RunOptions, draft: Path, result: LimmaResult, drivers: pd.DataFrame
 ) -> list[str]:
     n_rows = len(result.tests) + len(result.dropped) + len(drivers)
-    if n_rows <= MAX_WORKBOOK_ROWS or settings.all_files:
+    if n_rows <= MAX_WORKBOOK_ROWS or options.all_files:
         result.write_workbook(draft / WORKBOOK, drivers=drivers)
         return []
     findings = result.tests[result.tests["adjusted_p_value"] <= SIGNIFICANT]
@@ -170,8 +184,9 @@ def _write_workbook(
     ]
 
 
-def _groups(settings: Settings, inputs: Inputs, design: Design) -> pd.Series | None:
+def _groups(options: RunOptions, inputs: Inputs, design: Design) -> pd.Series | None:
     """The condition or, where a matrix needs none, the column that ends the formula."""
-    last = max(design.columns, key=(settings.formula or "").rfind, default=None)
-    condition = inputs.data.condition if isinstance(inputs.data, Cube) else settings.group_column
+    last = max(design.columns, key=(options.design.formula or "").rfind, default=None)
+    named = options.reading.labels.group_column
+    condition = inputs.data.condition if isinstance(inputs.data, Cube) else named
     return inputs.samples.get(condition or last)

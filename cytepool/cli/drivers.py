@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cytepool.cli.syntax import in_options
-from cytepool.cli.wording import OPTIONS
+from cytepool.cli.wording import SPELLINGS
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.design.design import Design
 from cytepool.inference.results.result import Result
@@ -24,7 +24,8 @@ def drivers_of(
             result, scores, design=design, data=matrix, max_findings=most, top=None
         ), []
     except ValueError as error:
-        return no_drivers(result), [f"The driver genes are missing: {in_options(error, OPTIONS)}"]
+        cause = in_options(error, SPELLINGS)
+        return no_drivers(result), [f"The driver genes are missing: {cause}"]
 
 
 def of_the_best(drivers: pd.DataFrame) -> pd.DataFrame:

@@ -28,9 +28,10 @@ def results_folder(
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out {str(out)!r} is a file; name a folder.")
     earlier = {(out / name).resolve() for name in _replaceable(out, overwrite)}
-    if own := [str(path) for path in inputs if path.resolve() in earlier]:
+    if doomed := [str(path) for path in inputs if path.resolve() in earlier]:
         raise ValueError(
-            f"--overwrite would delete this run's own input, {listing(own)}. Choose another --out."
+            f"--overwrite would delete this run's own input, {listing(doomed)}. "
+            "Choose another --out."
         )
     if taken := [n for n in expected if (out / n).exists() and (out / n).resolve() not in earlier]:
         raise _in_the_way(out, taken)

@@ -5,7 +5,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from cytepool.cli.settings import PLAIN, Settings, is_name
+import pandas as pd
+
+from cytepool.cli.options.declaration import refuse
+from cytepool.cli.options.shared import PLAIN, DownloadOptions, MapOptions, SetOptions, is_name
 from cytepool.cli.syntax import naming_options, read_keywords
 from cytepool.data.cube import Cube
 from cytepool.data.genes.gene_maps import GeneMap
@@ -25,65 +28,67 @@ MENDS = {
     "mouse_to_human": "--species mouse --sets-species human --gene-map",
     "human_to_mouse": "--species human --sets-species mouse --gene-map",
 }
-OPTIONS = MENDS | {
-    "species": "--species",
-    "version": "--msigdb-version",
-    "source": "--gene-map-source",
-    "target": "--gene-map-target",
-    "unmapped": "--unmapped",
-}
+SPELLINGS = MENDS | MapOptions.spellings() | DownloadOptions.spellings()
 
 
-def release(settings: Settings) -> str:
-    return settings.msigdb_version or VERSION
+def release(download: DownloadOptions) -> str:
+    return download.msigdb_version or VERSION
 
 
-def read_sets(settings: Settings) -> GeneSets:
-    if all(map(is_name, settings.gene_sets)):
-        settings.refuse(["sets_option"], "it is for files, and these sets are downloaded.")
-    return reduce(operator.or_, (_collection(own, settings) for own in settings.gene_sets))
+def read_sets(options: SetOptions) -> GeneSets:
+    if all(map(is_name, options.gene_sets)):
+        refuse(options.given("sets_option"), "it is for files, and these sets are downloaded.")
+    return reduce(operator.or_, (_collection(path, options) for path in options.gene_sets))
 
 
-def _collection(path: Path, settings: Settings) -> GeneSets:
+def _collection(path: Path, options: SetOptions) -> GeneSets:
     if is_name(path):
-        with naming_options(OPTIONS | {"name": "There is no such file, and --gene-sets"}):
-            species = settings.sets_species or settings.species
-            return get_gene_sets(str(path), species=species, version=release(settings))
-    keywords = read_keywords("--sets-option", settings.sets_option, read_gene_sets)
+        with naming_options(SPELLINGS | {"name": "There is no such file, and --gene-sets"}):
+            species = options.download.sets_species or options.download.species
+            return get_gene_sets(str(path), species=species, version=release(options.download))
+    keywords = read_keywords("--sets-option", options.sets_option, read_gene_sets)
     names = ("format", "source", "target", "weight", "sheet", "delimiter", "as_written")
-    options = {name: f"--sets-option {name}=" for name in names} | {"decimal": "--decimal"}
-    with naming_options(options):
-        return read_gene_sets(path, **{"decimal": settings.decimal} | keywords)
+    spellings = {name: f"--sets-option {name}=" for name in names}
+    with naming_options(spellings):
+        return read_gene_sets(path, **{"decimal": options.notation.decimal} | keywords)
 
 
-def read_map(settings: Settings) -> GeneMap | None:
+def read_map(options: MapOptions) -> GeneMap | None:
     """None also for the plain map, which is made from the data."""
-    path, columns = settings.gene_map, ["gene_map_source", "gene_map_target"]
+    path = options.gene_map
     if path is None:
-        settings.refuse([*columns, "unmapped"], "there is no --gene-map.")
+        refuse(options.given(), "there is no --gene-map.")
         return None
-    with naming_options(OPTIONS | {"name": "There is no such file, and --gene-map"}):
+    with naming_options(SPELLINGS | {"name": "There is no such file, and --gene-map"}):
         if not is_name(path):
             return read_gene_map(
-                path, source=settings.gene_map_source, target=settings.gene_map_target
+                path, source=options.gene_map_source, target=options.gene_map_target
             )
-        settings.refuse(columns, "only a --gene-map that is a file has columns to choose.")
+        columns = options.given("gene_map_source", "gene_map_target")
+        refuse(columns, "only a --gene-map that is a file has columns to choose.")
         if path == PLAIN:
             return None
         return get_gene_map(
             str(path),
-            species=settings.species,
-            to_species=settings.sets_species,
-            version=release(settings),
+            species=options.download.species,
+            to_species=options.download.sets_species,
+            version=release(options.download),
         )
 
 
+def map_for(genes: pd.Index, gene_map: GeneMap | None, options: MapOptions) -> GeneMap | None:
+    """What `read_map` gave, or else the plain map of these genes if that was asked for."""
+    if gene_map is None and options.gene_map == PLAIN:
+        return GeneMap.plain(genes)
+    return gene_map
+
+
 def with_new_names(
-    data: Any, gene_map: GeneMap | None, settings: Settings, combine: Combine = None
+    data: Any, gene_map: GeneMap | None, options: MapOptions, combine: Combine = None
 ) -> Any:
     """A cube, a table or a ranking, renamed as --gene-map asks."""
-    if settings.gene_map is None:
+    gene_map = map_for(data.genes if isinstance(data, Cube) else data.keys(), gene_map, options)
+    if gene_map is None:
         return data
-    gene_map = gene_map or GeneMap.plain(data.genes if isinstance(data, Cube) else data.keys())
-    with naming_options(OPTIONS):
-        return rename_genes(data, gene_map, combine=combine, unmapped=settings.unmapped)
+    with naming_options(SPELLINGS):
+        return rename_genes(data, gene_map, combine=combine, unmapped=options.unmapped)

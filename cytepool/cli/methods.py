@@ -1,21 +1,17 @@
 """Scores and tests the data as the options ask, for a whole run and for its steps alike."""
 
 import inspect
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from cytepool._common.checks import check_choice
 from cytepool.cli.genes import read_sets
 from cytepool.cli.inputs import Inputs
-from cytepool.cli.settings import (
-    OF_DESIGN,
-    OF_LIMMA,
-    OF_OTHER_TESTS,
-    OF_SETS,
-    Settings,
-)
+from cytepool.cli.options.by_command import TestOptions
+from cytepool.cli.options.declaration import refuse
+from cytepool.cli.options.shared import DesignOptions, LimmaOptions, SetOptions
 from cytepool.cli.syntax import read_contrasts
 from cytepool.data.cube import Cube
 from cytepool.data.expression_filter import ExpressionFilter
@@ -32,17 +28,33 @@ from cytepool.scoring.scores import PathwayScores
 from cytepool.set_tests.functions import BY_NAME, as_test, gene_set_test
 from cytepool.set_tests.parts.resampling import Resampled, SamplePermutation
 
-METHODS: dict[str, Callable[..., Result]] = {
-    "limma": limma,
-    "voom": limma_voom,
-    "responses": compare_responses,
-    "markers": marker_pathways,
-    "composition": composition_test,
-    **{name: partial(gene_set_test, method=name) for name in BY_NAME},
+
+@dataclass(frozen=True)
+class Method:
+    """A choice of --method: the library's function, and what that takes."""
+
+    function: Callable[..., Result]
+    takes_scores: bool = False  # in place of a cube
+    takes_matrix: bool = False
+    takes_sets: bool = False
+    takes_design: bool = True
+    filters_genes: bool = True
+    compares_cell_types: bool = False
+
+
+METHODS = {
+    "limma": Method(limma, takes_scores=True, takes_matrix=True, filters_genes=False),
+    "voom": Method(limma_voom),
+    "responses": Method(compare_responses, takes_sets=True, compares_cell_types=True),
+    "markers": Method(
+        marker_pathways, takes_sets=True, takes_design=False, compares_cell_types=True
+    ),
+    "composition": Method(composition_test, filters_genes=False, compares_cell_types=True),
+    **{
+        name: Method(partial(gene_set_test, method=name), takes_matrix=True, takes_sets=True)
+        for name in BY_NAME
+    },
 }
-OF_TESTS = [*OF_LIMMA, *OF_OTHER_TESTS, *OF_SETS, *OF_DESIGN, "min_cells", "min_count", "threads"]
-# The options that make up one argument of a test.
-PARTS = {"design": OF_DESIGN, "gene_sets": ["sets_option"], "expression_filter": ["min_count"]}
 
 
 def score_inputs(scorer: Scorer, inputs: Inputs, gene_sets: GeneSets) -> PathwayScores:
@@ -53,95 +65,116 @@ def score_inputs(scorer: Scorer, inputs: Inputs, gene_sets: GeneSets) -> Pathway
     return scorer.score(inputs.data, gene_sets, values_are="log").with_samples(inputs.samples)
 
 
-def build_design(settings: Settings, inputs: Inputs) -> Design:
-    assert settings.formula is not None
+def build_design(options: DesignOptions, inputs: Inputs) -> Design:
+    assert options.formula is not None
     return Design(
         inputs.samples if inputs.matrix is not None else inputs.data,
-        settings.formula,
-        contrasts=read_contrasts(settings.contrast),
-        block=settings.block,
-        missing=settings.missing,
+        options.formula,
+        contrasts=read_contrasts(options.contrast),
+        block=options.block,
+        missing=options.missing,
     )
 
 
-def build_limma(settings: Settings) -> Limma:
-    return Limma(**arguments_of(Limma, settings, OF_LIMMA))
+def build_limma(options: LimmaOptions) -> Limma:
+    return Limma(**options.given() | _no_trend(options))
 
 
-def arguments_of(
-    function: Callable[..., Any], settings: Settings, names: Collection[str]
-) -> dict[str, Any]:
-    """Those of the options `names` that were given, as arguments. It must take every one."""
+def _no_trend(options: LimmaOptions) -> dict[str, Any]:
+    return {"trend": False} if options.trend == "none" else {}
+
+
+def refuse_untaken(given: dict[str, Any], function: Callable[..., Any], method: str) -> None:
+    """Options are passed on under their own names, so the function must have each."""
     parameters = inspect.signature(function).parameters
-    taken = {*parameters, *(name for own in parameters for name in PARTS.get(own, ()))}
-    settings.refuse(set(names) - taken, f"--method {settings.method} has no use for that.")
-    arguments = settings.given(parameters.keys() & names)
-    if arguments.get("trend") == "none":
-        arguments["trend"] = False
-    if "min_size" in parameters:
-        arguments["min_size"] = settings.min_size
-    if "expression_filter" in parameters and settings.min_count is not None:
-        arguments["expression_filter"] = ExpressionFilter(min_count=settings.min_count)
-    if "gene_sets" in parameters:
-        settings.require("gene_sets", f"--method {settings.method} tests gene sets.")
-        arguments["gene_sets"] = read_sets(settings)
-    return arguments
+    untaken = {name: value for name, value in given.items() if name not in parameters}
+    refuse(untaken, f"--method {method} has no use for that.")
 
 
-def choose_test(settings: Settings) -> Callable[[Inputs], tuple[Design | None, Result]]:
+def set_arguments(options: SetOptions) -> dict[str, Any]:
+    return {
+        "gene_sets": read_sets(options),
+        "min_size": options.min_size,
+        "max_size": options.max_size,
+    }
+
+
+def choose_test(options: TestOptions) -> Callable[[Inputs], tuple[Design | None, Result]]:
     """The test of --method. Its options are checked now, before the data are read."""
-    check_choice("method", settings.method, METHODS)
-    function = METHODS[settings.method]
-    if settings.method in BY_NAME:
-        null = as_test(settings.method).null
-        if not isinstance(null, Resampled):
-            settings.refuse(["permutations"], f"--method {settings.method} draws nothing.")
-        if not isinstance(null, SamplePermutation):
-            settings.refuse(["rotate"], f"--method {settings.method} permutes no samples.")
-    arguments = arguments_of(function, settings, OF_TESTS)
-    if takes_design := "design" in inspect.signature(function).parameters:
-        settings.require("formula", "Give the design, such as '~ donor + condition'.")
+    check_choice("method", options.method, METHODS)
+    method, cell_types = METHODS[options.method], sorted(options.selection.cell_type)
+    arguments = _arguments(method, options)
 
     def test(inputs: Inputs) -> tuple[Design | None, Result]:
-        _check_data(settings, inputs)
+        _check_data(method, options, inputs)
         if inputs.matrix is not None:
             arguments["values_are"] = "log"
-        elif settings.cell_type:
-            inputs = replace(inputs, data=inputs.data.sel(cell_type=sorted(settings.cell_type)))
-        if not takes_design:
-            return None, function(inputs.data, **arguments)
-        design = build_design(settings, inputs)
+        elif cell_types:
+            inputs = replace(inputs, data=inputs.data.sel(cell_type=cell_types))
+        if not method.takes_design:
+            return None, method.function(inputs.data, **arguments)
+        design = build_design(options.design, inputs)
         # A result that is adjusted for depth holds scores, and with them their sample columns.
         data = inputs.keep_columns(design.columns, None).data
-        return design, function(data, design=design, **arguments)
+        return design, method.function(data, design=design, **arguments)
 
     return test
 
 
-def _check_data(settings: Settings, inputs: Inputs) -> None:
-    method, is_cube = settings.method, isinstance(inputs.data, Cube)
-    if method == "limma" and is_cube:
+def _arguments(method: Method, options: TestOptions) -> dict[str, Any]:
+    """All but the data and the design."""
+    name, selection = options.method, options.selection
+    if name in BY_NAME:
+        null = as_test(name).null
+        if not isinstance(null, Resampled):
+            refuse(options.others.given("permutations"), f"--method {name} draws nothing.")
+        if not isinstance(null, SamplePermutation):
+            refuse(options.others.given("rotate"), f"--method {name} permutes no samples.")
+    arguments = options.limma.given() | options.others.given() | selection.given("min_cells")
+    # Options that make up no design, sets or filter must be arguments, as the block of markers is.
+    if not method.takes_design:
+        arguments |= options.design.given()
+    if not method.takes_sets:
+        arguments |= options.sets.given()
+    if not method.filters_genes:
+        arguments |= selection.given("min_count")
+    refuse_untaken(arguments, method.function, name)
+
+    if selection.min_count is not None:
+        arguments["expression_filter"] = ExpressionFilter(min_count=selection.min_count)
+    if method.takes_sets:
+        options.sets.require("gene_sets", f"--method {name} tests gene sets.")
+        arguments |= set_arguments(options.sets)
+    if method.takes_design:
+        options.design.require("formula", "Give the design, such as '~ donor + condition'.")
+    return arguments | _no_trend(options.limma)
+
+
+def _check_data(method: Method, options: TestOptions, inputs: Inputs) -> None:
+    """The library would refuse these data too, but cannot say which step or --method takes them."""
+    name, matrix, is_cube = options.method, inputs.matrix, isinstance(inputs.data, Cube)
+    if method.takes_scores and is_cube:
         raise ValueError(
-            "--method limma tests scores, and these are counts. Make scores with cytepool score, "
+            f"--method {name} tests scores, and these are counts. Make scores with cytepool score, "
             "or choose another --method, such as voom for genes or fry for gene sets."
         )
-    if method != "limma" and isinstance(inputs.data, PathwayScores):
+    if not method.takes_scores and isinstance(inputs.data, PathwayScores):
         raise ValueError(
-            f"--method {method} does not take scores. Give it the data that were scored, or test "
+            f"--method {name} does not take scores. Give it the data that were scored, or test "
             "the scores with --method limma."
         )
-    n_types = len(settings.cell_type or inputs.data.cell_types) if is_cube else 0
-    if method in ("responses", "markers", "composition") and n_types < 2:
-        raise ValueError(f"--method {method} compares cell types, so it needs a cube with several.")
-    if not is_cube and method not in ("limma", *BY_NAME):
+    n_types = len(options.selection.cell_type or inputs.data.cell_types) if is_cube else 0
+    if method.compares_cell_types and n_types < 2:
+        raise ValueError(f"--method {name} compares cell types, so it needs a cube with several.")
+    if matrix is not None and not method.takes_matrix:
         raise ValueError(
-            f"--method {method} needs raw counts, and the table holds normalized values. Those can "
+            f"--method {name} needs raw counts, and the table holds normalized values. Those can "
             "be tested with --method limma, or with a gene-set test such as fry."
         )
-    if method != "limma" and inputs.matrix is not None and inputs.matrix.isna().any(axis=None):
+    if matrix is not None and method.takes_sets and matrix.isna().any(axis=None):
         raise ValueError(
-            f"--method {method} cannot take missing values, and the table has some. Score the sets "
+            f"--method {name} cannot take missing values, and the table has some. Score the sets "
             "with cytepool score, and test those scores with --method limma."
         )
     if not is_cube:
-        settings.refuse(["min_count"], "only counts are filtered.")
+        refuse(options.selection.given("min_count"), "only counts are filtered.")

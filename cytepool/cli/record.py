@@ -37,7 +37,7 @@ def take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     """Makes the recorded options the command's defaults, so that they are checked as typed ones."""
     if path is not None:
         record = read_record(expanded(path))
-        known = {own.name for own in context.command.params}
+        known = {parameter.name for parameter in context.command.params}
         if unknown := sorted(record["options"].keys() - known):
             raise typer.BadParameter(
                 f"it is from CytePool {record['version']}, and has the option {unknown[0]!r}, "
@@ -54,10 +54,10 @@ def take_defaults(context: typer.Context, path: Path | None) -> Path | None:
 def checksum(path: Path) -> str | None:
     """The SHA-256 of a file, or of a folder's names and files. Reading would use up a pipe."""
     if path.is_dir():
-        files = sorted((own.relative_to(path).as_posix(), own) for own in path.rglob("*"))
-        sums = [(name, checksum(own)) for name, own in files if own.is_file()]
+        files = sorted((file.relative_to(path).as_posix(), file) for file in path.rglob("*"))
+        sums = [(name, checksum(file)) for name, file in files if file.is_file()]
         return hashlib.sha256(json.dumps(sums).encode()).hexdigest()
     if not path.is_file():
         return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -2,30 +2,31 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from cytepool._common.labels import listing
+from cytepool.cli.options.by_command import RunOptions
+from cytepool.cli.options.declaration import as_option, refuse
+from cytepool.cli.options.shared import is_name, scorer_file
 from cytepool.cli.record import NOT_REPEATED, read_record
-from cytepool.cli.settings import OF_REPEATING, OF_RUN, Settings, as_option, is_name
 from cytepool.design.functions import FUNCTIONS
 
 Checksum = Callable[[Path], str | None]
 
 
-def as_recorded(settings: Settings, checksum: Checksum) -> tuple[Settings, list[str]]:
-    """The settings with paths that hold in this folder, and notes on how the run may differ."""
-    if settings.settings_file is None:
-        settings.refuse(OF_REPEATING, "there is no --settings file.")
-        return settings, []
-    _refuse_code(settings)
-    record = read_record(settings.settings_file)
+def as_recorded(options: RunOptions, checksum: Checksum) -> tuple[RunOptions, list[str]]:
+    """The options with paths that hold in this folder, and notes on how the run may differ."""
+    repeating, typed = options.repeating, options.typed_names
+    if repeating.settings is None:
+        refuse(repeating.given(), "there is no --settings file.")
+        return options, []
+    _refuse_code(options)
+    record = read_record(repeating.settings)
     sums, changed, unchecked = record["inputs"], [], []
 
     def find(path: Path) -> Path:
-        places = [own for own in (record["folder"] / path, path) if own.exists()]
+        places = [place for place in (record["folder"] / path, path) if place.exists()]
         if str(path) not in sums and is_name(path, record["folder"]):
             if not path.is_file():
                 return path
@@ -38,45 +39,54 @@ def as_recorded(settings: Settings, checksum: Checksum) -> tuple[Settings, list[
             )
         if (recorded := sums.get(str(path))) is None:
             unchecked.append(str(path))
-        elif same := next((own for own in reversed(places) if checksum(own) == recorded), None):
+        elif same := next((each for each in reversed(places) if checksum(each) == recorded), None):
             return same
         else:
             changed.append(str(places[0]))
         return places[0]
 
-    found: dict[str, Any] = {}
-    for name in sorted({"data", "gene_sets", "samples", "gene_map"} - settings.typed):
-        if value := getattr(settings, name):
-            found[name] = list(map(find, value)) if isinstance(value, list) else find(value)
-    if settings.scorer_file and "scorer" not in settings.typed:
-        found["scorer"] = f"{find(settings.scorer_file)}:{settings.scorer.rpartition(':')[2]}"
-    elif ":" in settings.scorer and "scorer" not in settings.typed:
-        unchecked.append(settings.scorer)  # A module may be a whole package.
-    if changed and not settings.accept_changed_inputs:
+    values = options.by_name()
+    for name, (_, declaration) in options.declared().items():
+        if declaration.reads and name not in typed:
+            if isinstance(values[name], list):
+                values[name] = list(map(find, values[name]))
+            elif isinstance(values[name], Path):
+                values[name] = find(values[name])
+    if address := _recorded_own_scorer(options):
+        if file := scorer_file(address):
+            values["scorer"] = f"{find(file)}:{address.rpartition(':')[2]}"
+        else:
+            unchecked.append(address)  # A module may be a whole package.
+    if changed and not repeating.accept_changed_inputs:
         raise ValueError(
             f"These inputs have changed since the recorded run: {listing(changed)}. Restore them "
             "to repeat that run, or pass --accept-changed-inputs to analyse them as they are now."
         )
-    notes = [f"This repeats the run of {settings.settings_file}."]
-    if anew := [name for name in OF_RUN if name in settings.typed and name not in NOT_REPEATED]:
-        options = ("the data" if name == "data" else as_option(name) for name in anew)
-        notes.append(f"You gave anew: {', '.join(options)}.")
+    notes = [f"This repeats the run of {repeating.settings}."]
+    if anew := [name for name in options.recorded() if name in typed and name not in NOT_REPEATED]:
+        named = ("the data" if name == "data" else as_option(name) for name in anew)
+        notes.append(f"You gave anew: {', '.join(named)}.")
     if changed:
         notes.append(f"These inputs have changed since: {listing(changed)}.")
     if unchecked:
         notes.append(f"It has no checksum of {listing(unchecked)}, so a change would go unseen.")
     if record["version"] != version("cytepool"):
         notes.append(f"It was made by CytePool {record['version']}, whose numbers may differ.")
-    return replace(settings, **found), [" ".join(notes)]
+    return RunOptions.of(values, typed), [" ".join(notes)]
 
 
-def _refuse_code(settings: Settings) -> None:
-    code = []
-    if ":" in settings.scorer and "scorer" not in settings.typed:
-        code.append(f"the scorer {settings.scorer!r}")
-    if not _is_plain(settings.formula or "") and "formula" not in settings.typed:
-        code.append(f"the formula {settings.formula!r}")
-    if code and not settings.trust_code:
+def _recorded_own_scorer(options: RunOptions) -> str | None:
+    scoring = options.scoring
+    return scoring.scorer if ":" in scoring.scorer and not scoring.typed("scorer") else None
+
+
+def _refuse_code(options: RunOptions) -> None:
+    code, design = [], options.design
+    if address := _recorded_own_scorer(options):
+        code.append(f"the scorer {address!r}")
+    if not _is_plain(design.formula or "") and not design.typed("formula"):
+        code.append(f"the formula {design.formula!r}")
+    if code and not options.repeating.trust_code:
         raise ValueError(
             f"The settings file names {' and '.join(code)}, which would be run as Python code, and "
             "could do anything that you can. If you trust it, pass --trust-code."

@@ -1,32 +1,37 @@
-"""Builds the scorer that the command names."""
+"""Finds and builds the scorer that the command names."""
 
 import importlib
 import sys
 from pathlib import Path
 
 from cytepool._common.labels import listing, suggestion
-from cytepool.cli.settings import Settings, as_option
+from cytepool.cli.options.declaration import as_option
+from cytepool.cli.options.shared import ScorerOptions, SelectionOptions, SetOptions, scorer_file
 from cytepool.cli.syntax import read_keywords
 from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.scoring.functions import BY_NAME
 from cytepool.scoring.scorer import Scorer
-
-# The shared settings that have options of their own.
-SHARED = ["cell_type", "min_cells", "min_size", "max_size", "threads"]
+from cytepool.scoring.scores import PathwayScores
 
 
-def build_scorer(settings: Settings) -> Scorer:
-    cls = import_scorer(settings) if ":" in settings.scorer else _built_in(settings.scorer)
-    keywords = read_keywords("--scorer-option", settings.scorer_option, cls)
-    for name in keywords.keys() & SHARED:
+def build_scorer(options: ScorerOptions, sets: SetOptions, selection: SelectionOptions) -> Scorer:
+    cls = import_scorer(options.scorer) if ":" in options.scorer else _built_in(options.scorer)
+    keywords = read_keywords("--scorer-option", options.scorer_option, cls)
+    shared: dict[str, object] = {
+        "cell_type": selection.cell_type or None,
+        "min_cells": selection.min_cells,
+        "min_size": sets.min_size,
+        "max_size": sets.max_size,
+        "threads": options.threads,
+    }
+    for name in keywords.keys() & shared:
         raise ValueError(f"Give {name} as {as_option(name)}, not with --scorer-option.")
-    shared = {name: getattr(settings, name) for name in SHARED}
-    if settings.min_count is not None:
+    if selection.min_count is not None:
         if "expression_filter" in keywords:
             raise ValueError("Give --min-count or expression_filter=None, not both.")
-        shared["expression_filter"] = ExpressionFilter(min_count=settings.min_count)
+        shared["expression_filter"] = ExpressionFilter(min_count=selection.min_count)
     return cls(**keywords).with_options(
-        {k: value for k, value in shared.items() if value is not None}
+        {name: value for name, value in shared.items() if value is not None}
     )
 
 
@@ -39,9 +44,9 @@ def _built_in(name: str) -> type[Scorer]:
     return BY_NAME[name.lower()]
 
 
-def import_scorer(settings: Settings) -> type[Scorer]:
+def import_scorer(address: str) -> type[Scorer]:
     """The user's class. A file is imported under its name, which saved scores then remember."""
-    address, file = settings.scorer, settings.scorer_file
+    file = scorer_file(address)
     module_name, _, name = address.rpartition(":")
     if file is not None:
         module_name = file.stem
@@ -56,7 +61,7 @@ def import_scorer(settings: Settings) -> type[Scorer]:
     try:
         module = importlib.import_module(module_name)
     except (ImportError, SyntaxError) as error:
-        advice = " Its module must be installed or in the current folder." * (file is None)
+        advice = " Its module must be installed or in the current folder." if file is None else ""
         raise ValueError(f"--scorer {address!r} cannot be imported: {error}.{advice}") from error
     finally:
         sys.path.remove(folder)
@@ -76,3 +81,30 @@ def import_scorer(settings: Settings) -> type[Scorer]:
             f"{listing(scorers)}."
         )
     return scorers[name]
+
+
+def import_own_scorer(address: str | None) -> None:
+    """Loading imports nothing, so saved scores know their scorer only if this comes first."""
+    if address is not None:
+        import_scorer(address)
+
+
+def check_own_scorer(address: str | None, scores: object) -> list[str]:
+    """Refuses a --scorer that did not make the scores, and notes one that they lack."""
+    if not isinstance(scores, PathwayScores):
+        if address is not None:
+            raise ValueError(
+                "Leave out --scorer: it names the class that made scores, and there are none."
+            )
+    elif address is not None:
+        if scores.scorer is None or scores.method != address.rpartition(":")[2]:
+            raise ValueError(
+                f"These scores were not made by --scorer {address!r}, but by a class "
+                f"{scores.method}. Name the file that made them, under the name that it had then."
+            )
+    elif scores.scorer is None and scores.cube is not None:
+        return [
+            f"The scores were made by {scores.method}, a scorer of your own. Driver genes and the "
+            f"adjustment for depth need it: pass --scorer FILE.py:{scores.method}."
+        ]
+    return []

@@ -1,36 +1,44 @@
-"""The steps of a pipeline. Each reads the file of the one before, and returns what to print."""
+"""The steps of a pipeline. Each reads the file of the one before."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
 from typing import Any
 
 import pandas as pd
 
 from cytepool._common.labels import count, listing
-from cytepool.cli.genes import read_map, read_sets
+from cytepool.cli.genes import read_sets
 from cytepool.cli.inputs import (
-    CELL_OPTIONS,
     Inputs,
     as_inputs,
     cell_arguments,
     grouping_arguments,
     holds_cells,
     read_data,
-    read_step_data,
     with_history,
     with_unread,
 )
 from cytepool.cli.lists import run_list_test
 from cytepool.cli.methods import choose_test, score_inputs
-from cytepool.cli.outputs import TABLE_ENDINGS, check_outputs, require_inputs, save, with_folder
+from cytepool.cli.options.by_command import (
+    CheckOptions,
+    CommandOptions,
+    PseudobulkOptions,
+    ReportOptions,
+    SavingOptions,
+    ScoreCellsOptions,
+    ScoreOptions,
+    TestListOptions,
+    TestOptions,
+)
+from cytepool.cli.options.declaration import refuse
+from cytepool.cli.options.shared import LabelOptions
+from cytepool.cli.outputs import checked_outputs, require_inputs, save, with_folder
 from cytepool.cli.reporting import write_report_of
-from cytepool.cli.saved import SUFFIX, check_own_scorer, import_own_scorer
-from cytepool.cli.scorers import build_scorer
-from cytepool.cli.settings import OF_SHEET, Settings
+from cytepool.cli.scorers import build_scorer, check_own_scorer, import_own_scorer
 from cytepool.cli.sheets import sheet_to_join
-from cytepool.cli.syntax import naming_options
-from cytepool.cli.wording import in_own_words, summarize
+from cytepool.cli.syntax import naming_options, one_or_several
+from cytepool.cli.wording import in_the_commands_words, summarize
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.io.writing.spreadsheets import write_table
@@ -38,35 +46,23 @@ from cytepool.quality.qc import sample_qc
 from cytepool.scoring.cells import score_cells as scoring
 from cytepool.scoring.scores import PathwayScores
 
-Work = Callable[[Settings], list[Any]]
+
+def run_step(options: CommandOptions) -> str:
+    """What all steps share. Each returns the objects and notes of its summary."""
+    require_inputs(options)
+    outputs = checked_outputs(options)
+    with in_the_commands_words() as warnings:
+        parts = STEPS[type(options)](options)
+    written = f"Written: {', '.join(map(str, outputs))}"
+    file = options.dropped if isinstance(options, SavingOptions) else None
+    dropped = f"see {file}" if file else "--dropped FILE lists them"
+    return summarize([*parts, *warnings, written], dropped)
 
 
-def _step(*endings: str) -> Callable[[Work], Callable[[Settings], str]]:
-    """What all steps share. The work returns the objects and notes of its summary."""
-
-    def wrap(work: Work) -> Callable[[Settings], str]:
-        @wraps(work)
-        def step(settings: Settings) -> str:
-            require_inputs(settings)
-            check_outputs(settings, endings)
-            with in_own_words() as warnings:
-                parts = work(settings)
-            files = settings.out, settings.table, settings.dropped, settings.workbook
-            written = f"Written: {', '.join(str(path) for path in files if path)}"
-            dropped = f"see {settings.dropped}" if settings.dropped else "--dropped FILE lists them"
-            return summarize([*parts, *warnings, written], dropped)
-
-        return step
-
-    return wrap
-
-
-@_step(SUFFIX)
-def pseudobulk(settings: Settings) -> list[Any]:
-    gene_map = read_map(settings)
-    inputs = read_data(settings, gene_map)
-    if settings.keep_column:
-        inputs = inputs.keep_columns(settings.keep_column, settings.group_column)
+def pseudobulk(options: PseudobulkOptions) -> list[Any]:
+    inputs = read_data(options.data, options.reading, cells=options.cells)
+    if options.keep_column:
+        inputs = inputs.keep_columns(options.keep_column, options.reading.labels.group_column)
     if not isinstance(inputs.data, Cube):
         raise ValueError(
             "A cube holds raw counts, and the table holds normalized values. Give that table "
@@ -74,26 +70,24 @@ def pseudobulk(settings: Settings) -> list[Any]:
         )
     cube = with_unread(inputs.data, inputs.dropped)
     sizes = cube.dataset[["n_cells"]].assign(counts=cube.counts.sum("gene"))
-    save(settings, cube, lambda: sizes.to_dataframe().reset_index(), inputs.dropped)
+    save(options, cube, lambda: sizes.to_dataframe().reset_index(), inputs.dropped)
     whole = (
         "The cube holds all sample columns, for the later steps. Before you share it or its "
         "scores, name those to keep with --keep-column."
     )
-    return [gene_map, cube, *inputs.notes, None if settings.keep_column else whole]
+    return [inputs.gene_map, cube, *inputs.notes, None if options.keep_column else whole]
 
 
-@_step(*TABLE_ENDINGS)
-def check(settings: Settings) -> list[Any]:
-    inputs = read_step_data(settings)
+def check(options: CheckOptions) -> list[Any]:
+    inputs = read_data(options.data, options.reading, selection=options.selection)
     assert not isinstance(inputs.data, PathwayScores)
     if inputs.matrix is None:
-        checks = sample_qc(inputs.data, min_cells=settings.min_cells)
+        checks = sample_qc(inputs.data, min_cells=options.selection.min_cells)
     else:
         # What a table holds was settled when it was read.
-        checks = sample_qc(
-            inputs.data, samples=inputs.samples, condition=settings.group_column, values_are="log"
-        )
-    write_table(checks, with_folder(settings.out))
+        groups = options.reading.labels.group_column
+        checks = sample_qc(inputs.data, samples=inputs.samples, condition=groups, values_are="log")
+    write_table(checks, with_folder(options.out))
     flagged = checks[checks["flagged"]]
     lines = [
         f"{len(flagged)} flagged, of {count(checks['checked'].sum(), 'check')}. A flag removes "
@@ -107,72 +101,80 @@ def check(settings: Settings) -> list[Any]:
     return [*inputs.notes, "\n".join(lines)]
 
 
-@_step(SUFFIX)
-def score(settings: Settings) -> list[Any]:
-    scorer, gene_sets = build_scorer(settings), read_sets(settings)
-    inputs = read_step_data(settings)
+def score(options: ScoreOptions) -> list[Any]:
+    scorer = build_scorer(options.scoring, options.sets, options.selection)
+    gene_sets, labels = read_sets(options.sets), options.reading.labels
+    inputs = read_data(options.data, options.reading, selection=options.selection)
     # The scores of a saved cube hold that cube, with the columns that it was given.
-    if settings.keep_column or settings.samples:
-        inputs = _only_asked_columns(inputs, settings)
-    return _save_scores(settings, inputs, score_inputs(scorer, inputs, gene_sets))
+    if options.keep_column or options.reading.sheet.samples:
+        inputs = _only_asked_columns(inputs, labels, options.keep_column)
+    return _save_scores(options, labels, inputs, score_inputs(scorer, inputs, gene_sets))
 
 
-@_step(SUFFIX)
-def score_cells(settings: Settings) -> list[Any]:
-    if others := [str(path) for path in settings.data if not holds_cells(path)]:
+def score_cells(options: ScoreCellsOptions) -> list[Any]:
+    labels = options.labels
+    if others := [str(path) for path in options.data if not holds_cells(path)]:
         raise ValueError(f"This step takes cells in .h5ad or .zarr; got {listing(others)}.")
-    if not settings.sample_column:
-        of_means = ["cell_type_column", "condition", "min_cells", *OF_SHEET]
-        settings.refuse(of_means, "without --sample-column, the cells are not averaged by sample.")
-    sheet = sheet_to_join(settings)
-    grouping = grouping_arguments(settings, sheet) if settings.sample_column else None
-    with naming_options(CELL_OPTIONS):
+    if not labels.sample_column:
+        of_means = labels.given("condition") | options.cells.given("cell_type_column")
+        of_means |= options.selection.given() | options.sheet.given()
+        refuse(of_means, "without --sample-column, the cells are not averaged by sample.")
+    sheet = sheet_to_join(options.sheet)
+    grouping = grouping_arguments(labels, options.cells, sheet) if labels.sample_column else None
+    with naming_options(labels.spellings() | options.cells.spellings()):
         cells = scoring.score_cells(
-            settings.data if settings.data[1:] else settings.data[0],
-            read_sets(settings),
-            build_scorer(settings),
-            values_are="log" if settings.values == "as-is" else settings.values,
-            **cell_arguments(settings),
+            one_or_several(options.data),
+            read_sets(options.sets),
+            build_scorer(options.scoring, options.sets, options.selection),
+            values_are="log" if options.values == "as-is" else options.values,
+            **cell_arguments(labels, options.cells),
         )
         if grouping is None:
-            cells = cells.keep_columns(settings.keep_column or [])
-            save(settings, cells, cells.to_frame)
+            cells = cells.keep_columns(options.keep_column)
+            save(options, cells, cells.to_frame)
             return [cells]
-        means = cells.by_sample(min_cells=settings.min_cells, **grouping)
-    inputs = _only_asked_columns(as_inputs(means, sheet, settings), settings)
+        means = cells.by_sample(min_cells=options.selection.min_cells, **grouping)
+    inputs = as_inputs(means, sheet, options.sheet.join_on, labels.group_column)
+    inputs = _only_asked_columns(inputs, labels, options.keep_column)
     assert isinstance(inputs.data, PathwayScores)
-    return _save_scores(settings, inputs, inputs.data)
+    return _save_scores(options, labels, inputs, inputs.data)
 
 
-@_step(SUFFIX)
-def test(settings: Settings) -> list[Any]:
-    run_test = choose_test(settings)
-    import_own_scorer(settings)
-    inputs = read_step_data(settings, (PathwayScores, Cube))
-    notes = check_own_scorer(settings, inputs.data)
+def test(options: TestOptions) -> list[Any]:
+    run_test = choose_test(options)
+    import_own_scorer(options.scorer)
+    inputs = read_data(
+        options.data, options.reading, selection=options.selection, saved=(PathwayScores, Cube)
+    )
+    notes = check_own_scorer(options.scorer, inputs.data)
     design, result = run_test(inputs)
     result = with_history(result, inputs)
-    save(settings, result, result.table, inputs.dropped)
+    save(options, result, result.table, inputs.dropped)
     return [design, result, *inputs.notes, *notes]
 
 
-@_step(SUFFIX)
-def test_list(settings: Settings) -> list[Any]:
+def test_list(options: TestListOptions) -> list[Any]:
     log = DropLog()
-    result = with_unread(run_list_test(settings, log), log.frame())
-    save(settings, result, result.table, log.frame())
+    result = with_unread(run_list_test(options, log), log.frame())
+    save(options, result, result.table, log.frame())
     return [result]
 
 
-@_step(".html")
-def report(settings: Settings) -> list[Any]:
-    return write_report_of(settings)
+STEPS: dict[type[CommandOptions], Callable[[Any], list[Any]]] = {
+    PseudobulkOptions: pseudobulk,
+    CheckOptions: check,
+    ScoreOptions: score,
+    ScoreCellsOptions: score_cells,
+    TestOptions: test,
+    TestListOptions: test_list,
+    ReportOptions: write_report_of,
+}
 
 
-def _only_asked_columns(inputs: Inputs, settings: Settings) -> Inputs:
+def _only_asked_columns(inputs: Inputs, labels: LabelOptions, asked: list[str]) -> Inputs:
     """Scores are passed around, and a sample table may hold names and birth dates."""
-    naming = [name for name in settings.sample_column or () if name in inputs.samples]
-    kept = inputs.keep_columns([*naming, *(settings.keep_column or ())], settings.group_column)
+    naming = [name for name in labels.sample_column if name in inputs.samples]
+    kept = inputs.keep_columns([*naming, *asked], labels.group_column)
     if not len(others := inputs.samples.columns.difference(kept.samples.columns, sort=False)):
         return kept
     note = (
@@ -182,12 +184,17 @@ def _only_asked_columns(inputs: Inputs, settings: Settings) -> Inputs:
     return replace(kept, notes=[*kept.notes, note])
 
 
-def _save_scores(settings: Settings, inputs: Inputs, scores: PathwayScores) -> list[Any]:
+def _save_scores(
+    options: ScoreOptions | ScoreCellsOptions,
+    labels: LabelOptions,
+    inputs: Inputs,
+    scores: PathwayScores,
+) -> list[Any]:
     scores = with_history(scores, inputs)
 
     def table() -> pd.DataFrame:
-        shown = [*(settings.keep_column or ()), *filter(None, [settings.group_column])]
+        shown = [*options.keep_column, *filter(None, [labels.group_column])]
         return scores.keep_columns(shown).table()
 
-    save(settings, scores, table, inputs.dropped)
+    save(options, scores, table, inputs.dropped)
     return [scores, *inputs.notes]

@@ -6,11 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from cytepool._common.errors import Argument, ArgumentError, Part, spelled, text_of
 from cytepool._common.labels import listing, suggestion, unique_labels
 from cytepool.io.tables.delimiters import Delimiter
+
+Show = Callable[[object], str]  # writes an option's value
 
 DELIMITERS: dict[str | None, Delimiter] = {
     "tab": "\t",
@@ -21,22 +24,26 @@ DELIMITERS: dict[str | None, Delimiter] = {
 }
 
 
-def read_contrasts(texts: list[str] | None) -> dict[str, str] | list[str] | None:
+def one_or_several(paths: list[Path]) -> Path | list[Path]:
+    return paths[0] if len(paths) == 1 else paths
+
+
+def read_contrasts(texts: list[str]) -> dict[str, str] | list[str] | None:
     """Contrasts, each optionally after NAME=. An equals sign within a level names nothing."""
-    matches = [re.fullmatch(r"([^=\[]+)=(.*)", text, re.DOTALL) for text in texts or ()]
-    if not texts or not any(matches):
-        return texts
+    matches = [re.fullmatch(r"([^=\[]+)=(.*)", text, re.DOTALL) for text in texts]
+    if not any(matches):
+        return texts or None
     pairs = [m.groups() if m else (text, text) for m, text in zip(matches, texts, strict=True)]
     unique_labels([name.strip() for name, _ in pairs], "contrast", "Give each its own name.")
     return {name.strip(): contrast for name, contrast in pairs}
 
 
-def read_keywords(option: str, texts: list[str] | None, function: Callable[..., Any]) -> Any:
+def read_keywords(option: str, texts: list[str], function: Callable[..., Any]) -> Any:
     """NAME=VALUE texts as arguments of `function`. A value is a Python literal, or else text."""
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     keywords = {}
-    for text in texts or ():
+    for text in texts:
         name, sign, value = text.partition("=")
         if not sign:
             raise ValueError(f"{option} takes NAME=VALUE; got {text!r}.")
@@ -53,25 +60,25 @@ def read_keywords(option: str, texts: list[str] | None, function: Callable[..., 
 
 
 @contextmanager
-def naming_options(options: Mapping[str, str]) -> Iterator[None]:
-    """Has the library's errors name the command's `options`, which are given by argument."""
+def naming_options(spellings: Mapping[str, str], show: Show = repr) -> Iterator[None]:
+    """Has the library's errors name options, whose `spellings` are given by argument."""
     try:
         yield
     except ArgumentError as error:
         # The other arguments stay, for an enclosing block to spell.
-        raise ArgumentError(spelled(error.text, partial(_spell, options))) from error
+        raise ArgumentError(spelled(error.text, partial(_spell, spellings, show))) from error
 
 
-def in_options(message: object, options: Mapping[str, str]) -> str:
+def in_options(message: object, spellings: Mapping[str, str], show: Show = repr) -> str:
     """A text, an error or a warning, with the option for each argument that it carries."""
-    return str(spelled(text_of(message), partial(_spell, options)))
+    return str(spelled(text_of(message), partial(_spell, spellings, show)))
 
 
-def _spell(options: Mapping[str, str], part: Argument) -> Part:
-    if (option := options.get(part.name)) is None:
+def _spell(spellings: Mapping[str, str], show: Show, part: Argument) -> Part:
+    if (option := spellings.get(part.name)) is None:
         return part
     if part.value is ...:
         return option
     values = part.value if isinstance(part.value, list) else [part.value]
     gap = "" if option.endswith("=") else " "
-    return " ".join(f"{option}{gap}{value!r}" for value in values)
+    return " ".join(f"{option}{gap}{show(value)}" for value in values)

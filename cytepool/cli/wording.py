@@ -6,17 +6,25 @@ from contextlib import contextmanager
 
 from cytepool._common.summary import Summarized
 from cytepool.cli.genes import MENDS
-from cytepool.cli.settings import OF_DESIGN, OF_LIMMA, OF_OTHER_TESTS, as_option
+from cytepool.cli.options.by_command import ListMethodOptions, MethodOptions
+from cytepool.cli.options.shared import DesignOptions, LimmaOptions, SelectionOptions, SetOptions
 from cytepool.cli.syntax import in_options, naming_options
 
-SAME_NAME = [
-    *(*OF_DESIGN, *OF_LIMMA, *OF_OTHER_TESTS),
-    *("cell_type", "min_cells", "min_count", "min_size", "max_size", "threads", "condition"),
-    *("layer", "method", "exponent", "alternative", "correlation", "reference", "statistic"),
-]
-# By the names of the library's arguments, and of its advice.
-OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
-    "contrasts": "--contrast",
+# By the names of the library's arguments, and of its advice. A message may name another step's.
+SPELLINGS = {
+    **DesignOptions.spellings(),
+    **SelectionOptions.spellings(),
+    **SetOptions.spellings(),
+    **LimmaOptions.spellings(),
+    **MethodOptions.spellings(),
+    **ListMethodOptions.spellings(),
+    "condition": "--condition",
+    "contrast": "--contrast",
+    "decimal": "--decimal",
+    "layer": "--layer",
+    "method": "--method",
+    "reference": "--reference",
+    "statistic": "--statistic",
     "n_cells": "--n-cells-column",
     "text": "--text-column",
     "values_are": "--values",
@@ -43,23 +51,23 @@ OPTIONS = {name: as_option(name) for name in SAME_NAME} | {
 
 
 @contextmanager
-def in_own_words() -> Iterator[list[str]]:
+def in_the_commands_words() -> Iterator[list[str]]:
     """Has errors name options. The list that it yields gets the warnings at the end."""
     notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught, naming_options(OPTIONS):
+    with warnings.catch_warnings(record=True) as caught, naming_options(SPELLINGS):
         warnings.simplefilter("always", UserWarning)
         yield notes
-    notes += dict.fromkeys(f"Warning: {in_options(each.message, OPTIONS)}" for each in caught)
+    notes += dict.fromkeys(f"Warning: {in_options(each.message, SPELLINGS)}" for each in caught)
 
 
 def summarize(parts: Iterable[Summarized | str | None], dropped: str) -> str:
     """The objects' summaries and the notes. `dropped` says where to see what was left out."""
-    options = OPTIONS | {"dropped": dropped}
+    spellings = SPELLINGS | {"dropped": dropped}
     summaries = [
         [part] if isinstance(part, str) else part.summary_lines()
         for part in parts
         if part is not None
     ]
     return "\n\n".join(
-        "\n".join(in_options(line, options) for line in lines) for lines in summaries
+        "\n".join(in_options(line, spellings) for line in lines) for lines in summaries
     )

@@ -27,7 +27,7 @@ def test_mouse_ensembl_ids_against_downloaded_human_sets(bulk, mirror, succeeds,
     assert mend in fails(line)
     assert "From MSigDB hallmark, version 2025.1.Hs (CC BY 4.0)" in succeeds(f"{line} {mend}")
     record = json.loads(Path("out/settings.json").read_text())
-    assert [own["version"] for own in record["origins"]] == ["2025.1.Hs"] * 2
+    assert [origin["version"] for origin in record["origins"]] == ["2025.1.Hs"] * 2
     assert written("results")["gene_set"][0] == written("drivers")["gene_set"][0] == "SET0"
     assert written("dropped")["name"].tolist() == ["ENSMUSG00000000199.3"]
     succeeds(record["command"].removeprefix("cytepool ") + " --overwrite")
@@ -68,7 +68,7 @@ def test_cells_are_renamed(study, succeeds):
     )
     found = written("results").query("adjusted_p_value <= 0.05").groupby("cell_type").head(10)
     pairs = (
-        own[["cell_type", "gene_set"]].value_counts().index for own in (found, written("drivers"))
+        rows[["cell_type", "gene_set"]].value_counts().index for rows in (found, written("drivers"))
     )
     assert set(next(pairs)) == set(next(pairs)) != set()
     assert written("drivers")["gene"].str.startswith("new-").all()
@@ -114,7 +114,7 @@ def test_airway(data, succeeds, fails):
 def test_mammary_against_human_sets(data, mammary, succeeds):
     # No real table of orthologues is among the data. This one pairs the symbols that differ only in
     # case, which serves a test but not an analysis.
-    mouse, human = (pd.read_csv(f"data/identifiers/{own}38.csv.gz") for own in ("grcm", "grch"))
+    mouse, human = (pd.read_csv(f"data/identifiers/{name}38.csv.gz") for name in ("grcm", "grch"))
     pairs = mouse.assign(human=mouse["symbol"].str.upper()).dropna().astype({"entrez": int})
     pairs[pairs["human"].isin(human["symbol"])].to_csv("orthologues.csv", index=False)
     formula = "~ CellType * Status"

@@ -20,7 +20,7 @@ def change_record(bulk, succeeds):
     def change(options=(), **entries):
         record = json.loads(path.read_text()) | entries
         record["options"] |= dict(options)
-        path.write_text(json.dumps({key: own for key, own in record.items() if own is not None}))
+        path.write_text(json.dumps({key: part for key, part in record.items() if part is not None}))
 
     return change
 

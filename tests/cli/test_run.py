@@ -35,6 +35,7 @@ def test_counts(bulk, succeeds):
     assert cp.load("out/cube.nc").counts.equals(cube.counts)
     assert cp.load("out/scores.nc").scores.equals(scores.scores)
     assert pd.read_csv("out/dropped.csv")["name"].tolist() == ["g199"]
+    assert pd.read_csv("out/dropped.csv")["code"].tolist() == result.dropped["code"].tolist()
     assert "taken as raw counts" in printed
     assert printed.startswith(Path("out/summary.txt").read_text())
 
@@ -114,10 +115,8 @@ def test_intensities_are_asked_about_and_their_zeros_can_be_missing(bulk, fails,
 @pytest.mark.parametrize("values", ["counts", "linear"])
 def test_results_hold_only_the_columns_that_are_used_or_named(bulk, succeeds, values):
     bulk.sheet.assign(patient="Ada Private", born="1950-01-02").to_csv("sheet.csv")
-    succeeds(
-        f"{bulk.line} --values {values} --keep-column born"
-        + " --depth adjust" * (values == "counts")
-    )
+    depth = "--depth adjust" if values == "counts" else ""
+    succeeds(f"{bulk.line} --values {values} --keep-column born {depth}")
     assert set(pd.read_csv("out/scores.csv")) - {"cell_type", "sample", "gene_set", "score"} == {
         "group",
         "born",

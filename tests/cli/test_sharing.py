@@ -24,7 +24,7 @@ def test_only_dropped_csv_names_outsiders(bulk, succeeds):
     succeeds(bulk.line.replace("--no-report", ""))
     sheets = pd.read_excel("out/results.xlsx", sheet_name=None)
     saved = [cp.load(f"out/{name}.nc").dropped for name in ("cube", "scores", "result")]
-    shared = "".join(own.to_csv() for own in [*sheets.values(), *saved])
+    shared = "".join(table.to_csv() for table in [*sheets.values(), *saved])
     for secret in ("Jane Roe", "MRN-998"):
         assert secret in Path("out/dropped.csv").read_text()
         assert secret not in shared

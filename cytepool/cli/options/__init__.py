@@ -1,0 +1,1 @@
+"""What the commands take. Nothing here loads a numerical library, so that --help is quick."""
