@@ -11,6 +11,8 @@ from cytepool.data.genes.matching import MatchedSets
 from cytepool.data.genes.origins import Origin
 from cytepool.data.genes.renaming import rename_genes
 from cytepool.data.matrices import combine_genes
+from cytepool.data.preparation import PreparedTable, prepare_table
+from cytepool.data.sample_matching import match_to_sheet
 from cytepool.design.design import Design
 from cytepool.inference.cell_types.composition import CompositionResult, composition_test
 from cytepool.inference.cell_types.markers import marker_pathways
@@ -115,6 +117,7 @@ __all__ = [
     "NoPrior",
     "Origin",
     "PathwayScores",
+    "PreparedTable",
     "Prior",
     "RankedCells",
     "ResponseResult",
@@ -147,6 +150,7 @@ __all__ = [
     "limma_voom",
     "load",
     "marker_pathways",
+    "match_to_sheet",
     "mlm",
     "moderated_statistics",
     "over_representation",
@@ -164,6 +168,7 @@ __all__ = [
     "plot_volcano",
     "plot_voom_trend",
     "plot_walk",
+    "prepare_table",
     "preranked_camera",
     "preranked_gsea",
     "rank_genes",

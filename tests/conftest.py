@@ -10,6 +10,7 @@ import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import settings
+from packaging.version import Version
 
 import cytepool as cp
 
@@ -18,6 +19,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
+# From 3.1 on, pandas always reads numbers to the last bit, and deprecates the option.
+EXACT = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
 
 
 def read_r_table(path):
@@ -28,7 +31,7 @@ def read_r_table(path):
         dtype={0: str},
         keep_default_na=False,
         na_values=["NA"],
-        float_precision="round_trip",
+        **EXACT,
     )
 
 

@@ -11,7 +11,7 @@ import cytepool as cp
 
 
 def written(name):
-    return pd.read_csv(f"out/{name}.csv", float_precision="round_trip")
+    return pd.read_csv(f"out/{name}.csv", engine="pyarrow")
 
 
 def test_mouse_ensembl_ids_against_downloaded_human_sets(bulk, mirror, succeeds, fails):

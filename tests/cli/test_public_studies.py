@@ -19,7 +19,7 @@ def data(shared, tmp_path):
 def same_as_written(data, sets, design):
     scores = cp.gsva(data, cp.read_gene_sets(sets), min_size=5)
     table = cp.limma(scores, design).table()
-    written = pd.read_csv("out/results.csv", float_precision="round_trip")
+    written = pd.read_csv("out/results.csv", engine="pyarrow")
     assert written.to_dict("list") == table.to_dict("list")
     return table
 

@@ -18,7 +18,7 @@ def by_script(scores, samples, formula="~ group", **design):
 
 
 def assert_written(result):
-    written = pd.read_csv("out/results.csv", float_precision="round_trip")
+    written = pd.read_csv("out/results.csv", engine="pyarrow")
     assert written.to_dict("list") == result.table().to_dict("list")
 
 

@@ -11,8 +11,6 @@ from cytepool._common.labels import as_label
 from cytepool.data.cell_types import ByCellType
 from cytepool.data.dropped import IDLE_IN_BLOCK, OUTSIDE_THE_STUDY
 
-NOT_IN_DATA = "in the sheet, but not in the data"
-
 
 def analysed_samples(tested: ByCellType[Any]) -> pd.Index:
     """The samples that at least one of the tested cell types kept, sorted."""

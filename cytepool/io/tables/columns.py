@@ -38,7 +38,6 @@ _BESIDE_LOCI = _POSITIONS | {"gc"}
 # Names that samples have too.
 _AMBIGUOUS = _BESIDE_LOCI | {"total", "protein", "transcript", "probe", "feature", "mgi"}
 OR_LIST_SAMPLES = Argument("samples", words=", or list the samples' columns with samples=")
-MAY_BE_EITHER = "may be a sample or annotation"
 
 
 def gene_column(table: Table) -> int:
@@ -131,7 +130,8 @@ def sample_columns(table: Table, genes: int, ignored: Sequence[int]) -> list[int
     for column in sorted({*doubtful} - {*text_columns(table, doubtful)}):
         warnings.warn(
             ArgumentWarning(
-                f"{table.file.path}: The column {table.header[column]!r} {MAY_BE_EITHER}, and is "
+                f"{table.file.path}: The column {table.header[column]!r} may be a sample or "
+                "annotation, and is "
                 f"{'read as a sample' if column in columns else 'set aside'}. To say which, pass ",
                 Argument("ignore", [table.header[column]]),
                 OR_LIST_SAMPLES,
