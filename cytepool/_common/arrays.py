@@ -1,4 +1,4 @@
-"""Names for the array types that appear in signatures, and two special kinds of array."""
+"""Names for the array types that appear in signatures, and a few special kinds of array."""
 
 import math
 from typing import Any, TypeAlias
@@ -16,6 +16,11 @@ def read_only(values: Numbers) -> Numbers:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def evenly_spaced(rows: Numbers, most: int) -> Numbers:
+    """Every so-manyth row, from the first on, so that there are no more than `most`."""
+    return rows[:: max(math.ceil(len(rows) / most), 1)]
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Numbers:

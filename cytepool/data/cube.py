@@ -88,6 +88,7 @@ class Cube(Summarized, Saveable):
         gene_names: str | None = None,
         combine_genes: Literal["sum"] | None = None,
         genes: Literal["shared", "all"] = "shared",
+        values_are: Literal["counts"] | None = None,
         executor: Executor | None = None,
         threads: int | None = None,
     ) -> Self:
@@ -117,6 +118,8 @@ class Cube(Summarized, Saveable):
         genes
             For sources whose genes differ: keep those that all have ("shared"), or "all", counting
             zero where a source lacks one, which is right only if it had no reads there.
+        values_are
+            Values that look normalized are refused. "counts" says that they are not.
         executor
             A ``concurrent.futures`` executor that reads the sources of a list side by side.
         threads
@@ -133,6 +136,7 @@ class Cube(Summarized, Saveable):
             gene_names=gene_names,
             combine_genes=combine_genes,
             genes=genes,
+            values_are=values_are,
             executor=executor,
             threads=threads,
         )

@@ -4,15 +4,25 @@ It is decided once, here, for the library and the command. Each method then says
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from cytepool._common.arrays import Flags, Floats, Numbers
+from cytepool._common.arrays import Floats, Integers, Numbers, evenly_spaced
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentError
+from cytepool.data.counts import (
+    JUDGED_ROWS,
+    MISSED_BY_CELLS,
+    SMALL,
+    SMALLEST_INTENSITY,
+    Excerpt,
+    missed_share,
+    why_not_counts,
+)
 
 Kind: TypeAlias = Literal["counts", "linear", "log", "cells"]
 NOUNS = {
@@ -23,13 +33,6 @@ NOUNS = {
 }
 # A smaller table, such as a worked example, shows too little to be refused.
 ENOUGH_GENES, ENOUGH_CELLS = 20, 30
-JUDGED_ROWS, JUDGED_VALUES = 64, 100_000
-# No abundance on a log2 scale is larger, and nearly every table on a linear scale has one that is.
-LARGEST_LOGARITHM = 40
-# Counts with zeros also have ones and twos. Intensities start far above zero.
-SMALLEST_INTENSITY = 1000
-# TPM and CPM add up to a million, and FPKM to about as much.
-MILLION, LARGE_LIBRARY = 1e6, 2e6
 NOT_COUNTS = Argument("not_counts", words="score a plain frame on a log scale, without a Cube")
 BARCODE, LARGEST_PLATE = r"[ACGT]{12,}", 384
 
@@ -44,6 +47,7 @@ class Judgement:
     binding: bool = True  # whether a method may refuse the data for it
     hidden_gaps: bool = False  # whether the zeros seem to stand for missing values
     depths: pd.Series | None = None  # by sample, if nothing normalized the counts or their logs
+    undecided: bool = False  # whether nothing shows the values to be counts, or not to be
 
     @property
     def mentioned(self) -> Kind | None:
@@ -53,6 +57,7 @@ class Judgement:
     def require(self, taken: Collection[Kind], method: str) -> None:
         """Refuses values with which `method` would give a wrong result."""
         if self.binding and self.kind == "cells" and "cells" not in taken:
+            otherwise: Kind = "counts" if list(taken) == ["counts"] else "log"
             raise ArgumentError(
                 f"{self._finding}. {method} would count each cell as a replicate, and so find "
                 "differences between any two groups of donors. Sum each sample's cells with ",
@@ -60,9 +65,7 @@ class Judgement:
                 ", or average their scores with ",
                 Argument("by_sample", words="score_cells(...).by_sample(...)"),
                 ".",
-                *self._unless(
-                    "each row is a sample of its own", "log" if taken != ["counts"] else "counts"
-                ),
+                *self._unless("each row is a sample of its own", otherwise),
             )
         if self.binding and self.kind == "counts" and "counts" not in taken:
             raise ArgumentError(
@@ -79,11 +82,15 @@ class Judgement:
                 *self._unless("they were measured", self.kind),
             )
 
+    def allows_counts(self, *, are_sums: bool = False) -> bool:
+        """Whether a cube takes the values. `are_sums` says that each row sums many cells."""
+        # Neither a worked example nor a large sum keeps a trace of whole numbers.
+        return self.kind == "counts" or (self.undecided and (are_sums or not self.binding))
+
     def require_counts(self) -> None:
         if self.kind == "cells":
             self.require(["counts"], "A cube of samples")
-        # A worked example is too small to show whether its fractions are those of counts.
-        if self.kind != "counts" and (self.binding or self.doubt != "they are not whole"):
+        if not self.allows_counts():
             raise ArgumentError(
                 f"{self._finding}, but a Cube needs raw counts. For normalized values, ",
                 NOT_COUNTS,
@@ -126,48 +133,74 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
         return Judgement(
             values_are, depths=_depths(values, samples) if values_are == "counts" else None
         )
-    rows = values[:: -(-len(values) // JUDGED_ROWS)]
-    binding = values.shape[1] >= ENOUGH_GENES
-    if len(samples) >= ENOUGH_CELLS and (evidence := _sign_of_cells(rows, samples, binding)):
+    rows = evenly_spaced(values, JUDGED_ROWS)
+    if len(samples) >= ENOUGH_CELLS and (evidence := _sign_of_cells(rows, samples)):
         return Judgement("cells", evidence)
+    excerpt = Excerpt.of(rows)
+    judgement = _judge_excerpt(excerpt, np.arange(len(rows)), values.shape[1])
+    if judgement.binding and judgement.kind == "counts":
+        return replace(judgement, depths=_depths(values, samples))
+    if (
+        judgement.binding
+        and excerpt.is_small
+        and (base := _base_of_logged_counts(excerpt.measured))
+    ):
+        return replace(judgement, depths=_depths(values, samples, base))
+    return judgement
 
-    low, high = np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)
-    span = f"run from {low:g} to {high:g}"
-    some = rows[:, :: -(-rows.size // JUDGED_VALUES)]
-    measured = np.abs(some[(some != 0) & ~np.isnan(some)]).astype(float)
+
+def judge_cells(cells: sparse.csr_array, sample: Integers) -> Judgement:
+    """As `judge`, for some rows of a source of cells. `sample` numbers the sample of each."""
+    return _judge_excerpt(Excerpt.of(cells), sample, cells.shape[1])
+
+
+def _judge_excerpt(excerpt: Excerpt, sample: Integers, n_genes: int) -> Judgement:
+    span, measured = f"run from {excerpt.low:g} to {excerpt.high:g}", excerpt.measured
     if not len(measured):
-        return Judgement("counts", f"they {span}", "nearly all are zero or missing", False)
-    # Counts may have had a prior count added.
-    whole = max((own == np.rint(own)).mean() for own in (measured, measured - low % 1))
-    is_small = max(high, -low) < LARGEST_LOGARITHM
-    floor = np.log2(SMALLEST_INTENSITY) if is_small else SMALLEST_INTENSITY
-    gaps = bool(low == 0 and (some == 0).mean() > 0.005 and np.quantile(measured, 0.01) >= floor)
+        return Judgement("counts", f"they {span}", "nearly all are zero or missing", binding=False)
+    binding, gaps = n_genes >= ENOUGH_GENES, excerpt.hides_gaps
+    objection = why_not_counts(excerpt, sample)
+    if objection is None:
+        # Even a small panel of counts shows what it is by their size.
+        binding |= n_genes >= 5 and excerpt.high >= 100
+        return Judgement("counts", *_case_for_counts(excerpt, span), binding, gaps)
 
-    kind: Kind
-    if is_small and (whole < 0.5 or low < 0):
-        kind, evidence = "log", f"they {span}"
-        doubt = "none exceeds 1" if high <= 1 else "they are whole" if whole == 1 else ""
-    elif gaps or low < 0 or np.median(measured) > 100 * SMALLEST_INTENSITY:
-        kind, evidence = "linear", f"they {span}, as intensities do"
-        doubt = "some are negative" if low < 0 else "they look like intensities"
-    else:
-        kind, evidence, doubt = _counts_or_normalized(rows, some, whole, span)
+    evidence = f"they {span}, and {objection.reason}"
+    # A few standardized values may be large.
+    is_centred = excerpt.low < 0 and np.median(measured) < 1
+    if excerpt.is_small or is_centred:
+        doubt = "they are whole" if excerpt.whole_share == 1 else ""
+        doubt = "none exceeds 1" if excerpt.high <= 1 else doubt
+        return Judgement("log", f"they {span}", doubt, binding, gaps)
+    doubt = objection.reason if objection.firm else "they are not whole"
+    # Sums that have many small values would still show the whole numbers in them.
+    undecided = not objection.firm and (not binding or (measured <= SMALL).mean() < 0.01)
     # Expression on a linear scale has a long tail. Ages or temperatures have none.
-    if kind == "linear" and not gaps and measured.mean() < 1.2 * np.median(measured):
-        kind, evidence = "log", f"they {span}, without a long tail"
-    # Even a small panel of counts shows what it is by their size.
-    binding |= kind == "counts" and values.shape[1] >= 5 and bool(high >= 100)
-    depths = None
-    if binding and kind == "counts":
-        depths = _depths(values, samples)
-    elif binding and is_small and (base := _base_of_logged_counts(measured)):
-        depths = _depths(values, samples, base)
-    return Judgement(kind, evidence, doubt, binding, gaps, depths)
+    if not gaps and measured.mean() < 1.2 * np.median(measured):
+        evidence = f"they {span}, without a long tail"
+        return Judgement("log", evidence, doubt, binding, undecided=undecided)
+    return Judgement("linear", evidence, doubt, binding, gaps, undecided=undecided)
+
+
+def _case_for_counts(excerpt: Excerpt, span: str) -> tuple[str, str]:
+    """The evidence for values that pass as counts, and any doubt that remains."""
+    if excerpt.whole_share < 0.5:
+        return "they are fractional, but as estimated or corrected counts are", "they are not whole"
+    stored, totals = excerpt.values.data, excerpt.totals
+    equal_totals = np.ptp(totals) < 0.02 * totals.mean()
+    doubts = {
+        "they are not all whole, or some are missing": not (stored == np.rint(stored)).all(),
+        "they are whole, but small for counts": excerpt.is_small,
+        "they are whole, but none is zero, as with rounded intensities": excerpt.low > 0,
+        "they are whole, but every sample has the same total": equal_totals,
+    }
+    evidence = f"they are {'' if excerpt.whole_share == 1 else 'mostly '}whole numbers, and {span}"
+    return evidence, next((doubt for doubt, holds in doubts.items() if holds), "")
 
 
 def _base_of_logged_counts(measured: Floats) -> float | None:
     """For log(count + 1), which is as far from normalized as the counts were."""
-    some = measured[:: -(-len(measured) // 200)]
+    some = evenly_spaced(measured, 200)
     for base in (2, np.e, 10):
         counts = base**some - 1
         counts = counts[counts < SMALLEST_INTENSITY]
@@ -184,63 +217,10 @@ def _depths(values: Numbers, samples: pd.Index, base: float | None = None) -> pd
     return pd.Series(np.exp(np.median(np.nan_to_num(logs - logs.mean(axis=0)), axis=1)), samples)
 
 
-def _sign_of_cells(rows: Numbers, samples: pd.Index, enough_genes: bool) -> str:
-    # A sample has all the commonest genes, where a cell misses many. Scaling moves the zeros.
-    missed = np.sort((rows == np.fmin.reduce(rows, axis=0)).mean(axis=0))
-    varying = missed[missed < 1]
-    share = varying[: min(len(varying) // 4, 2000) + 1].mean() if len(varying) else 0
-    if enough_genes and share > 0.15:
+def _sign_of_cells(rows: Numbers, samples: pd.Index) -> str:
+    if rows.shape[1] >= ENOUGH_GENES and (share := missed_share(rows)) > MISSED_BY_CELLS:
         return f"each of the {len(samples):,} lacks about {share:.0%} of even the commonest genes"
     # Bulk samples may be named by their wells' barcodes too.
     if len(samples) > LARGEST_PLATE and samples[:JUDGED_ROWS].str.contains(BARCODE).all():
         return f"their names are barcodes, such as {samples[0]!r}"
     return ""
-
-
-def _counts_or_normalized(
-    rows: Numbers, some: Numbers, whole: float, span: str
-) -> tuple[Kind, str, str]:
-    totals = np.nansum(rows, axis=1, dtype=float)
-    if np.allclose(totals, MILLION, rtol=0.02 if len(totals) > 2 else 1e-3):
-        reason = "each sample adds up to a million, as TPM and CPM do"
-        return "linear", reason, reason
-    if (floor := some.min()) > 1 and (some == floor).sum() > max(0.05 * some.size, 20):
-        reason = f"many are exactly {floor:g}, as intensities with a floor are"
-        return "linear", reason, reason
-    if whole < 0.5:
-        if _are_estimated_counts(some, totals):
-            evidence = "they are fractional, but their totals and noise are those of counts"
-            return "counts", evidence, "they are not whole"
-        return (
-            "linear",
-            "they are fractional, as TPM, FPKM and intensities are",
-            "they are not whole",
-        )
-    doubts = {
-        "they are not all whole, or some are missing": not (rows == np.rint(rows)).all(),
-        "they are whole, but small for counts": some.max() < LARGEST_LOGARITHM,
-        "they are whole, but none is zero, as with rounded intensities": rows.min() > 0,
-        "they are whole, but every sample has the same total": np.ptp(totals)
-        < 0.02 * totals.mean(),
-    }
-    evidence = f"they are {'' if whole == 1 else 'mostly '}whole numbers, and {span}"
-    return "counts", evidence, next((doubt for doubt, holds in doubts.items() if holds), "")
-
-
-def _are_estimated_counts(some: Numbers, totals: Floats) -> bool:
-    """Whether fractional values keep the size of each library, and the noise of counting."""
-    adds_up = np.allclose(totals, np.rint(totals), rtol=0, atol=0.01)
-    if not (adds_up or np.median(totals) > LARGE_LIBRARY or totals.max() > 1.5 * totals.min()):
-        return False
-    # One read is about 1. In TPM and FPKM it is far less, so they hold many tiny values.
-    n_tiny, n_one = ((some > 0) & (some < 0.3)).sum(), ((some >= 0.3) & (some < 1.5)).sum()
-    if n_tiny > n_one / 3:
-        return False
-    mean = some.mean(axis=0)
-    few: Flags = (mean > 0) & (mean < 5)
-    if len(some) < 2 or few.sum() < 5:
-        return bool(adds_up or (some.min() == 0 and np.median(totals) > LARGE_LIBRARY))
-    # A count varies at least by its mean, and a small one is often zero.
-    small = some[:, few]
-    noisy = small.var(axis=0, ddof=1).sum() > 0.6 * mean[few].sum()
-    return bool(noisy and (small == 0).mean() > 0.5 * np.exp(-mean[few]).mean())

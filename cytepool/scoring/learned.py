@@ -9,14 +9,14 @@ from typing import Any, ClassVar, Protocol, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Floats, Numbers
+from cytepool._common.arrays import Floats, Numbers, evenly_spaced
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import ByCellType
+from cytepool.data.counts import JUDGED_ROWS
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
-from cytepool.data.kinds import JUDGED_ROWS
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.normalization import Normalization
 from cytepool.data.selection import Selection, Unselected
@@ -68,7 +68,7 @@ class Learned(Stored):
 
 def scale_of(values: Numbers) -> tuple[float, float]:
     """The typical sample's mean and standard deviation over the genes."""
-    rows = values[:: -(-len(values) // JUDGED_ROWS)]
+    rows = evenly_spaced(values, JUDGED_ROWS)
     rows = rows[~np.isnan(rows).all(axis=1)]
     return float(np.median(np.nanmean(rows, axis=1))), float(np.median(np.nanstd(rows, axis=1)))
 

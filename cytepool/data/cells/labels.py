@@ -24,17 +24,19 @@ MISSING_AS_TEXT = frozenset({"nan", "NaN", "<NA>"})
 
 @dataclass(frozen=True)
 class Columns:
-    """The caller's choice of columns and of the layer."""
+    """The caller's choice of columns and of the layer, and what they say it holds."""
 
     sample: list[str]
     cell_type: str | None
     condition: str | None
-    layer: str | None
-    n_cells: str | None
-    gene_names: str | None
-    combine_genes: str | None
+    layer: str | None = None
+    n_cells: str | None = None
+    gene_names: str | None = None
+    combine_genes: str | None = None
+    values_are: str | None = None
 
     def __post_init__(self) -> None:
+        check_choice("values_are", self.values_are, [None, "counts"])
         check_choice("combine_genes", self.combine_genes, [None, "sum"])
         check_condition(self.condition)
         if not self.sample:

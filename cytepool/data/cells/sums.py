@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cytepool._common.arrays import Integers, Numbers
+from cytepool._common.arrays import Integers, Numbers, evenly_spaced
 from cytepool._common.errors import Argument, ArgumentError, Part
 from cytepool._common.labels import listing
 from cytepool._common.memory import require_memory
 from cytepool._ext.pooling import add_counts
-from cytepool.data.cells.fractional_counts import cells_to_judge, is_whole, why_not_counts
 from cytepool.data.cells.labels import CellLabels, Columns
 from cytepool.data.cells.repeated import GENE_GROUPS, Suspects, fingerprints
 from cytepool.data.cells.sources import CellSource, Piece, open_cells
+from cytepool.data.counts import is_whole
+from cytepool.data.kinds import NOUNS, judge_cells
 
 # Fractions are added as whole numbers of this unit, since sums of floats depend on their order.
 UNIT = 2.0**-32
+CELLS_JUDGED, LEAST_PER_SAMPLE = 1000, 10
 
 
 class Totals:
@@ -87,14 +89,34 @@ class Job:
             with closing(cells.read_each(wanted, self.threads, "summing cells")) as pieces:
                 for piece in pieces:
                     add(piece)
+            # A second pass over many cells is slow, and only tables of samples come rounded.
+            if pd.Index(self.rows[self.rows >= 0]).is_unique:
+                judge_once()
         return None if self.suspects is None else fingerprints(profiles.counts())
 
     def _judge(self, cells: CellSource) -> None:
+        if self.choices.values_are == "counts":
+            return
         sample = self.labels.sample
-        chosen = cells_to_judge(sample)
+        chosen = _cells_to_judge(sample)
         values = cells.take(chosen)[:, np.flatnonzero(self.columns >= 0)]
-        if reason := why_not_counts(values, sample[chosen], self.choices.n_cells is not None):
-            raise _not_counts(cells, reason, " If they are counts after all, round them first.")
+        found = judge_cells(values, sample[chosen])
+        if not found.allows_counts(are_sums=self.choices.n_cells is not None):
+            raise _not_counts(
+                cells,
+                f"seems to hold {NOUNS[found.kind]} ({found.evidence})",
+                " If they are counts after all, say so with ",
+                Argument("values_are", "counts"),
+                ".",
+            )
+
+
+def _cells_to_judge(sample: Integers) -> Integers:
+    """Evenly spaced cells of every sample, since a file may join samples of different history."""
+    each = max(CELLS_JUDGED // (sample.max() + 1), LEAST_PER_SAMPLE)
+    groups = pd.Series(sample).groupby(sample).indices
+    spaced = [evenly_spaced(cells, each) for number, cells in groups.items() if number >= 0]
+    return np.sort(np.concatenate(spaced))
 
 
 def sum_apart(n_genes: int, job: Job) -> tuple[Integers, Totals, pd.DataFrame | None]:
@@ -153,7 +175,7 @@ def _check_value(cells: CellSource, piece: Piece, place: int) -> None:
         raise _not_counts(cells, f"holds {piece.data[place]:g}")
 
 
-def _not_counts(cells: CellSource, reason: str, remark: str = "") -> ValueError:
+def _not_counts(cells: CellSource, reason: str, *remark: Part) -> ValueError:
     advice: list[Part] = ["It has no layers that could hold them."]
     if cells.layers:
         layers = listing(cells.layers, limit=20)
@@ -161,5 +183,5 @@ def _not_counts(cells: CellSource, reason: str, remark: str = "") -> ValueError:
     return ArgumentError(
         f"In {cells.name}, {cells.matrix_name} {reason}, so these are not raw counts. ",
         *advice,
-        remark,
+        *remark,
     )

@@ -178,7 +178,7 @@ class CellScores(Summarized, Saveable):
         """
         check_whole("min_cells", min_cells, minimum=0)
         names = [sample] if isinstance(sample, str) else list(sample)
-        columns = Columns(names, cell_type, condition, None, None, None, None)
+        columns = Columns(names, cell_type, condition)
         return mean_by_sample(self, columns, min_cells)
 
     def keep_columns(self, columns: str | Iterable[str]) -> Self:

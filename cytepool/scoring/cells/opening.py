@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import as_labels
-from cytepool.data.cells.fractional_counts import why_not_counts
 from cytepool.data.cells.labels import read_gene_names
 from cytepool.data.cells.sources import CellSource, open_cells
 from cytepool.data.dropped import DropLog
-from cytepool.data.kinds import LARGEST_LOGARITHM, Kind
+from cytepool.data.kinds import Kind, judge_cells
 
 # A column with more levels than this, and than a tenth of the cells, describes no sample.
 MANY_LEVELS = 1000
@@ -61,6 +60,4 @@ def _kind_of(cells: CellSource) -> Kind:
         some = cells.take(np.unique(np.arange(n_taken) * n_cells // n_taken))
         if np.diff(some.indptr).astype(bool).sum() > JUDGED_CELLS / 2:
             break
-    if why_not_counts(some, np.zeros(some.shape[0], dtype=int), are_sums=False) is None:
-        return "counts"
-    return "linear" if some.data.min() >= 0 and some.data.max() >= LARGEST_LOGARITHM else "log"
+    return judge_cells(some, np.zeros(some.shape[0], dtype=int)).kind

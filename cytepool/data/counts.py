@@ -1,0 +1,232 @@
+"""The one rule by which values are counts, whether their rows are cells, pseudobulks or samples.
+
+Counts may have fractions. Removing ambient RNA (SoupX, decontX) takes a little off each, and
+sharing out reads among genes (salmon, alevin) leaves most whole. So such counts lie at or just
+below whole numbers, whereas normalizing multiplies a row by one factor. Length-scaled counts keep
+no such trace, but still have the totals of libraries and the noise of counting.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cytepool._common.arrays import Flags, Floats, Integers, Numbers, evenly_spaced
+
+# The relative error of a float32 count that went through log1p and expm1, with room to spare.
+ROUNDING = 2e-6
+# About so many values of a row are looked at, and so many rows where genes are compared.
+VALUES_IN_ROW, JUDGED_ROWS = 2000, 64
+# How far from a whole number is "just" above or below it, and the counts at which that shows best.
+NEAR, SMALL = 0.25, 4
+# How many of a row's lowest different values show its steps.
+LOWEST = 6
+# Fewer values than this may form a pattern by chance.
+ENOUGH_VALUES = 20
+# No abundance on a log2 scale is larger, and nearly every table on a linear scale has one that is.
+LARGEST_LOGARITHM = 40
+# Counts with zeros also have ones and twos. Intensities start far above zero.
+SMALLEST_INTENSITY = 1000
+# TPM and CPM add up to a million, and FPKM to about as much.
+MILLION, LARGE_LIBRARY = 1e6, 2e6
+# A sample has all the commonest genes, where a cell lacks more than this share of them.
+MISSED_BY_CELLS = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Evenly spaced genes of some rows, with what all the genes of those rows come to."""
+
+    values: sparse.csr_array
+    totals: Floats
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, rows: Numbers | sparse.csr_array) -> Self:
+        if isinstance(rows, sparse.csr_array):
+            n_stored, low, high = rows.nnz, rows.nanmin(), rows.nanmax()
+            totals = np.array([np.nansum(row, dtype=float) for row in _stored_by_row(rows)])
+        else:
+            n_stored, totals = np.count_nonzero(rows), np.nansum(rows, axis=1, dtype=float)
+            low, high = np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)
+        step = max(math.ceil(n_stored / rows.shape[0] / VALUES_IN_ROW), 1)
+        return cls(sparse.csr_array(rows[:, ::step].astype(float)), totals, float(low), float(high))
+
+    @cached_property
+    def measured(self) -> Floats:
+        """The sizes of the values that are neither zero nor missing."""
+        return np.abs(_finite(self.values.data))
+
+    @cached_property
+    def dense(self) -> Floats:
+        return self.values[evenly_spaced(np.arange(len(self.totals)), JUDGED_ROWS)].toarray()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the values are within the range of logarithms."""
+        return max(self.high, -self.low) < LARGEST_LOGARITHM
+
+    @cached_property
+    def whole_share(self) -> float:
+        """How many of the measured values are whole, allowing for a prior count added to all."""
+        return max(is_whole(np.abs(self.measured - prior)).mean() for prior in (0, self.low % 1))
+
+    @cached_property
+    def hides_gaps(self) -> bool:
+        """Whether there are zeros far below all other values, which stand for missing ones."""
+        floor = np.log2(SMALLEST_INTENSITY) if self.is_small else SMALLEST_INTENSITY
+        has_zeros = self.low == 0 and (self.dense == 0).mean() > 0.005
+        return bool(has_zeros and np.quantile(self.measured, 0.01) >= floor)
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why values are not counts. One that is not `firm` says only that nothing shows them to be."""
+
+    reason: str
+    firm: bool = True
+
+
+def is_whole(values: Numbers) -> Flags:
+    with np.errstate(invalid="ignore"):
+        return np.abs(values - np.rint(values)) <= ROUNDING * values
+
+
+def why_not_counts(excerpt: Excerpt, sample: Integers) -> Objection | None:
+    """What speaks against counts, if anything. `sample` numbers the sample of each row."""
+    if reason := _sign_of_another_unit(excerpt):
+        return Objection(reason)
+    if excerpt.whole_share == 1:
+        return None
+
+    rows = [_finite(row) for row in _stored_by_row(excerpt.values)]
+    # A file may join samples of different history, so whole rows do not vouch for the others.
+    fractional = np.flatnonzero([not is_whole(row).all() for row in rows])
+    rows, totals = [rows[number] for number in fractional], excerpt.totals[fractional]
+    together = np.concatenate(rows)
+    mostly_whole = is_whole(together).mean() >= 0.5
+    # Logarithms in a narrow range, and proportions, may lie just below a whole number by chance.
+    spans_counts = excerpt.low == 0 and excerpt.high > 1
+    is_corrected = (mostly_whole or spans_counts) and _lie_below_whole_numbers(together)
+    libraries = excerpt.values[evenly_spaced(fractional, JUDGED_ROWS)]
+    is_estimated = not excerpt.is_small and _are_estimated_counts(libraries.toarray(), totals)
+    if excerpt.is_small and not is_corrected:
+        return Objection("they are small and fractional, as logarithms are")
+    if len(rows) > 2 and np.ptp(totals) < 1e-4 * totals[0] and not mostly_whole:
+        return Objection(f"every row adds up to {totals[0]:,.0f}")
+    if _are_transformed(together):
+        return Objection("undoing a logarithm or a square root makes them whole")
+    if is_estimated:
+        return None
+    has_steps = pd.Series([_is_scaled(row) for row in rows])
+    if has_steps.groupby(sample[fractional]).mean().max() > 0.5:
+        return Objection("the values of a row go up in steps that are not whole counts")
+    if is_corrected:
+        return None
+    return Objection("they are fractional, as TPM, FPKM and intensities are", firm=False)
+
+
+def missed_share(rows: Numbers) -> float:
+    """The share of the commonest genes that a row lacks. Scaling may have moved the zeros."""
+    missed = np.sort((rows == np.fmin.reduce(rows, axis=0)).mean(axis=0))
+    varying = missed[missed < 1]
+    return varying[: min(len(varying) // 4, 2000) + 1].mean() if len(varying) else 0
+
+
+def _stored_by_row(values: sparse.csr_array) -> list[Numbers]:
+    return np.split(values.data, values.indptr[1:-1])
+
+
+def _finite(values: Floats) -> Floats:
+    return values[np.isfinite(values) & (values != 0)]
+
+
+def _sign_of_another_unit(excerpt: Excerpt) -> str | None:
+    """What gives away values that are no counts, even if they have been rounded."""
+    if excerpt.low < 0:
+        return "some are negative"
+    has_gaps = excerpt.hides_gaps and not excerpt.is_small
+    if has_gaps or np.median(excerpt.measured) > 100 * SMALLEST_INTENSITY:
+        return "they look like intensities"
+    if np.allclose(excerpt.totals, MILLION, rtol=0.02 if len(excerpt.totals) > 2 else 1e-3):
+        return "each sample adds up to a million, as TPM and CPM do"
+    floor = excerpt.dense.min()
+    if floor > 1 and (excerpt.dense == floor).sum() > max(0.05 * excerpt.dense.size, ENOUGH_VALUES):
+        return f"many are exactly {floor:g}, as intensities with a floor are"
+    return None
+
+
+def _are_transformed(values: Floats) -> bool:
+    """A square root and log2(count + 1) leave a count of 1 whole, so others must give them away."""
+    between = values[~_at_or_just_below(values) & (values < SMALL)]
+    if len(between) < ENOUGH_VALUES:
+        return False
+    unlogged = 2**between - 1
+    if max(is_whole(unlogged).mean(), is_whole(between**2).mean()) > 0.2:
+        return True
+    return bool(values.max() < LARGEST_LOGARITHM and _at_or_just_below(unlogged).mean() > 0.45)
+
+
+def _are_estimated_counts(rows: Floats, totals: Floats) -> bool:
+    """Whether fractional values keep the size of each library, and the noise of counting."""
+    adds_up = np.allclose(totals, np.rint(totals), rtol=0, atol=0.01)
+    is_deep = np.median(totals) > LARGE_LIBRARY
+    if not (adds_up or is_deep or totals.max() > 1.5 * totals.min()):
+        return False
+    # Cells are so noisy on any scale that their noise shows nothing.
+    if not is_deep and missed_share(rows) > MISSED_BY_CELLS:
+        return False
+    # One read is about 1. In TPM and FPKM it is far less, so they hold many tiny values.
+    n_tiny, n_one = ((rows > 0) & (rows < 0.3)).sum(), ((rows >= 0.3) & (rows < 1.5)).sum()
+    if n_tiny > n_one / 3:
+        return False
+    mean = rows.mean(axis=0)
+    is_rare: Flags = (mean > 0) & (mean < 5)
+    if len(rows) < 2 or is_rare.sum() < 5:
+        return bool(adds_up or (rows.min() == 0 and is_deep))
+    # A count varies at least by its mean, and a small one is often 0 or 1. In sums of normalized
+    # cells, one read is far more than 1.
+    rare = rows[:, is_rare]
+    is_noisy = rare.var(axis=0, ddof=1).sum() > 0.6 * mean[is_rare].sum()
+    has_zeros = (rare == 0).mean() > 0.5 * np.exp(-mean[is_rare]).mean()
+    has_ones = (np.abs(rare[rare > 0] - 1) < NEAR).mean() > 0.1
+    return bool(is_noisy and has_zeros and has_ones)
+
+
+def _is_scaled(row: Floats) -> bool:
+    """Whether a row holds counts times one factor, or the logarithms of such values."""
+    if is_whole(np.unique(row)[:LOWEST]).all():
+        return False
+    # Reads that two genes share make steps of a half too, but most such counts are whole.
+    if is_whole(row).mean() < 0.6 and _has_even_steps(row):
+        return True
+    unlogged = (base**row - 1 for base in (np.e, 2, 10))
+    return row.max() < LARGEST_LOGARITHM and any(map(_has_even_steps, unlogged))
+
+
+def _has_even_steps(row: Floats) -> bool:
+    """Whether the lowest values are small multiples of one number, as scaled counts are."""
+    lowest = np.unique(row)[:LOWEST]
+    step = np.diff(lowest, prepend=0).min()
+    # Values that were merely rounded to a few decimals have far finer steps.
+    if len(lowest) < 3 or np.median(row) >= 30 * step:
+        return False
+    return bool(np.abs(lowest / step - np.rint(lowest / step)).max() < 0.02)
+
+
+def _lie_below_whole_numbers(values: Floats) -> bool:
+    low = values[values < max(SMALL, np.ceil(np.quantile(values, 0.25))) + NEAR]
+    above = (low > 1) & (low % 1 < NEAR) & ~is_whole(low)
+    below = _at_or_just_below(low)
+    # A whole number is no accident, but a few fractions may fall just below one by chance.
+    is_telling = below.sum() >= ENOUGH_VALUES or is_whole(values).mean() >= 0.5
+    return bool(is_telling and below.sum() > max(3 * above.sum(), 0.1 * len(low)))
+
+
+def _at_or_just_below(values: Floats) -> Flags:
+    return is_whole(values) | (values % 1 > 1 - NEAR)
