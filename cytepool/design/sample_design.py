@@ -118,9 +118,7 @@ class SampleDesign:
 
     @cached_property
     def _scales(self) -> Floats:
-        # A covariate's unit must not decide whether its column counts as independent.
-        largest = np.abs(self.structure.matrix.to_numpy()).max(axis=0)
-        return np.where(largest > 0, largest, 1)
+        return _scales_of(self.structure.matrix.to_numpy())
 
     @cached_property
     def absorbed(self) -> Integers | None:
@@ -153,11 +151,7 @@ class SampleDesign:
 
     @cached_property
     def _singular(self) -> tuple[Floats, Floats, Floats]:
-        matrix = self.matrix / self._scales
-        left, sizes, right = np.linalg.svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
-        rank = int((sizes > TOLERANCE * sizes[0]).sum())
-        to_basis = right[:rank].T / sizes[:rank] / self._scales[:, None]
-        return left[:, :rank], to_basis, right[rank:].T
+        return _decompose(self.matrix, self._scales)
 
     def _padded(self, rows: Floats) -> Floats:
         """A contrast gives no weight to terms that were added after the design's own."""
@@ -207,6 +201,26 @@ class SampleDesign:
                     ),
                 ]
         return [reason]
+
+
+def basis_of(matrix: Floats) -> Floats:
+    """Orthonormal columns that span those of a model matrix, which may be dependent."""
+    return _decompose(matrix, _scales_of(matrix))[0]
+
+
+def _scales_of(matrix: Floats) -> Floats:
+    # A covariate's unit must not decide whether its column counts as independent.
+    largest = np.abs(matrix).max(axis=0)
+    return np.where(largest > 0, largest, 1)
+
+
+def _decompose(matrix: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
+    """A basis, the weights on the columns that give it, and the scaled ones that give zero."""
+    is_wide = len(matrix) < matrix.shape[1]
+    left, sizes, right = np.linalg.svd(matrix / scales, full_matrices=is_wide)
+    rank = int((sizes > TOLERANCE * sizes[0]).sum())
+    to_basis = right[:rank].T / sizes[:rank] / scales[:, None]
+    return left[:, :rank], to_basis, right[rank:].T
 
 
 def _unit_columns(codes: Integers) -> Floats:

@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
 from cytepool._common.arrays import Floats, read_only
 from cytepool._common.labels import listing
 from cytepool.design.columns import MissingCovariate
+from cytepool.design.sample_design import basis_of
 from cytepool.quality.variables import (
     by_missing_values,
-    centred_basis,
     column_name,
-    columns_of,
+    model_matrix,
     names_of,
 )
 from cytepool.scoring.scores import PathwayScores
@@ -56,12 +57,8 @@ def remove_batch_effect(
     kept = names_of(str(scores.condition) if keep is None else keep, samples, "keep")
     if not removed:
         raise ValueError("batch is empty. Name at least one sample column.")
-    ones = np.ones((len(samples), 1))
     try:
-        nuisance, wanted = (
-            np.hstack([ones, *(columns_of(name, samples) for name in names)])
-            for names in (removed, kept)
-        )
+        nuisance, wanted = model_matrix(removed, samples), model_matrix(kept, samples)
     except MissingCovariate as gap:
         raise ValueError(
             f"These samples have no {gap.column!r}: {listing(gap.samples)}. Fill it in, or leave "
@@ -75,9 +72,9 @@ def remove_batch_effect(
     values = scores.scores.to_numpy().reshape(len(samples), -1).copy()
     for rows, features in by_missing_values(values):
         if rows.any():
-            own = values[:, features]
-            own[rows] -= _effect(own[rows], nuisance[rows], wanted[rows])
-            values[:, features] = own
+            block = values[:, features]
+            block[rows] -= _effect(block[rows], nuisance[rows], wanted[rows])
+            values[:, features] = block
     cleaned = scores.scores.copy(data=read_only(values.reshape(scores.scores.shape)))
     names = [scores.facts.batch_removed, *(column_name(name, samples) for name in removed)]
     facts = replace(scores.facts, batch_removed=" and ".join(filter(None, names)))
@@ -85,17 +82,15 @@ def remove_batch_effect(
 
 
 def _is_separable(nuisance: Floats, wanted: Floats) -> bool:
-    overlaps = np.linalg.svd(
-        centred_basis([nuisance]).T @ centred_basis([wanted]), compute_uv=False
-    )
-    return bool(overlaps.max(initial=0) < 1 - SEPARABLE)
+    overlaps = linalg.svdvals(basis_of(nuisance).T @ basis_of(wanted))
+    # The first is that of the intercept, which both have.
+    return bool(overlaps[1:].max(initial=0) < 1 - SEPARABLE)
 
 
 def _effect(values: Floats, nuisance: Floats, wanted: Floats) -> Floats:
     """Where a feature's samples cannot tell the two apart, the wanted columns keep it."""
-    removed, kept = centred_basis([nuisance]), centred_basis([wanted])
+    removed, kept = basis_of(nuisance), basis_of(wanted)
     apart = removed - kept @ (kept.T @ removed)
-    sizes, axes = np.linalg.eigh(apart.T @ apart)
-    inverse = axes / np.where(sizes > SEPARABLE, sizes, np.inf) @ axes.T
-    is_alone = np.square(removed).sum(axis=1) + 1 / len(values) > 1 - SEPARABLE
-    return np.where(is_alone[:, None], np.nan, removed @ (inverse @ (apart.T @ values)))
+    coefficients = linalg.pinv(apart, atol=np.sqrt(SEPARABLE), rtol=0) @ values
+    is_alone = np.square(removed).sum(axis=1) > 1 - SEPARABLE
+    return np.where(is_alone[:, None], np.nan, removed @ coefficients)

@@ -1,7 +1,7 @@
 """Sample columns as spaces of model columns, for the checks that fit them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.labels import locate, unique_labels
 from cytepool.design.columns import as_covariate
-from cytepool.design.sample_design import TOLERANCE
 
 
 def names_of(variables: str | Iterable[str], samples: pd.DataFrame, argument: str) -> list[str]:
@@ -46,22 +45,19 @@ def columns_of(name: str, samples: pd.DataFrame) -> Floats:
     # It needs formulaic, which takes a while to import.
     from cytepool.design.variables import values_of_column
 
-    own = column_name(name, samples)
-    if own != name and name.startswith("C"):
-        column = as_covariate(samples[own], own).astype("category")
+    source = column_name(name, samples)
+    if name == f"C({source})":
+        column = as_covariate(samples[source], source).astype("category")
     else:
-        column = values_of_column(own, samples)
+        column = values_of_column(source, samples)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.eye(len(column.cat.categories))[column.cat.codes]
     return column.to_numpy(dtype=float)[:, None]
 
 
-def centred_basis(blocks: Sequence[Floats]) -> Floats:
-    """Orthonormal columns that span the blocks' columns, less their means."""
-    columns = np.hstack(blocks)
-    centred = columns - columns.mean(axis=0)
-    left, sizes, _ = np.linalg.svd(centred / np.abs(columns).max(axis=0).clip(min=1e-300), False)
-    return left[:, sizes > TOLERANCE]
+def model_matrix(names: Iterable[str], samples: pd.DataFrame) -> Floats:
+    """An intercept, and the columns of each variable."""
+    return np.hstack([np.ones((len(samples), 1)), *(columns_of(name, samples) for name in names)])
 
 
 def by_missing_values(values: Floats) -> Iterator[tuple[Flags, Integers | slice]]:

@@ -16,8 +16,9 @@ from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog, summarize_dropped
 from cytepool.data.kinds import Kind
 from cytepool.design.columns import MissingCovariate
+from cytepool.design.sample_design import basis_of
 from cytepool.quality.values import ValuesLike, values_by_cell_type
-from cytepool.quality.variables import by_missing_values, centred_basis, columns_of, names_of
+from cytepool.quality.variables import by_missing_values, columns_of, model_matrix, names_of
 from cytepool.scoring.scores import PathwayScores
 
 RESIDUAL = "residual"
@@ -109,9 +110,10 @@ def _shares(
         raise CannotAnalyse(
             f"there are no replicates, with {count(len(frame), 'sample')}", code="no_replicates"
         )
-    columns = {name: columns_of(name, samples.loc[frame.index]) for name in names}
-    for name, own in columns.items():
-        if own.shape[1] == len(frame):
+    samples = samples.loc[frame.index]
+    columns = {name: columns_of(name, samples) for name in names}
+    for name, block in columns.items():
+        if block.shape[1] == len(frame):
             raise CannotAnalyse(
                 f"there are no replicates, since each sample has its own {name}",
                 code="no_replicates",
@@ -124,7 +126,7 @@ def _shares(
             shares[features] = _components(values[:, features][rows], blocks)
     clipped = shares.clip(min=0)
     n_samples = np.count_nonzero(~np.isnan(values), axis=0)
-    labels = np.array([[*names, RESIDUAL], [*_confounded(columns), ""]], dtype=object)
+    labels = np.array([[*names, RESIDUAL], [*_confounded(names, samples), ""]], dtype=object)
     variable, confounded = np.tile(labels, len(shares))
     return pd.DataFrame(
         {
@@ -141,10 +143,9 @@ def _shares(
 def _components(values: Floats, blocks: list[Floats]) -> Floats:
     """Features x (blocks and residual). It equates each sum of squares to its expectation."""
     values = values - values.mean(axis=0)
-    centred = [block - block.mean(axis=0) for block in blocks]
     # With a total variance of one in each, a component is the variance that its block adds.
-    roots = [own / max(np.linalg.norm(own), 1e-300) * (np.ptp(own) > 1e-12) for own in centred]
-    expected = np.ones((len(roots) + 1,) * 2) / (len(values) - 1)
+    roots = [_standardized(block) for block in blocks]
+    expected = np.ones((len(roots) + 1, len(roots) + 1)) / (len(values) - 1)
     expected[:-1, :-1] = [[np.square(a.T @ b).sum() for a in roots] for b in roots]
     varies = np.array([*map(np.any, roots), True])
     squares = [np.square(root.T @ values).sum(axis=0) for root in roots]
@@ -155,12 +156,20 @@ def _components(values: Floats, blocks: list[Floats]) -> Floats:
     return (components / np.where(np.ptp(values, axis=0) > 0, total, np.nan)).T
 
 
-def _confounded(columns: dict[str, Floats]) -> list[str]:
-    bases = {name: centred_basis([own]) for name, own in columns.items()}
+def _standardized(block: Floats) -> Floats:
+    """Centred, with a sum of squares of one; or zero, if it varies by rounding error alone."""
+    centred = block - block.mean(axis=0)
+    return centred / np.linalg.norm(centred) if np.ptp(centred) > 1e-12 else np.zeros(block.shape)
+
+
+def _confounded(names: list[str], samples: pd.DataFrame) -> list[str]:
+    bases = {name: basis_of(model_matrix([name], samples)) for name in names}
     tied: dict[str, set[str]] = {name: set() for name in bases}
-    for (name, own), (other, by) in permutations(bases.items(), 2):
-        explained, chance = np.square(by.T @ own).sum(), by.shape[1] / (len(by) - 1)
-        if own.shape[1] and explained / own.shape[1] - chance >= CONFOUNDED * (1 - chance):
+    for (name, basis), (other, other_basis) in permutations(bases.items(), 2):
+        # Each of these is less one for the intercept, which both bases span.
+        explained, df = np.square(other_basis.T @ basis).sum() - 1, basis.shape[1] - 1
+        chance = (other_basis.shape[1] - 1) / (len(samples) - 1)
+        if df and explained / df - chance >= CONFOUNDED * (1 - chance):
             tied[name].add(other)
             tied[other].add(name)
     return [", ".join(other for other in bases if other in tied[name]) for name in bases]
