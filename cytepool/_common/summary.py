@@ -12,6 +12,7 @@ class Summarized:
     """Prints the lines of `summary_lines`, in a terminal and in a notebook."""
 
     def summary_lines(self) -> list[str]:
+        """The lines that are printed for this object."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

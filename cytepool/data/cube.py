@@ -28,7 +28,7 @@ from cytepool.data.genes.gene_maps import GeneMapLike, Unmapped, as_gene_map, ne
 from cytepool.data.kinds import NOT_COUNTS, Kind, judge
 from cytepool.data.matrices import as_expression
 from cytepool.data.pseudobulks import Pseudobulks
-from cytepool.data.sample_tables import SampleTable, as_sample_table, joined, only_columns
+from cytepool.data.sample_tables import Sampled, as_sample_table, joined, only_columns
 from cytepool.data.selection import Selection
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ BULK = "bulk"
 
 @saved("Cube", "dataset", "_samples", "condition", "dropped", shown="dataset")
 @dataclass(frozen=True, eq=False, repr=False)
-class Cube(Summarized, Saveable):
+class Cube(Sampled, Summarized, Saveable):
     """Raw counts over sample x cell type x gene. It is never changed in place.
 
     Build one with `from_anndata` or `from_counts`. Cells of one sample are not independent
@@ -204,11 +204,6 @@ class Cube(Summarized, Saveable):
         return self.dataset["n_cells"]
 
     @property
-    def samples(self) -> pd.DataFrame:
-        """A copy of the sample table, with the columns that are constant within each sample."""
-        return SampleTable(self._samples, copy=True)
-
-    @property
     def cell_types(self) -> pd.Index:
         """The cell types' names."""
         return self.dataset.get_index("cell_type").astype(object)
@@ -328,6 +323,7 @@ class Cube(Summarized, Saveable):
         return rows_as_anndata(self.counts, self._samples, ~(n_cells == 0), n_cells)
 
     def pseudobulks(self, cell_type: str) -> Pseudobulks:
+        """One cell type's counts, with the sample table and the numbers of cells."""
         index = locate(cell_type, self.cell_types, "cell type")[0]
         n_cells = self.n_cells.to_numpy()[:, index]
         return Pseudobulks(
@@ -339,6 +335,7 @@ class Cube(Summarized, Saveable):
         )
 
     def expression(self, cell_type: str | None, selection: Selection) -> Expression:
+        """The samples, genes and values that the `selection` takes from one cell type."""
         if cell_type is None and len(self.cell_types) > 1:
             raise ValueError(f"Choose a cell_type: one of {listing(self.cell_types, limit=30)}.")
         name = self.cell_types[0] if cell_type is None else cell_type

@@ -10,6 +10,18 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, listing, locate, match_samples, unique_labels
 
 
+class Sampled:
+    """Data that keep a table of their samples: a `Cube` or a `PathwayScores`."""
+
+    _samples: pd.DataFrame
+    condition: str | None
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """A copy of the sample table, with the columns that are constant within each sample."""
+        return SampleTable(self._samples, copy=True)
+
+
 def as_sample_table(samples: pd.DataFrame) -> pd.DataFrame:
     """A copy of a sample table with its rows and columns named by text."""
     if not isinstance(samples, pd.DataFrame):

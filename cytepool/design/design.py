@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self, runtime_checkable
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,11 @@ from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.matrices import as_expression
-from cytepool.data.sample_tables import as_sample_table
+from cytepool.data.sample_tables import Sampled, as_sample_table
 from cytepool.design.columns import MissingCovariate, as_covariate
 from cytepool.design.contrasts import Contrast, ContrastsLike, build_contrasts
 from cytepool.design.sample_design import SampleDesign
 from cytepool.design.structure import Structure, structure_of_matrix
-
-
-@runtime_checkable
-class HasSamples(Protocol):
-    """A `Cube` or a `PathwayScores`, of which a design needs no more than this."""
-
-    @property
-    def samples(self) -> pd.DataFrame: ...
-    @property
-    def condition(self) -> str | None: ...
 
 
 class Design(Summarized):
@@ -95,7 +85,7 @@ class Design(Summarized):
 
     def __init__(
         self,
-        samples: HasSamples | pd.DataFrame,
+        samples: Sampled | pd.DataFrame,
         formula: str,
         *,
         contrasts: ContrastsLike | None = None,
@@ -105,13 +95,8 @@ class Design(Summarized):
         # formulaic takes a while to import, and scoring does not need it.
         from cytepool.design.formulas import structure_of_formula
 
-        # A frame's columns are its attributes too.
-        study = (
-            samples
-            if isinstance(samples, HasSamples) and not isinstance(samples, pd.DataFrame)
-            else None
-        )
-        table = as_sample_table(samples if study is None else study.samples)
+        study = samples if isinstance(samples, Sampled) else None
+        table = as_sample_table(samples.samples if isinstance(samples, Sampled) else samples)
         if study is not None and table.columns.empty:
             raise ValueError(
                 "These data have no sample table, as is usual for scores of a matrix. Give "
@@ -210,7 +195,7 @@ class Design(Summarized):
 
     @property
     def compared(self) -> dict[str, list[str]]:
-        # By contrast, the sample columns that it is about.
+        """By contrast, the sample columns that it is about."""
         variables = self._structure.variables
         return {
             name: list({c: 0 for cell in own.cells for v, _ in cell for c in variables[v].columns})
@@ -219,7 +204,7 @@ class Design(Summarized):
 
     @property
     def covariates(self) -> dict[str, bool]:
-        # The numeric columns that are no factors, with whether each is fitted as a straight line.
+        """The sample columns that enter as numbers, with whether each is a straight line."""
         found = {}
         for column in self._samples.select_dtypes("number").columns:
             users = [own for own in self._structure.variables.values() if column in own.columns]
@@ -229,7 +214,7 @@ class Design(Summarized):
         return found
 
     def keeps(self, samples: pd.Index, log: DropLog) -> Flags:
-        # Which of the data's samples were not left out; the others go to the log.
+        """Which of the data's samples were not left out; the others go to the log."""
         log.extend(self.dropped[self.dropped["name"].isin(samples)])
         return ~samples.isin(self.dropped["name"])
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cytepool._common.errors import Argument, Phrase, parts_of
 from cytepool.design.contrast_syntax import Cell
 from cytepool.design.structure import Structure
 
@@ -89,7 +90,13 @@ def direction(cells: dict[Cell, float], structure: Structure) -> Direction:
     if crossed := _difference_of_differences(rest, structure):
         higher = "in {}, relative to {}, for {} than for {}".format(*crossed)
         return Direction(higher + where, "{} vs {}, for {} vs {}".format(*crossed) + where)
-    return Direction(f"in {above} than in {below}{where}", f"{above} vs {below}{where}")
+    plus, minus = Argument("plus", words=above), Argument("minus", words=below)
+    return Direction(Phrase("in ", plus, " than in ", minus, where), f"{above} vs {below}{where}")
+
+
+def groups_in(higher: str) -> dict[str, str]:
+    """The "plus" and "minus" groups of a direction, if it simply compares two."""
+    return {part.name: str(part) for part in parts_of(higher) if isinstance(part, Argument)}
 
 
 def term_title(term: Cell, structure: Structure) -> str:

@@ -12,7 +12,8 @@ from cytepool._common.labels import count, locate
 from cytepool._common.summary import Summarized
 from cytepool.data.cell_types import CellType, ExpressionLike
 from cytepool.data.genes.matching import MatchedSets
-from cytepool.scoring.learned import Hooks, Learned, Splitter
+from cytepool.scoring.hooks import ScoringMethod
+from cytepool.scoring.learned import Learned, Splitter
 from cytepool.scoring.scores import PathwayScores
 from cytepool.scoring.walk import leading_edge, walk_path
 
@@ -23,7 +24,7 @@ class Trace:
 
     scores: pd.DataFrame  # over the rows of `values`, with NaN for a sample without scores
     values: Numbers
-    hooks: Hooks
+    hooks: ScoringMethod
     learned: Learned
 
     @classmethod

@@ -93,9 +93,8 @@ def drivers_of_findings(
             parts.append(({"cell_type": name, "contrast": contrast}, genes))
         return parts
 
-    threads = threads_for(
-        scores.settings.get("threads"), scores.scorer and scores.scorer.scoring_hooks
-    )
+    hooks = None if scores.scorer is None else scores.scorer.scoring_hooks
+    threads = threads_for(None if hooks is None else hooks.threads, hooks)
     each = run_each(of_cell_type, result.cell_types, label="cell types", threads=threads)
     parts = [part for own in each for part in own]
     return tidy(parts, top) if parts else no_drivers(result)

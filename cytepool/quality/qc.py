@@ -30,7 +30,8 @@ OUTLYING_RATIO, OUTLYING_SPREADS = 2.2, 3.5
 SHALLOW = 0.1
 # And likewise for the values that a sample of a matrix has.
 FEW_VALUES = 0.3
-NOT_CHECKED = "Not checked: "
+# The standard deviation of a normal distribution, over its median absolute deviation.
+SD_PER_MAD = 1.4826
 
 
 def sample_qc(
@@ -87,9 +88,10 @@ def sample_qc(
     found = study.analyse(work, verb="checked", executor=executor, threads=threads).stack(
         lambda frame: frame
     )
+    obstacles = found.pop("obstacle")
     if not found["checked"].any():
-        reason = found["reason"].iloc[found["n_cells"].fillna(0).argmax()]
-        raise ValueError(f"No sample could be checked: {reason.removeprefix(NOT_CHECKED)}")
+        obstacle = obstacles.iloc[found["n_cells"].fillna(0).argmax()]
+        raise ValueError(f"No sample could be checked: {obstacle}.")
     unchecked = ~found.groupby("sample", sort=False)["checked"].transform("any")
     largest = found[unchecked].sort_values("n_cells", kind="stable").groupby("sample").tail(1)
     largest = largest.index[largest["n_cells"] < min_cells]
@@ -131,8 +133,9 @@ def _check(
         reasons[name].append(sentence)
     found["flagged"] = reasons.map(bool)
     lost = log.frame().query("kind == 'sample'").set_index("name")["reason"]
-    for name in found.index[~found["checked"] & ~found["flagged"]]:
-        reasons[name].append(f"{NOT_CHECKED}{lost.get(name, obstacle)}.")
+    found["obstacle"] = [lost.get(name, obstacle) for name in found.index]
+    for name, why in found.loc[~found["checked"] & ~found["flagged"], "obstacle"].items():
+        reasons[name].append(f"Not checked: {why}.")
     return found.assign(reason=reasons.map(" ".join)).rename_axis("sample").reset_index()
 
 
@@ -188,7 +191,7 @@ def _distances(chosen: Expression) -> tuple[np.ndarray, Floats]:
 
 def _is_outlying(distances: Floats) -> np.ndarray:
     logs = np.log(distances.clip(1e-6, 1e6))
-    spread = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    spread = SD_PER_MAD * np.median(np.abs(logs - np.median(logs)))
     return logs > max(np.log(OUTLYING_RATIO), OUTLYING_SPREADS * spread)
 
 

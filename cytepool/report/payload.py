@@ -7,7 +7,6 @@ import base64
 import gzip
 import json
 import math
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from scipy import sparse
 from cytepool._common.errors import for_reader, text_of
 from cytepool._common.labels import as_label
 from cytepool.data.cell_types import rows_of
+from cytepool.design.wording import groups_in
 from cytepool.inference.cell_types.results import ResponseResult
 from cytepool.inference.limma_result import LimmaResult
 from cytepool.interpretation.findings import drivers_of_findings, n_quick_findings
@@ -116,8 +116,8 @@ def _contrast(study: Study, name: str) -> dict[str, Any]:
     result, table, columns = study.result, study.samples, study.groups_of(name)
     words: dict[str, Any] = {"title": result.titles.get(name, name)}
     words["higher"] = result.directions.get(name)
-    if sides := re.fullmatch(r"in (.+) than in (.+?)(, within .+)?", words["higher"] or ""):
-        words["sides"] = {"plus": sides[1], "minus": sides[2]}
+    if sides := groups_in(words["higher"] or ""):
+        words["sides"] = sides
     numbers = [own for own in columns if study.is_number(own)]
     factors = [own for own in columns if own not in numbers]
     codes, labels = np.zeros(len(table.index), int), [""]
@@ -171,12 +171,9 @@ def _values(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]
         scaled = np.rint(LEVELS * (values - low) / np.where(high > low, high - low, 1))
         levels[own], ends[own] = np.nan_to_num(scaled, nan=LEVELS + 1), np.hstack([low, high])
     packed: dict[str, Any] = {"levels": arrays.add(levels, "uint8"), "ends": arrays.numbers(ends)}
-    thinned = getattr(study.result, "adjusted_scores", None)
-    adjusted = (
-        []
-        if thinned is None
-        else [n if study.has_cell_types else "" for n in thinned.settings["thinned"]]
-    )
+    thinned = study.adjusted_scores
+    cell_types = [] if thinned is None else thinned.settings["thinned"]
+    adjusted = [name if study.has_cell_types else "" for name in cell_types]
     if isinstance(study.result, ResponseResult):
         packed["note"] = (
             "These scores show this cell type's own change. The test did not use them: it compares "
@@ -247,9 +244,7 @@ def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
     for row, gene, own in zip(found["row"], found["gene"], numbers, strict=True):
         short = [float(f"{number:.4g}") if math.isfinite(number) else None for number in own]
         drivers["rows"].setdefault(str(row), []).append([gene, *short])
-    of_cube = (
-        "Change in counts" if scores.settings.get("values") == "counts" else "log₂ fold change"
-    )
+    of_cube = "Change in counts" if scores.are_of_counts else "log₂ fold change"
     return drivers | {
         "unit": of_cube if study.data is None else "Change",
         "part": "Part of the effect"

@@ -18,6 +18,7 @@ from cytepool.data.selection import Selection
 from cytepool.design.design import Design, check_design
 from cytepool.inference.cell_types.composition import CompositionResult
 from cytepool.inference.cell_types.results import MarkerResult
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.results.result import Result
 from cytepool.inference.results.samples import column_checksum
 from cytepool.plots.groups import is_measurement
@@ -74,6 +75,11 @@ class Study:
         scored = None if self.scores is None else self.scores.values_are
         return self.result.settings.get("values_are") or self.result.values_are or scored
 
+    @property
+    def adjusted_scores(self) -> PathwayScores | None:
+        """The scores that were tested in place of `scores`, if any counts were thinned."""
+        return self.result.adjusted_scores if isinstance(self.result, LimmaResult) else None
+
     @cached_property
     def matrix(self) -> pd.DataFrame | None:
         """The analysed samples of `data`."""
@@ -115,7 +121,7 @@ class Study:
         if isinstance(result, MarkerResult):  # Scores cannot be compared between cell types.
             return "", {}
         if self.scores is not None:
-            tested = getattr(result, "adjusted_scores", None) or self.scores
+            tested = self.adjusted_scores or self.scores
             names = [name for name in result.cell_types if name in tested.scored_sets]
             return tested.score_name, {name: tested.to_frame(name) for name in names}
         if result.feature == "gene" and self.matrix is not None:
@@ -221,7 +227,7 @@ def _check_design(result: Result, design: Design) -> None:
 
 
 def _check_scores(result: Result, scores: PathwayScores) -> None:
-    scoring = getattr(result, "scoring", None)
+    scoring = result.scoring if isinstance(result, LimmaResult) else None
     if not result.genes:
         raise ArgumentError(
             "This result did not test gene sets, so leave out ",

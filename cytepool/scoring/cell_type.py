@@ -21,7 +21,8 @@ from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected
-from cytepool.scoring.learned import Hooks, Learned, Scoring
+from cytepool.scoring.hooks import Scoring, ScoringMethod
+from cytepool.scoring.learned import Learned
 
 
 @saved("CellDepth", "log_detected", "slopes")
@@ -72,7 +73,7 @@ class CellTypeScores:
     def expression(self) -> Expression:
         """The samples and genes that were scored, with their counts."""
         assert self.pseudobulks is not None
-        return self._known_scorer().select_from(self.pseudobulks, DropLog(self.cell_type))
+        return self._known_scorer()._select_from(self.pseudobulks, DropLog(self.cell_type))
 
     def rescore(self, counts: Pseudobulks) -> pd.DataFrame:
         """`frame` as it would be for other counts of the samples and genes of `expression`."""
@@ -98,13 +99,13 @@ class CellTypeScores:
 def score_cell_type(
     scorer: Scoring, gene_sets: GeneSets, part: Unselected, log: DropLog, *, filtered: bool = False
 ) -> CellTypeScores:
-    expression = scorer.select_from(part, log, filtered=filtered)
-    expression, learned = scorer.prepare_for(expression, gene_sets, log)
+    expression = scorer._select_from(part, log, filtered=filtered)
+    expression, learned = scorer._prepare_for(expression, gene_sets, log)
     return compute_scores(scorer.scoring_hooks, expression, learned, log)
 
 
 def compute_scores(
-    hooks: Hooks, expression: Expression, learned: Learned, log: DropLog
+    hooks: ScoringMethod, expression: Expression, learned: Learned, log: DropLog
 ) -> CellTypeScores:
     """Scores any rows over the learned genes: a cohort, new samples, or a block of cells."""
     sets, values = learned.sets, expression.values
@@ -147,7 +148,7 @@ def checked_scores(
 
 
 def _record_gaps(
-    missing: np.ndarray, hooks: Hooks, samples: pd.Index, learned: Learned, log: DropLog
+    missing: np.ndarray, hooks: ScoringMethod, samples: pd.Index, learned: Learned, log: DropLog
 ) -> None:
     names, no_set, no_sample = learned.sets.names, missing.all(axis=0), missing.all(axis=1)
     reasons = hooks.why_unscored(learned.sets, learned.state)

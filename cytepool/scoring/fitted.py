@@ -24,7 +24,8 @@ from cytepool.data.kinds import Kind
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected, without_empty_samples
-from cytepool.scoring.learned import Hooks, Learned
+from cytepool.scoring.hooks import WITHOUT_MISSING, ScoringMethod
+from cytepool.scoring.learned import Learned
 from cytepool.scoring.new_data import (
     REASONS,
     SPORADIC,
@@ -34,11 +35,10 @@ from cytepool.scoring.new_data import (
 )
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 
-Method = TypeVar("Method", bound=Hooks, covariant=True)
+Method = TypeVar("Method", bound=ScoringMethod, covariant=True)
 AGAINST_REFERENCE = (
     "The genes, and all that the scores learn from samples, were those of a reference cohort."
 )
-WITHOUT_MISSING = "Leave those genes out, or use gsva or ssgsea, which score the observed values."
 
 
 @saved("FittedScorer", "scorer", "gene_sets", "dropped", _references="references")
@@ -57,6 +57,8 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
     ----------
     scorer : Scorer
         The method and its settings.
+    references : dict
+        By cell type, or under None for a matrix: the genes, the matched sets and what was learned.
     gene_sets : GeneSets
         The sets that it was given.
     dropped : pandas.DataFrame
@@ -117,7 +119,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
             require_same_scale(matrix, self.references[None])
         scores = score_study(self, data, study, self.gene_sets, executor)
         if induced_genes == "refuse":
-            has_filter = self.scorer.selection_rules.expression_filter is not None
+            has_filter = self.scorer._selection_rules.expression_filter is not None
             for name, reference in self.references.items():
                 lost = rows_of(scores.dropped, name)
                 refuse_induced(
@@ -125,17 +127,16 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
                 )
         return scores
 
-    # For the package's other steps; see `Scoring`
-
     @property
     def scoring_hooks(self) -> Method:
+        """The object with the hooks and traits, which is `scorer`."""
         return self.scorer
 
-    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText:
-        text = self.scorer.describe_scoring(study)
+    def _describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText:
+        text = self.scorer._describe_scoring(study)
         return replace(text, scores=(*text.scores, AGAINST_REFERENCE))
 
-    def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
+    def _select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
         if log.cell_type not in self.references:
             raise CannotAnalyse(
                 "it is not among the reference's cell types", code="not_in_reference"
@@ -169,7 +170,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         log.add("gene", induced.index, induced.map(REASONS), code=induced)
         return chosen
 
-    def prepare_for(
+    def _prepare_for(
         self, expression: Expression, gene_sets: GeneSets, log: DropLog
     ) -> tuple[Expression, Learned]:
         # The reference has its own copy of the sets.
@@ -193,7 +194,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
 
     def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:
         assert reference.normalization is not None
-        selection = self.scorer.selection_rules
+        selection = self.scorer._selection_rules
         part = selection.choose_samples(part, log)
         columns = part.genes.get_indexer(reference.normalized_genes)
         found = columns[columns >= 0]

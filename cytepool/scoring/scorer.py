@@ -1,38 +1,27 @@
-"""The base class of all scores. It prepares and labels; a subclass supplies the arithmetic."""
+"""The base class of all scores, which takes a study through the hooks of a subclass."""
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any, ClassVar, Literal, Self, TypedDict, Unpack
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypedDict, Unpack
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from cytepool._common.arrays import Flags, Floats, Numbers, read_only
-from cytepool._common.checks import check_whole
-from cytepool._common.errors import Phrase, advice
-from cytepool._common.labels import listing, suggestion
 from cytepool._common.memory import require_memory
-from cytepool._common.summary import Method, methods_sentences, plain
 from cytepool._common.threads import threads_for
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import ByCellType, ExpressionLike, split_study
-from cytepool.data.cells.stream import CellStream
-from cytepool.data.dropped import CannotAnalyse, DropLog
-from cytepool.data.expression import Expression, varying_genes
-from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.dropped import DropLog
+from cytepool.data.expression import Expression
+from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.identifiers import with_matching_names
-from cytepool.data.genes.matching import MatchedSets, match_sets, refuse_weights
+from cytepool.data.genes.matching import refuse_weights
 from cytepool.data.kinds import Kind
-from cytepool.data.methods_text import MethodsText
-from cytepool.data.pseudobulks import Pseudobulks
-from cytepool.data.selection import Selection, Unselected
-from cytepool.scoring.fitted import WITHOUT_MISSING, FittedScorer
-from cytepool.scoring.learned import Learned, Splitter, scale_of
+from cytepool.data.selection import Unselected
+from cytepool.scoring.fitted import FittedScorer
+from cytepool.scoring.hooks import ScoringMethod
+from cytepool.scoring.learned import Learned, scale_of
 from cytepool.scoring.new_data import REASONS, SPORADIC, induced_among
 from cytepool.scoring.scores import PathwayScores, require_scorable, score_study
 
@@ -60,7 +49,7 @@ class Options(TypedDict, total=False):
     "threads",
 )
 @dataclass(kw_only=True, repr=False, eq=False)
-class Scorer(Method, Stored):
+class Scorer(ScoringMethod, Stored):
     """Turns expression into one score for each sample and gene set.
 
     The base class chooses samples and genes, matches the sets, loops over cell types, records
@@ -95,124 +84,6 @@ class Scorer(Method, Stored):
     >>> MeanCentred().score(data, {"both": ["A", "B"]}).to_frame()["both"].tolist()
     [-1.5, 1.5]
     """
-
-    cell_type: str | Sequence[str] | None = None
-    values: Literal["log_cpm", "counts"] = "log_cpm"
-    min_cells: int = 10
-    expression_filter: ExpressionFilter | None = DEFAULT_FILTER
-    min_size: int = 1
-    max_size: int | None = None
-    threads: int | None = None
-
-    #: Whether each gene is compared across samples. If so, one sample is refused and constant
-    #: genes are dropped. Unless a class says otherwise, it is true once `learn` is overridden.
-    needs_cohort: ClassVar[bool] = False
-    #: Whether `values` may hold NaN. If not, missing values are refused.
-    takes_missing_values: ClassVar[bool] = False
-    #: Whether raw counts make sense, that is, whether the score ignores depth.
-    takes_counts: ClassVar[bool] = False
-    #: Whether the sets' weights or signs are used. If not, a weighted set is refused.
-    uses_weights: ClassVar[bool] = False
-    #: Whether equal values are ranked in the order of the genes.
-    breaks_ties_by_order: ClassVar[bool] = False
-    #: Whether the hooks take the data uncopied, in any numeric dtype, and with dropped genes still
-    #: among the columns, though in no set. Otherwise they get float64 without those genes.
-    reads_in_place: ClassVar[bool] = False
-    #: Whether genes outside a set enter its score, which decides the null hypothesis of its test.
-    competitive: ClassVar[bool] = True
-    #: Whether a set's score depends on which other sets are scored, beyond a common scale.
-    scores_sets_together: ClassVar[bool] = False
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        first_to_learn = "learn" in vars(cls) and super(cls, cls).learn is Scorer.learn  # type: ignore[misc]
-        if first_to_learn and "needs_cohort" not in vars(cls):
-            cls.needs_cohort = True
-
-    def __post_init__(self) -> None:
-        self.check_settings()
-
-    # The hooks
-
-    def learn(self, values: Numbers, sets: MatchedSets) -> Any:
-        """What the cohort contributes to a score, such as each gene's mean. By default nothing.
-
-        Return arrays, numbers and text, alone or in a dict, tuple or list, so that it can be saved.
-        A dict's numbers and text are recorded in `PathwayScores.learned`. Keys that start with
-        an underscore serve the current call only and are not kept by `fit`.
-        """
-        return None
-
-    def compute(self, values: Numbers, sets: MatchedSets, learned: Any) -> Floats:
-        """The samples x sets scores of the read-only samples x genes `values`; NaN for none.
-
-        A row of the result may depend on that row of `values` and on `learned` only.
-        """
-        raise NotImplementedError(
-            f"{type(self).__name__} must define compute(self, values, sets, learned)."
-        )
-
-    def learn_sparse(self, cells: CellStream, sets: MatchedSets) -> Any:
-        """Optional: `learn` for `compute_sparse`, from cells that come a block at a time."""
-        return None
-
-    def compute_sparse(self, cells: sparse.csr_array, sets: MatchedSets, learned: Any) -> Floats:
-        """Optional: `compute` for a block of cells x genes, which `score_cells` then keeps sparse.
-
-        The block is read-only, and has no stored zero and no empty cell. Its genes are sorted.
-        """
-        raise NotImplementedError
-
-    def shares(self, values: Numbers, sets: MatchedSets, learned: Any, index: int) -> Floats | None:
-        """Optional: set `index`'s score split among its genes, as samples x members."""
-        return self.splitter(values, sets, learned)(index)
-
-    def splitter(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
-        """Optional, in place of `shares`: a function from a set's index to its shares.
-
-        It serves many sets, so work that they have in common, such as ranking, is done once.
-        """
-        return lambda index: None
-
-    def ranking(self, values: Numbers, learned: Any) -> tuple[Floats, Floats] | None:
-        """Optional, for a score that walks down a ranking: the statistics and weights of the walk.
-
-        Both are samples x genes, as `walk_extremes` takes them.
-        """
-        return None
-
-    def why_unscored(self, sets: MatchedSets, learned: Any) -> Mapping[str, str]:
-        """Optional: a reason for `.dropped`, by name, for the sets that `compute` leaves NaN."""
-        return {}
-
-    def methods_text(self) -> list[str]:
-        """Optional: sentences for a methods paragraph. By default they name and cite the score."""
-        source = " from the raw counts" if self.values == "counts" else ""
-        return [Phrase(f"Each sample was scored{source} by ", self.cited_name(), ".")]
-
-    @property
-    def saturates(self) -> bool:
-        """Whether the scores level off towards −1 and 1 as GSVA's do, which limma allows for."""
-        return False
-
-    @property
-    def counts_absent_genes(self) -> bool:
-        """Whether members that the data lack enter a score, through `MatchedSets.absent`."""
-        return False
-
-    def check_settings(self) -> None:
-        """Raises for a bad setting. An override should call this one too."""
-        Selection(self.values, self.min_cells, self.expression_filter)
-        check_whole("min_size", self.min_size, minimum=1)
-        check_whole("max_size", self.max_size, minimum=self.min_size, optional=True)
-        check_whole("threads", self.threads, minimum=1, optional=True)
-        if self.values == "counts" and not self.takes_counts:
-            raise ValueError(
-                f"{type(self).__name__} refuses values='counts', since its scores would measure "
-                "sequencing depth. Use values='log_cpm'."
-            )
-
-    # The driver
 
     def score(
         self,
@@ -255,7 +126,7 @@ class Scorer(Method, Stored):
         study, sets = scorer._study(reference, gene_sets, values_are)
 
         def learn(part: Unselected, log: DropLog) -> Learned:
-            seen, learned = scorer.prepare_for(scorer.select_from(part, log), sets, log)
+            seen, learned = scorer._prepare_for(scorer._select_from(part, log), sets, log)
             lost = sets.all_genes.intersection(log.frame().query("kind == 'gene'")["name"])
             sporadic = induced_among(lost, part, seen.samples, learned).index
             log.add("gene", sporadic, REASONS[SPORADIC], code=SPORADIC)
@@ -266,127 +137,11 @@ class Scorer(Method, Stored):
         learned = study.analyse(learn, verb="learned", threads=threads_for(scorer.threads, scorer))
         return FittedScorer(scorer, dict(learned), sets, learned.dropped)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The settings as plain values, the shared ones included."""
-        shared = {field.name: plain(getattr(self, field.name)) for field in fields(Scorer)}
-        own = super().settings
-        return {name: own[name] for name in own if name not in shared} | shared
-
-    # For the package's other steps; see `Scoring`
-
-    @property
-    def scoring_hooks(self) -> Self:
-        return self
-
-    @property
-    def selection_rules(self) -> Selection:
-        return Selection(self.values, self.min_cells, self.expression_filter)
-
-    @property
-    def needs_counts(self) -> bool:
-        return self.values == "counts"
-
-    @property
-    def has_sparse_path(self) -> bool:
-        # A subclass that changes the dense hooks must not inherit sparse ones that ignore that.
-        place = self._place_of
-        is_given = type(self).compute_sparse is not Scorer.compute_sparse
-        return (
-            is_given
-            and place("compute_sparse") <= place("compute")
-            and place("learn_sparse") <= place("learn")
-        )
-
-    def describe_scoring(self, study: ByCellType[Unselected]) -> MethodsText:
-        return MethodsText(
-            data=self.selection_rules.methods_text(study.values()),
-            set_sizes=(self.min_size, self.max_size),
-            scores=methods_sentences(self),
-        )
-
-    def splitter_for(self, values: Numbers, sets: MatchedSets, learned: Any) -> Splitter:
-        # A subclass's own `shares` goes before the `splitter` that it inherits.
-        if self._place_of("shares") < self._place_of("splitter"):
-            return partial(self.shares, values, sets, learned)
-        return self.splitter(values, sets, learned)
-
-    def _place_of(self, hook: str) -> int:
-        return next(n for n, cls in enumerate(type(self).__mro__) if hook in vars(cls))
-
-    def usable_in(self, cells: CellStream, log: DropLog) -> Flags | None:
-        # The genes that the sparse path can use, if not all.
-        return None
-
-    def finish_sparse(self, scores: Floats, learned: Any) -> Any:
-        # May rescale all cells' scores in place, and returns what was learned with that.
-        return learned
-
-    def matched(
-        self, gene_sets: GeneSets, genes: pd.Index, log: DropLog, usable: Flags | None = None
-    ) -> MatchedSets:
-        return match_sets(
-            gene_sets,
-            genes,
-            log,
-            min_size=self.min_size,
-            max_size=self.max_size,
-            usable=usable,
-            count_absent=self.counts_absent_genes,
-        )
-
-    def with_options(self, options: Mapping[str, Any]) -> Self:
-        shared = {field.name: getattr(self, field.name) for field in fields(Scorer)}
-        for name in options.keys() - shared.keys():
-            raise TypeError(
-                f"{name!r} is not one of the shared options: {listing(shared, limit=10)}."
-                f"{suggestion(name, shared)} A method's own settings go to its constructor."
-            )
-        scorer = copy.copy(self)
-        vars(scorer).update(shared | dict(options))
-        scorer.check_settings()
-        return scorer
-
-    def select_from(self, part: Unselected, log: DropLog, *, filtered: bool = False) -> Expression:
-        if filtered and isinstance(part, Pseudobulks):
-            return self.selection_rules.normalized_anew(part)
-        return self.selection_rules.select(part, log)
-
-    def prepare_for(
-        self, expression: Expression, gene_sets: GeneSets, log: DropLog
-    ) -> tuple[Expression, Learned]:
-        values, genes, usable = expression.values, expression.genes, None
-        if self.needs_cohort:
-            if len(values) < 2:
-                raise CannotAnalyse(
-                    f"{type(self).__name__} needs a cohort, and there is only one sample",
-                    advice(
-                        ". Use ssgsea with normalize=False or singscore, or fit the scorer to a "
-                        "reference"
-                    ),
-                    code="too_few_samples",
-                )
-            usable = varying_genes(values, genes, log)
-        elif self.takes_missing_values and np.isnan(values[0]).any():
-            log.add("gene", genes[np.isnan(np.fmax.reduce(values))], "no values", code="no_values")
-        if not self.takes_missing_values:
-            expression.refuse_missing(type(self).__name__, WITHOUT_MISSING, among=usable)
-        if not self.reads_in_place:
-            require_memory(
-                8.0 * values.size, "A working copy of the data", "Score fewer samples at a time."
-            )
-            if usable is not None and not usable.all():
-                values, genes, usable = values.compress(usable, axis=1), genes[usable], None
-            values = values.astype(float, copy=False)
-        sets = self.matched(gene_sets, genes, log, usable)
-        seen = replace(expression, values=read_only(values), genes=genes)
-        return seen, Learned.of(expression, sets, self.learn(seen.values, sets))
-
     def _study(
         self, data: ExpressionLike, gene_sets: GeneSetsLike, values_are: Kind | None
     ) -> tuple[ByCellType[Unselected], GeneSets]:
         study, sets = split_study(data, self.cell_type, values_are), GeneSets(gene_sets)
-        self.selection_rules.check_applies_to(study.values())
+        self._selection_rules.check_applies_to(study.values())
         if not self.uses_weights:
             refuse_weights(sets, type(self).__name__)
         study, sets = with_matching_names(study, sets)

@@ -39,7 +39,7 @@ from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Judgement, Kind, describe_kind
 from cytepool.data.methods_text import MethodsText
-from cytepool.data.sample_tables import SampleTable, joined, only_columns
+from cytepool.data.sample_tables import Sampled, joined, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
     CellDepth,
@@ -47,8 +47,8 @@ from cytepool.scoring.cell_type import (
     compute_scores,
     score_cell_type,
 )
-from cytepool.scoring.learned import Hooks, Learned, Scoring, ranks_within_samples
-from cytepool.scoring.ties import TIES
+from cytepool.scoring.hooks import Scoring, ScoringMethod
+from cytepool.scoring.learned import Learned
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     dispensable="scorer",
 )
 @dataclass(frozen=True, eq=False, repr=False)
-class PathwayScores(Summarized, Saveable):
+class PathwayScores(Sampled, Summarized, Saveable):
     """One score for each sample and gene set, in each cell type.
 
     Each cell type has its own genes and scale, so scores compare samples within a cell type.
@@ -101,6 +101,8 @@ class PathwayScores(Summarized, Saveable):
         The cube's scored cell types. With `scorer`, it lets later steps go back to the genes.
     facts : Facts
         What a test must know of the scores. A frame or array of them has it in its ``attrs``.
+    methods : MethodsText
+        The sentences on the data and the scoring, for a methods paragraph.
     """
 
     scores: xr.DataArray
@@ -137,11 +139,6 @@ class PathwayScores(Summarized, Saveable):
         return self.facts.values_are
 
     @property
-    def samples(self) -> pd.DataFrame:
-        """A copy of the sample table."""
-        return SampleTable(self._samples, copy=True)
-
-    @property
     def cell_types(self) -> list[str]:
         """The cell types that have scores; none if the data were a matrix."""
         return [name for name in self.scored_sets if name is not None]
@@ -157,8 +154,8 @@ class PathwayScores(Summarized, Saveable):
         template = self.scores.isel(sample=0, drop=True)
         sizes = xr.zeros_like(template, dtype=np.int64).rename("n_genes")
         for name, genes in self.scored_sets.items():
-            own = genes.sizes.reindex(self.scores.get_index("gene_set"), fill_value=0)
-            sizes.loc[{} if name is None else {"cell_type": name}] = own.to_numpy()
+            used = genes.sizes.reindex(self.scores.get_index("gene_set"), fill_value=0)
+            sizes.loc[{} if name is None else {"cell_type": name}] = used.to_numpy()
         return sizes
 
     @property
@@ -268,11 +265,9 @@ class PathwayScores(Summarized, Saveable):
         vars(other)["_source"] = self._source or self
         return other
 
-    # For the package's other steps
-
     @cached_property
     def scored_sets(self) -> dict[CellType, GeneSets]:
-        # By cell type, the matched sets that have a score.
+        """By cell type, the matched sets that have a score."""
         genes = {}
         for name, sets in self._matched.items():
             scored = ~np.isnan(np.fmax.reduce(layer_of(self.scores, name).to_numpy(), axis=0))
@@ -287,36 +282,45 @@ class PathwayScores(Summarized, Saveable):
 
     @property
     def cohort(self) -> Cube | None:
-        # The cube that was scored, with any samples that `sel` left out.
+        """The cube that was scored, with any samples that `sel` left out."""
         return (self._source or self).cube
 
     @property
     def scoring(self) -> dict[str, Any]:
-        # How the scores were made, for a result to keep.
+        """How the scores were made: their `method`, `citation`, `settings` and `checksum`."""
         citation = "; ".join(sources_in(self.methods.scores))
         made = {"method": self.method, "citation": citation, "settings": dict(self.settings)}
         return made | {"checksum": zlib.crc32(np.ascontiguousarray(self.scores).data)}
 
     @property
     def score_name(self) -> str:
+        """What an axis calls the values, such as "GSVA score"."""
         removed = self.facts.batch_removed
         return f"{self.method} score" + (f", less the effect of {removed}" if removed else "")
 
     @property
+    def are_of_counts(self) -> bool:
+        """Whether a cube supplied its raw counts, and not log-CPM."""
+        return bool(self.settings["values"] == "counts")
+
+    @property
     def kind_to_mention(self) -> Kind | None:
-        # Ranks within a sample are the same on any scale.
-        by_ranks = self.scorer is not None and ranks_within_samples(self.scorer.scoring_hooks)
+        """`values_are`, but None for linear values if the scores are the same on any scale."""
+        by_ranks = self.scorer is not None and self.scorer.scoring_hooks._ranks_within_samples
         return None if by_ranks and self.values_are == "linear" else self.values_are
 
     def require_testable(self) -> None:
+        """Refuses scores of single cells, which are not replicates."""
         if self.values_are == "cells":
             evidence = f"{len(self._samples):,} of them were scored"
             Judgement("cells", evidence).require([], "limma")
 
     def choose_cell_type(self, cell_type: str | None) -> CellType:
+        """The cell type that is meant. It needs no name where there is only one."""
         return choose_cell_type(cell_type, self._matched, self.dropped)
 
     def choose_set(self, gene_set: str, cell_type: CellType) -> str:
+        """The name of a set that has scores in the cell type. Any other is refused."""
         scored = self.scored_sets[cell_type].names
         if isinstance(gene_set, str) and gene_set in scored:
             return gene_set
@@ -327,22 +331,24 @@ class PathwayScores(Summarized, Saveable):
         return str(scored[locate([gene_set], scored, "scored gene set")[0]])
 
     def of_cell_type(self, cell_type: str | None) -> CellTypeScores:
+        """One cell type's scores, with the sets, counts and facts that a test needs."""
         name = self.choose_cell_type(cell_type)
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
         counts = None if self.cohort is None else self.cohort.pseudobulks(str(name))
         frame, facts = self._frame(name), self.facts
-        if counts is not None and self.settings["values"] == "counts":
+        if counts is not None and self.are_of_counts:
             facts = replace(facts, raw_depths=counts.depths["counts"])
         depth = None if self._cell_depths is None else self._cell_depths[name]
         origin = self.scorer, counts, facts, self._given, depth
         return CellTypeScores(name, frame, self._matched[name], learned, *origin)
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
+        """`of_cell_type` for each cell type that has scores."""
         parts = {name: self.of_cell_type(name) for name in self._matched}
         return ByCellType(parts, self._samples, self.dropped)
 
     def with_thinned(self, thinned: dict[CellType, pd.DataFrame]) -> Self:
-        # No counts give these scores, so they keep no cube.
+        """These scores with those of thinned counts in their place. They keep no cube."""
         values = self.scores.copy()
         for name, frame in thinned.items():
             place = {
@@ -358,7 +364,7 @@ class PathwayScores(Summarized, Saveable):
     def retrace(
         self, cell_type: CellType, data: ExpressionLike | None
     ) -> tuple[Expression, Learned]:
-        # What the hooks were given, from the cube or from `data`, which must be what was scored.
+        """What the hooks were given, from the cube or else from the `data` that were scored."""
         if self.facts.batch_removed:
             raise ValueError("This step needs the scores from before the batch effect was removed.")
         if self._source is not None:
@@ -384,8 +390,8 @@ class PathwayScores(Summarized, Saveable):
             cell_type
         ]
         log, expected = DropLog(cell_type), self.to_frame(cell_type)
-        selected = self.scorer.select_from(part, log)
-        expression, learned = self.scorer.prepare_for(
+        selected = self.scorer._select_from(part, log)
+        expression, learned = self.scorer._prepare_for(
             selected, self._given or self._matched[cell_type], log
         )
         again = compute_scores(self.scorer.scoring_hooks, expression, learned, log).frame
@@ -397,6 +403,11 @@ class PathwayScores(Summarized, Saveable):
                 "scored, with any samples that were left out afterwards.",
             )
         return expression, learned
+
+    def _describe_learned(self, name: str, value: Any) -> str:
+        wording = {} if self.scorer is None else self.scorer.scoring_hooks._learned_in_words
+        shown = f"{value:.4g}" if isinstance(value, float) else value
+        return wording.get((name, value), f"its {name} is {shown}")
 
     def summary_lines(self) -> list[str]:
         shown = {key: value for key, value in self.settings.items() if key not in QUIET_SETTINGS}
@@ -411,12 +422,7 @@ class PathwayScores(Summarized, Saveable):
             if self.cube is not None:
                 n_kept = np.count_nonzero(~self.cube.genes.isin(lost_genes.get(name, ())))
                 facts.append(f"from {n_kept:,} of {count(len(self.cube.genes), 'gene')}")
-            for key, value in zip(self.learned.columns, row, strict=True):
-                if key == "ties" and value in (*TIES, "min"):
-                    facts += [AVERAGED] * (value == "average")
-                    continue
-                shown_value = f"{value:.4g}" if isinstance(value, float) else value
-                facts.append(f"its {key} is {shown_value}")
+            facts += filter(None, map(self._describe_learned, self.learned.columns, row))
             lines.append(f"  {'' if name is None else f'{name}: '}{', '.join(facts)}")
         lines += [f"  {sentence}" for sentence in describe_kind(self.kind_to_mention)]
         if removed := self.facts.batch_removed:
@@ -433,10 +439,9 @@ class PathwayScores(Summarized, Saveable):
 
 
 QUIET_SETTINGS = ("cell_type", "expression_filter", "threads", "values", "min_cells")
-AVERAGED = "with ties averaged, since so many values are equal that R's rule would mislead"
 
 
-def require_scorable(study: ByCellType[Unselected], hooks: Hooks) -> None:
+def require_scorable(study: ByCellType[Unselected], hooks: ScoringMethod) -> None:
     if (judgement := judgement_of(study)) is not None:
         taken: list[Kind] = ["cells", "counts"] if hooks.takes_counts else ["cells"]
         judgement.require(taken, type(hooks).__name__)
@@ -451,7 +456,7 @@ def score_study(
 ) -> PathwayScores:
     """Scores each cell type of the `study`, which was split from `data`."""
     work = partial(score_cell_type, scorer, gene_sets)
-    threads = threads_for(scorer.settings["threads"], scorer.scoring_hooks)
+    threads = threads_for(scorer.scoring_hooks.threads, scorer.scoring_hooks)
     may_share = len(study) > 1 and are_built_in(scorer.scoring_hooks)
     with blas_as_in_a_pool() if may_share else nullcontext():
         scored = study.analyse(work, verb="scored", executor=executor, threads=threads)
@@ -482,7 +487,7 @@ def score_study(
         scorer=scorer,
         cube=cube,
         facts=facts,
-        methods=scorer.describe_scoring(study),
+        methods=scorer._describe_scoring(study),
         _given=gene_sets if scorer.scoring_hooks.counts_absent_genes else None,
     )
 

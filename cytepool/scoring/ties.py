@@ -13,6 +13,13 @@ TIES = get_args(Ties)
 # Up to this chance that two genes tie, their order moves differences between samples by little.
 MOST_TIES = 0.15
 PROBES = 400
+AVERAGED = "with ties averaged, since so many values are equal that R's rule would mislead"
+# A summary mentions the rule that was learned only where it is not R's.
+TIES_IN_WORDS = {
+    ("ties", "average"): AVERAGED,
+    ("ties", "order"): "",
+    ("ties", "min"): "",
+}
 
 
 def learn_ties(

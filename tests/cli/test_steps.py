@@ -89,7 +89,7 @@ def test_cells_and_their_means(files, small, succeeds, fails):
     cells = cp.score_cells(small.cells, small.gene_sets, min_size=5)
     succeeds(f"score-cells cells.h5ad {SETS} --out cells.nc --table cells.csv")
     np.testing.assert_allclose(pd.read_csv("cells.csv", index_col=0), cells.to_frame())
-    assert cp.load("cells.nc").labels[0].columns.empty
+    assert cp.load("cells.nc")._labels[0].columns.empty
     line = f"score-cells {CELLS} --condition condition {SETS} --out means.nc --overwrite"
     assert "'donor'" in succeeds(line).split("are not saved")[0].splitlines()[-1]
     assert "donor" in fails(f"test means.nc {FORMULA} --out result.nc")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,13 +58,6 @@ class Arrangement(NamedTuple):
         return cls(samples, cell_types, rows, n_cells.reshape(len(samples), -1), dropped)
 
 
-class HasGenes(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def genes(self) -> pd.Index: ...
-
-
 def pool_cells(
     source: Any,
     *,
@@ -84,7 +77,7 @@ def pool_cells(
 
     samples, cell_types, places, n_cells, dropped = Arrangement.of(labels, columns)
     log = DropLog()
-    gene_names = join_genes(labels, genes, log)
+    gene_names = join_genes([(one.name, one.genes) for one in labels], genes, log)
     shape = (len(samples), len(cell_types), len(gene_names))
     require_memory(
         8.0 * shape[0] * shape[1] * shape[2],
@@ -173,17 +166,18 @@ def _join_samples(tables: list[pd.DataFrame], columns: Columns, log: DropLog) ->
     return pd.DataFrame(samples, index=as_labels(stacked.index[first], "sample"))
 
 
-def join_genes(labels: Sequence[HasGenes], genes: str, log: DropLog) -> pd.Index:
-    names = as_labels(np.concatenate([own.genes.dropna().unique() for own in labels]), "gene")
-    names = names.unique()
-    if genes == "shared" and len(labels) > 1:
-        for own in labels:
-            shared = names.isin(own.genes)
+def join_genes(sources: Sequence[tuple[str, pd.Index]], genes: str, log: DropLog) -> pd.Index:
+    """The "shared" genes, or "all", of sources that are each given as a name and its genes."""
+    every = np.concatenate([present.dropna().unique() for _, present in sources])
+    names = as_labels(every, "gene").unique()
+    if genes == "shared" and len(sources) > 1:
+        for source, present in sources:
+            shared = names.isin(present)
             if not shared.any():
                 raise ValueError(
-                    f"The sources share no gene: {own.name} has {listing(own.genes)}, "
+                    f"The sources share no gene: {source} has {listing(present)}, "
                     f"and those before it have {listing(names)}."
                 )
-            log.add("gene", names[~shared], f"not in {own.name}", code="not_in_every_source")
+            log.add("gene", names[~shared], f"not in {source}", code="not_in_every_source")
             names = names[shared]
     return names

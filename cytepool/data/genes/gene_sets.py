@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
-from typing import Protocol, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
+from cytepool.data.cube import Cube
 from cytepool.data.genes.gene_maps import GeneMap, GeneMapLike
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.genes.set_members import as_members, as_weights, number_genes
@@ -29,13 +30,6 @@ from cytepool.data.matrices import MatrixLike
 GeneSetsLike: TypeAlias = Mapping[str, Iterable[str | int]]
 
 
-class HasGenes(Protocol):
-    """A `Cube`."""
-
-    @property
-    def genes(self) -> pd.Index: ...
-
-
 @saved(
     "GeneSets",
     "_descriptions",
@@ -45,7 +39,7 @@ class HasGenes(Protocol):
     _genes="all_genes",
     _members="members",
     _offsets="offsets",
-    _weights="member_weights",
+    _weights="_member_weights",
 )
 @dataclass(init=False, repr=False, eq=False)
 class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
@@ -67,6 +61,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     ----------
     origins : tuple of Origin
         The version, licence and citation of each published file that the sets came from.
+    names, all_genes : pandas.Index
+        The sets' names, and each gene that is in any set.
+    members, offsets : numpy.ndarray
+        Set ``i`` holds the genes ``all_genes[members[offsets[i]:offsets[i + 1]]]``.
+    given_sizes : numpy.ndarray or None
+        For sets that were matched to data, their sizes before that; NaN if not known.
 
     Examples
     --------
@@ -77,15 +77,14 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     {'MYC': 1.0, 'TP53': -1.0}
     """
 
-    # Set i holds the genes all_genes[members[offsets[i]:offsets[i + 1]]].
     names: pd.Index
     all_genes: pd.Index
     members: Integers
     offsets: Integers
-    member_weights: Floats | None
+    _member_weights: Floats | None
     _descriptions: dict[str, str]
     origins: tuple[Origin, ...]
-    given_sizes: Floats | None  # once they are matched: the sizes before; NaN if not known
+    given_sizes: Floats | None
 
     def __init__(
         self,
@@ -142,7 +141,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             members, offsets = members[first], np.searchsorted(first, offsets)
             weights = None if weights is None else weights[first]
         self.names, self.all_genes, self.members, self.offsets = names, genes, members, offsets
-        self.member_weights = None if weights is None or (weights == 1).all() else weights
+        self._member_weights = None if weights is None or (weights == 1).all() else weights
         self._descriptions = {name: text for name, text in descriptions.items() if name in names}
         self.origins, self.given_sizes = origins, given_sizes
         return self
@@ -161,7 +160,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         """Wraps arrays that are known to hold no repeats."""
         sets = cls.__new__(cls)
         sets.names, sets.all_genes, sets.members, sets.offsets = names, genes, members, offsets
-        sets.member_weights, sets._descriptions, sets.origins = weights, {}, origins
+        sets._member_weights, sets._descriptions, sets.origins = weights, {}, origins
         sets.given_sizes = given_sizes
         return sets
 
@@ -242,11 +241,11 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     @property
     def is_weighted(self) -> bool:
         """Whether any gene has a weight other than 1."""
-        return self.member_weights is not None
+        return self._member_weights is not None
 
     def weights(self, name: str) -> dict[str, float]:
         """The weight of each gene in one set; 1 where none was given."""
-        return dict(zip(self[name], self.all_weights()[self._span(name)].tolist(), strict=True))
+        return dict(zip(self[name], self._all_weights()[self._span(name)].tolist(), strict=True))
 
     def with_origins(self, *origins: Origin) -> "GeneSets":
         """The same sets with further `origins`, which their scores and results will name."""
@@ -345,12 +344,12 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             labels.as_labels(genes, "gene"),
             members.astype(np.intc),
             self.sum_by_set(copies),
-            None if self.member_weights is None else np.repeat(self.member_weights, copies),
+            None if self._member_weights is None else np.repeat(self._member_weights, copies),
             self._descriptions,
             origins,
         )
 
-    def coverage(self, data: HasGenes | MatrixLike | Iterable[str | int]) -> pd.DataFrame:
+    def coverage(self, data: Cube | MatrixLike | Iterable[str | int]) -> pd.DataFrame:
         """How much of each set a data set measured: `n_genes`, `n_found` and `fraction`.
 
         `data` is a Cube, a samples x genes frame, an AnnData or a list of genes.
@@ -369,7 +368,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             {
                 "source": self.names.repeat(np.diff(self.offsets)),
                 "target": self.all_genes[self.members],
-                "weight": self.all_weights(),
+                "weight": self._all_weights(),
             }
         )
 
@@ -397,15 +396,15 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             raise KeyError(name) from None
         return slice(self.offsets[index], self.offsets[index + 1])
 
-    def all_weights(self) -> Floats:
+    def _all_weights(self) -> Floats:
         return (
             np.broadcast_to(1.0, len(self.members))
-            if self.member_weights is None
-            else self.member_weights
+            if self._member_weights is None
+            else self._member_weights
         )
 
     def _weighted_sets(self) -> dict[str, dict[str, float]]:
-        genes, weights = self.all_genes[self.members].tolist(), self.all_weights().tolist()
+        genes, weights = self.all_genes[self.members].tolist(), self._all_weights().tolist()
         return {
             name: dict(zip(genes[start:stop], weights[start:stop], strict=True))
             for name, (start, stop) in zip(self.names, pairwise(self.offsets), strict=True)
@@ -420,11 +419,13 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         return self.all_genes.isin(genes)[self.members]
 
     def sum_by_set(self, by_member: Integers) -> Integers:
+        """For each set, the sum of its entries in an array that runs parallel to `members`."""
         return np.diff(np.concatenate([[0], np.cumsum(by_member)])[self.offsets])
 
     def subset(
         self, sets: Flags | None = None, members: Flags | None = None, weighted: bool = True
     ) -> "GeneSets":
+        """The flagged `sets` with their flagged `members`, and with weights if `weighted`."""
         sets = np.ones(len(self), bool) if sets is None else sets
         keep = np.repeat(sets, np.diff(self.offsets))
         if members is not None:
@@ -436,14 +437,14 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             self.all_genes[used],
             (used.cumsum(dtype=np.intc) - 1).take(kept),
             self.sum_by_set(keep)[sets],
-            self.member_weights[keep] if weighted and self.member_weights is not None else None,
+            self._member_weights[keep] if weighted and self._member_weights is not None else None,
             self._descriptions,
             self.origins,
             None if self.given_sizes is None else self.given_sizes[sets],
         )
 
-    def as_given(self) -> "GeneSets":
-        # The same sets, which remember their present sizes through any renaming and matching.
+    def _as_given(self) -> "GeneSets":
+        """The same sets, which remember their present sizes through any renaming and matching."""
         sets = GeneSets(self)
         sets.given_sizes = np.diff(self.offsets).astype(float)
         return sets

@@ -37,7 +37,7 @@ def with_matching_names(
 
 def spelled_as(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index, log: DropLog) -> GeneSets:
     """The sets with the names that the data give their genes. Other identifiers are refused."""
-    gene_sets = gene_sets.as_given()
+    gene_sets = gene_sets._as_given()
     absent = gene_sets.all_genes[genes.get_indexer(gene_sets.all_genes) < 0]
     if len(absent) and (spellings := _other_spellings(absent, genes)):
         gene_sets = _renamed(gene_sets, spellings)
@@ -88,10 +88,10 @@ def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
     members = gene_sets.all_genes.map(lambda gene: spellings.get(gene, gene))
     codes, genes = members.factorize()
     of_set = np.repeat(np.arange(len(gene_sets)), np.diff(gene_sets.offsets))
-    weights = pd.Series(gene_sets.all_weights()).groupby([of_set, codes[gene_sets.members]]).mean()
+    weights = pd.Series(gene_sets._all_weights()).groupby([of_set, codes[gene_sets.members]]).mean()
     sets, columns = (weights.index.get_level_values(level).to_numpy() for level in (0, 1))
     offsets = sets.searchsorted(np.arange(len(gene_sets) + 1))
-    kept = None if gene_sets.member_weights is None else weights.to_numpy()
+    kept = None if gene_sets._member_weights is None else weights.to_numpy()
     carried = gene_sets.origins, gene_sets.given_sizes
     return GeneSets.from_arrays(
         gene_sets.names, genes, columns.astype(np.intc), offsets, kept, *carried

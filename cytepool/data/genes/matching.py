@@ -107,7 +107,7 @@ class MatchedSets:
 
     @cached_property
     def sides(self) -> tuple[Memberships, Memberships | None]:
-        # Like `by_gene`, with a weight of 1: the up genes, and the down genes if there are any.
+        """Like `by_gene`, with weights of 1: the up genes, and the down genes if there are any."""
         up, down = (self.matrix_of(1.0 * (sign * self.weights > 0)) for sign in (1, -1))
         return Memberships(up), Memberships(down) if (self.weights < 0).any() else None
 
@@ -187,18 +187,18 @@ def match_sets(
     indices, offsets, weights = (
         column.take(gene_sets.members),
         gene_sets.offsets,
-        gene_sets.member_weights,
+        gene_sets._member_weights,
     )
     absent = None
     if count_absent:
-        signs = np.sign(gene_sets.all_weights()) * (indices < 0)
+        signs = np.sign(gene_sets._all_weights()) * (indices < 0)
         absent = np.array([gene_sets.sum_by_set(signs == sign) for sign in (1, -1)])
     if (column < 0).any() or weights is not None:
-        found = np.flatnonzero((indices >= 0) & (gene_sets.all_weights() != 0))
+        found = np.flatnonzero((indices >= 0) & (gene_sets._all_weights() != 0))
         indices, offsets = indices[found], np.searchsorted(found, offsets)
         weights = None if weights is None else weights[found]
     indices, weights = _sort_within_sets(indices, offsets, weights, len(genes))
-    given = (gene_sets.as_given() if gene_sets.given_sizes is None else gene_sets).given_sizes
+    given = (gene_sets._as_given() if gene_sets.given_sizes is None else gene_sets).given_sizes
     matched = MatchedSets(
         gene_sets.names, genes, indices, offsets.copy(), weights, absent, gene_sets.origins, given
     )
@@ -244,8 +244,8 @@ def _sort_within_sets(
 
 def refuse_weights(gene_sets: GeneSets, method: str) -> None:
     """For a method that would have to ignore the sets' weights or signs."""
-    if gene_sets.member_weights is not None:
-        weighted = gene_sets.names[gene_sets.sum_by_set(gene_sets.member_weights != 1) > 0]
+    if gene_sets._member_weights is not None:
+        weighted = gene_sets.names[gene_sets.sum_by_set(gene_sets._member_weights != 1) > 0]
         raise ArgumentError(
             f"{method} cannot use weights or signs, and these sets have them: {listing(weighted)}. "
             "Use UCell, ulm, mlm, singscore or fry, or discard them with ",

@@ -1,4 +1,4 @@
-"""The result of scoring single cells."""
+"""The result of scoring single cells, and its means by sample."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,20 +9,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytepool._common.arrays import Integers
+from cytepool._common.arrays import Integers, read_only
 from cytepool._common.checks import check_whole
 from cytepool._common.errors import Argument, ArgumentError, Phrase, indented
 from cytepool._common.labels import as_labels, count, listing, locate
+from cytepool._common.memory import require_memory
 from cytepool._common.summary import Summarized, call
 from cytepool._storage.classes import saved
 from cytepool._storage.saveable import Saveable
-from cytepool.data.cells.labels import Columns
-from cytepool.data.dropped import summarize_dropped
+from cytepool.data.cell_types import CellType
+from cytepool.data.cells.labels import Columns, label_cells
+from cytepool.data.cells.pooling import Arrangement
+from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
+from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins
 from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.methods_text import MethodsText
-from cytepool.scoring.cells.means import mean_by_sample, moments_by_group
+from cytepool.data.selection import none_has_cells, too_few_cells
+from cytepool.scoring.cell_type import CellDepth
+from cytepool.scoring.cells.moments import moments_by_group
 from cytepool.scoring.scores import QUIET_SETTINGS, PathwayScores
 
 if TYPE_CHECKING:
@@ -43,9 +49,9 @@ ADDED = "cytepool_scores"
     "dropped",
     "values_are",
     "competitive",
-    "by_ranks",
-    "labels",
     "methods",
+    by_ranks="_by_ranks",
+    labels="_labels",
     shown="scores",
 )
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +76,10 @@ class CellScores(Summarized, Saveable):
         Each cell, gene and set that was left out, and why.
     values_are : str
         What was scored: "counts", "linear" or "log".
+    competitive : bool
+        Whether a score compares its set with the other genes.
+    methods : MethodsText
+        The sentences on the scoring, for a methods paragraph.
     """
 
     scores: xr.DataArray
@@ -81,9 +91,9 @@ class CellScores(Summarized, Saveable):
     dropped: pd.DataFrame
     values_are: Kind
     competitive: bool
-    by_ranks: bool  # so that the scale of the values does not matter
+    _by_ranks: bool  # so that the scale of the values does not matter
     methods: MethodsText
-    labels: list[pd.DataFrame]  # each source's columns of `obs` that could describe samples
+    _labels: list[pd.DataFrame]  # each source's columns of `obs` that could describe samples
 
     @property
     def origins(self) -> tuple[Origin, ...]:
@@ -179,13 +189,14 @@ class CellScores(Summarized, Saveable):
         check_whole("min_cells", min_cells, minimum=0)
         names = [sample] if isinstance(sample, str) else list(sample)
         columns = Columns(names, cell_type, condition)
-        return mean_by_sample(self, columns, min_cells)
+        return _mean_by_sample(self, columns, min_cells)
 
     def keep_columns(self, columns: str | Iterable[str]) -> Self:
         """The scores with only these columns of `obs`, as for a file to share."""
-        known = pd.concat([own[:0] for own in self.labels]).columns
+        known = pd.concat([table[:0] for table in self._labels]).columns
         wanted = known[locate(columns, known, "column of the cells")]
-        return replace(self, labels=[own.loc[:, own.columns.isin(wanted)] for own in self.labels])
+        tables = [table.loc[:, table.columns.isin(wanted)] for table in self._labels]
+        return replace(self, _labels=tables)
 
     def _rows_of(self, wanted: pd.Index) -> Integers:
         cells = self.scores.get_index("cell")
@@ -232,8 +243,85 @@ class CellScores(Summarized, Saveable):
             notes.append(
                 f"{self.method} learned from {self.learned['n_cells']:,} evenly spaced cells."
             )
-        notes += describe_kind(self.values_are) if not self.by_ranks else []
+        if not self._by_ranks:
+            notes += describe_kind(self.values_are)
         averaging = Argument("averaging", words="give limma .by_sample(...)")
         notes.append(Phrase("Cells are not replicates. To compare conditions, ", averaging, "."))
         lines = [f"CellScores: {call(self.method, shown)}", *indented(notes)]
         return lines + describe_origins(self.origins) + summarize_dropped(self.dropped)
+
+
+def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> PathwayScores:
+    arranged = _arranged(cells, columns)
+    samples, cell_types, sets = arranged.samples, arranged.cell_types, cells.genes
+    shape = len(samples), len(cell_types)
+    require_memory(
+        100.0 * np.prod(shape) * len(sets),
+        "Averaging {:,} samples x {:,} cell types".format(*shape),
+        "Check that sample and cell_type name the right columns.",
+    )
+    group = np.where(cells.n_detected > 0, np.concatenate(arranged.rows), -1)
+    depth, labelled = np.log(np.maximum(cells.n_detected, 1.0)), group >= 0
+    moments = moments_by_group(cells.scores.to_numpy(), depth, group, shape[0] * shape[1])
+    n_cells, depths = (
+        np.bincount(group[labelled], weights, np.prod(shape)).reshape(shape)
+        for weights in (None, depth[labelled])
+    )
+    enough = n_cells >= max(min_cells, 1)
+    means = np.where(enough[..., None], moments.means.reshape(*shape, -1), np.nan)
+
+    by_depth: dict[CellType, CellDepth] = {}
+    logs = []
+    for place, name in enumerate(cell_types):
+        logs.append(log := DropLog(name))
+        kept, n = enough[:, place], n_cells[:, place]
+        reasons = (too_few_cells(n_few, min_cells) for n_few in n[~kept])
+        log.add("sample", samples.index[~kept], reasons, code="too_few_cells")
+        if not kept.any():
+            log.add("cell_type", [name], none_has_cells(min_cells), code="too_few_cells")
+            continue
+        slopes = moments.steepest_slope(np.flatnonzero(kept) * shape[1] + place)
+        by_depth[name] = CellDepth(
+            pd.Series(depths[kept, place] / n[kept], samples.index[kept]),
+            pd.Series(slopes, sets.names),
+        )
+    if not by_depth:
+        raise ArgumentError(
+            "No sample has ",
+            Argument("min_cells", min_cells),
+            f" cells of any type; the most is {n_cells.max()}.",
+        )
+    labels = {"sample": samples.index, "cell_type": cell_types, "gene_set": sets.names}
+    coords = {dim: np.asarray(index, dtype=object) for dim, index in labels.items()}
+    return PathwayScores(
+        scores=xr.DataArray(read_only(means), coords, list(coords), name="score"),
+        _samples=samples,
+        _matched=dict.fromkeys(by_depth, sets),
+        method=cells.method,
+        settings=cells.settings | {"min_cells": min_cells, "mean_of_cells": True},
+        learned=pd.DataFrame(index=pd.Index(list(by_depth), object, name="cell_type")),
+        dropped=join_dropped([cells.dropped, arranged.dropped, *(log.frame() for log in logs)]),
+        condition=columns.condition,
+        scorer=None,
+        cube=None,
+        facts=Facts(competitive=cells.competitive),
+        methods=_of_means(cells.methods, min_cells),
+        _cell_depths=by_depth,
+    )
+
+
+def _of_means(text: MethodsText, min_cells: int) -> MethodsText:
+    """The methods of the cells' scores, with the step to their samples' means."""
+    needed = f"A sample needed at least {count(min_cells, 'cell')} of a type to count for it."
+    averaged = "The cells' scores were averaged within each sample."
+    return replace(text, data=(*text.data, needed), scores=(*text.scores, averaged))
+
+
+def _arranged(cells: CellScores, columns: Columns) -> Arrangement:
+    names, start, labelled = cells.scores.get_index("cell"), 0, []
+    for number, table in enumerate(cells._labels, 1):
+        obs = table.set_axis(names[start : start + len(table)])
+        start += len(table)
+        name = "the scored cells" if len(cells._labels) == 1 else f"source {number}"
+        labelled.append(label_cells(name, obs, columns, pd.Index([]), DropLog()))
+    return Arrangement.of(labelled, columns)

@@ -32,7 +32,6 @@ from cytepool.scoring.cell_type import checked_scores, noted_in
 from cytepool.scoring.cells.cell_scores import CellScores
 from cytepool.scoring.cells.opening import Opened, open_source
 from cytepool.scoring.functions import as_scorer
-from cytepool.scoring.learned import ranks_within_samples
 from cytepool.scoring.scorer import Scorer
 
 # The most scores of one block, and the most values that are made dense at a time.
@@ -105,7 +104,7 @@ def score_cells(
         run_each(partial(open_source, layer, gene_names, combine_genes), sources, label="sources")
     )
     kind = _kind_for(scorer, opened, values_are)
-    names = join_genes(opened, genes, log)
+    names = join_genes([(source.name, source.genes) for source in opened], genes, log)
     sets = spelled_as(sets, names, names[:0], log)
     absent = sets.all_genes[names.get_indexer(sets.all_genes) < 0]
     log.add(
@@ -118,7 +117,7 @@ def score_cells(
         Part(source, layer, len(own.obs), names.get_indexer(own.genes), len(names))
         for source, own in zip(sources, opened, strict=True)
     ]
-    threads = scorer.threads or threads_for(None, scorer.scoring_hooks)
+    threads = scorer.threads or threads_for(None, scorer)
     stream = CellStream(parts, names, threads, executor, max(BLOCK_SCORES // len(sets), 1))
     work = _prepare(scorer, stream, sets, log)
 
@@ -136,7 +135,7 @@ def score_cells(
     n_missing = sum(stream.run(work, keep, label="cells"))
     learned = work.learned
     if work.columns is None:
-        learned = scorer.finish_sparse(scores, learned)
+        learned = scorer._finish_sparse(scores, learned)
     obs = [own.obs for own in opened]
     cell_names = obs[0].index.append([own.index for own in obs[1:]])
     log.add("cell", cell_names[n_detected == 0], "no gene is expressed", code="no_counts")
@@ -156,8 +155,8 @@ def score_cells(
             set_sizes=(scorer.min_size, scorer.max_size),
             scores=(Phrase("Each cell was scored by ", scorer.cited_name(), "."),),
         ),
-        by_ranks=ranks_within_samples(scorer),
-        labels=[own.reset_index(drop=True) for own in obs],
+        _by_ranks=scorer._ranks_within_samples,
+        _labels=[own.reset_index(drop=True) for own in obs],
     )
 
 
@@ -202,16 +201,16 @@ def _prepare(scorer: Scorer, stream: CellStream, gene_sets: GeneSets, log: DropL
     # The blocks are what runs in parallel.
     alone = scorer.with_options({"threads": 1})
     if scorer.has_sparse_path:
-        sets = scorer.matched(gene_sets, stream.genes, log, scorer.usable_in(stream, log))
+        sets = scorer._match_sets(gene_sets, stream.genes, log, scorer._usable_in(stream, log))
         return _BlockScorer(alone, sets, scorer.learn_sparse(stream, sets), None)
     if type(scorer).learn is Scorer.learn and not scorer.needs_cohort:
-        sets = scorer.matched(gene_sets, stream.genes, log)
+        sets = scorer._match_sets(gene_sets, stream.genes, log)
         return _BlockScorer(alone, sets, None, np.arange(len(stream.genes)))
     cohort = stream.spaced(DENSE_COHORT // len(stream.genes))
     cohort = cohort[np.flatnonzero(np.diff(cohort.indptr))]
     values = (cohort if scorer.reads_in_place else cohort.astype(float)).toarray()
     expression = Expression(values, pd.RangeIndex(len(values)), stream.genes)
-    learned = scorer.prepare_for(expression, gene_sets, log)[1]
+    learned = scorer._prepare_for(expression, gene_sets, log)[1]
     state = learned.kept().state
     return _BlockScorer(alone, learned.sets, state, stream.genes.get_indexer(learned.genes))
 
@@ -238,7 +237,7 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
                 Argument("values_are"),
                 ".",
             )
-        if values_are is None and kind != opened[0].kind and not ranks_within_samples(scorer):
+        if values_are is None and kind != opened[0].kind and not scorer._ranks_within_samples:
             raise ValueError(
                 f"There are {NOUNS[opened[0].kind]} in {opened[0].name}, but {NOUNS[kind]} in "
                 f"{own.name}. Normalize all sources alike."

@@ -18,7 +18,7 @@ from cytepool.scoring.learned import Splitter
 from cytepool.scoring.methods.distributions import place_in_cohort
 from cytepool.scoring.methods.gsva_cells import learn_nonzeros, varying_nonzeros, walk_nonzeros
 from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
+from cytepool.scoring.ties import TIES, TIES_IN_WORDS, Ties, averaged_rows, learn_ties
 from cytepool.scoring.walk import MemberWalks, place_genes, weights_by_position
 
 
@@ -82,6 +82,7 @@ class GSVA(Scorer):
     takes_counts = True
     breaks_ties_by_order = True
     reads_in_place = True
+    _learned_in_words = TIES_IN_WORDS
     citation = "Hänzelmann, Castelo and Guinney (2013), BMC Bioinformatics 14:7"
 
     def check_settings(self) -> None:
@@ -131,7 +132,7 @@ class GSVA(Scorer):
     def has_sparse_path(self) -> bool:
         return super().has_sparse_path and self.kernel in ("auto", "none") and self.ties != "order"
 
-    def usable_in(self, cells: CellStream, log: DropLog) -> Flags:
+    def _usable_in(self, cells: CellStream, log: DropLog) -> Flags:
         varying = varying_nonzeros(cells.cohort)
         log.add(
             "gene",

@@ -15,7 +15,7 @@ from cytepool.scoring.blocks import row_blocks
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
-from cytepool.scoring.ties import averaged_rows, learn_ties
+from cytepool.scoring.ties import TIES_IN_WORDS, averaged_rows, learn_ties
 from cytepool.scoring.walk import rank_genes
 
 
@@ -57,6 +57,7 @@ class Singscore(Scorer):
     takes_counts = True
     uses_weights = True
     reads_in_place = True
+    _learned_in_words = TIES_IN_WORDS
     display_name = "singscore"
     citation = "Foroutan et al. (2018), BMC Bioinformatics 19:404"
 

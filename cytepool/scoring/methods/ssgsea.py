@@ -19,7 +19,7 @@ from cytepool.scoring.blocks import LazyRows
 from cytepool.scoring.learned import Splitter
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.sparse import RankedCells
-from cytepool.scoring.ties import TIES, Ties, averaged_rows, learn_ties
+from cytepool.scoring.ties import TIES, TIES_IN_WORDS, Ties, averaged_rows, learn_ties
 
 
 @saved("SSGSEA", "exponent", "normalize", "ties")
@@ -73,6 +73,7 @@ class SSGSEA(Scorer):
     takes_counts = True
     breaks_ties_by_order = True
     reads_in_place = True
+    _learned_in_words = TIES_IN_WORDS
     display_name = "ssGSEA"
     citation = "Barbie et al. (2009), Nature 462:108"
 
@@ -114,7 +115,7 @@ class SSGSEA(Scorer):
         weights, steps = summed(lambda u: np.floor(u) ** self.exponent), summed(lambda u: u)
         return _walk_sum(weighted_steps, weights, steps, p, sets.sizes)
 
-    def finish_sparse(self, scores: Floats, learned: dict[str, Any]) -> dict[str, Any]:
+    def _finish_sparse(self, scores: Floats, learned: dict[str, Any]) -> dict[str, Any]:
         divisor = _range_of(scores) if self.normalize else 1.0
         scores /= divisor
         return {"divisor": divisor}
