@@ -58,7 +58,8 @@ def saved(
 def layout_of(cls: type) -> Layout:
     """A class's own declaration, or that of its nearest base."""
     return next(
-        (LAYOUTS[base] for base in cls.__mro__ if base in LAYOUTS), Layout("", {}, None, None)
+        (LAYOUTS[base] for base in cls.__mro__ if base in LAYOUTS),
+        Layout("", {}, shown=None, dispensable=None),
     )
 
 
@@ -109,20 +110,22 @@ def state_of(part: Stored) -> dict[str, Any]:
     """An object's attributes by their keys in a file, without those that only cache a property."""
     state: Any = object.__getstate__(part)
     attributes, slots = state if isinstance(state, tuple) else (state, None)
-    own = {
+    stored = {
         name: value
         for name, value in ((attributes or {}) | (slots or {})).items()
         if not isinstance(getattr(type(part), name, None), cached_property)
     }
     # A user's constructor may leave a setting at its class's default.
     declared = layout_of(type(part)).attributes.items()
-    return {key: own.pop(name) for key, name in declared if name in own} | own
+    return {key: stored.pop(name) for key, name in declared if name in stored} | stored
 
 
 def settings_among(cls: type, names: Iterable[str]) -> list[str]:
     """The attributes that a user's class takes in its constructor, or has a default for."""
     taken, declared = inspect.signature(cls).parameters, layout_of(cls).attributes
-    return [own for own in names if own not in declared and (own in taken or hasattr(cls, own))]
+    return [
+        name for name in names if name not in declared and (name in taken or hasattr(cls, name))
+    ]
 
 
 def restore(cls: type[Stored], state: dict[str, Any], settings: list[str]) -> Stored:

@@ -45,7 +45,7 @@ def of_samples(
         return table, dropped
     factors = table.select_dtypes("category")
     table = table.assign(
-        **{name: own.cat.remove_unused_categories() for name, own in factors.items()}
+        **{name: factor.cat.remove_unused_categories() for name, factor in factors.items()}
     )
     record = dropped[(dropped["kind"] != "sample") | dropped["name"].isin(table.index)].copy()
     # A cell's name often holds its sample's.

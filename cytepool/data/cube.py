@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 DIMENSIONS = ("sample", "cell_type", "gene")
 BULK = "bulk"
+CELL_TYPES_SHOWN = 20
 
 
 @saved("Cube", "dataset", "_samples", "condition", "dropped", shown="dataset")
@@ -352,9 +353,11 @@ class Cube(Sampled, Summarized, Saveable):
         lines.append(f"  sample columns: {listing(self._samples.columns, limit=12)}")
         if self.n_cells.notnull().any():
             lines.append("  cells per sample (minimum, median, maximum):")
-            for name, cells in zip(self.cell_types[:20], self.n_cells.to_numpy().T, strict=False):
+            shown_types = self.cell_types[:CELL_TYPES_SHOWN]
+            for name, cells in zip(shown_types, self.n_cells.to_numpy().T, strict=False):
                 lines.append(f"    {name}: {cells.min():,}, {np.median(cells):,g}, {cells.max():,}")
-            lines += ["    ..."] * (len(self.cell_types) > 20)
+            if len(self.cell_types) > CELL_TYPES_SHOWN:
+                lines.append("    ...")
         return lines + summarize_dropped(self.dropped)
 
 

@@ -73,16 +73,16 @@ def _trimmed_mean_ratios(counts: Numbers, baseline: Floats) -> Floats:
     seen, baseline_size = baseline > 0, baseline.sum()
     for sample, row in enumerate(counts):
         both, size = seen & (row > 0), float(row.sum())
-        own, base = row[both].astype(float), baseline[both]
-        if not len(own):
+        observed, base = row[both].astype(float), baseline[both]
+        if not len(observed):
             continue
-        share, base_share = own / size, base / baseline_size
+        share, base_share = observed / size, base / baseline_size
         log_ratio = np.log2(share / base_share)
         abundance = np.log2(share) + np.log2(base_share)
         central = _is_central(log_ratio, RATIO_TRIM) & _is_central(abundance, ABUNDANCE_TRIM)
         if central.any() and np.abs(log_ratio).max() >= 1e-6:
-            own, base = own[central], base[central]
-            variance = (1 / own - 1 / size) + (1 / base - 1 / baseline_size)
+            observed, base = observed[central], base[central]
+            variance = (1 / observed - 1 / size) + (1 / base - 1 / baseline_size)
             factors[sample] = 2 ** np.average(log_ratio[central], weights=1 / variance)
     return factors
 

@@ -73,8 +73,8 @@ def joined(
     for name, values in table.reindex(keys).set_axis(samples.index).items():
         if name in samples:
             old, new = (
-                own.map(as_label, na_action="ignore").astype(object)
-                for own in (samples[name], values)
+                column.map(as_label, na_action="ignore").astype(object)
+                for column in (samples[name], values)
             )
             differs = given & old.notna() & (old != new)
             if differs.any() and not overwrite:
@@ -136,7 +136,7 @@ class SampleTable(pd.DataFrame):
 
 def _is_not_local(table: SampleTable) -> bool:
     # Python 3.14 does not count a local variable's reference.
-    return all(own is not table for own in sys._getframe(2).f_locals.values())
+    return all(variable is not table for variable in sys._getframe(2).f_locals.values())
 
 
 class _Refusing:

@@ -39,8 +39,8 @@ class Selection:
 
     def check_applies_to(self, parts: Iterable[Unselected]) -> None:
         """Refuses a choice that a plain matrix would have to ignore."""
-        own_filter = self.expression_filter and self.expression_filter.settings
-        asked = self.values == "counts" or own_filter not in (None, DEFAULT_FILTER.settings)
+        given_filter = self.expression_filter and self.expression_filter.settings
+        asked = self.values == "counts" or given_filter not in (None, DEFAULT_FILTER.settings)
         if asked and any(isinstance(part, Expression) for part in parts):
             raise ValueError(
                 "values= and expression_filter= choose from a Cube, and a matrix is used as it is. "

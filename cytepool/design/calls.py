@@ -43,7 +43,9 @@ class Call:
                 "and put a column's name with spaces or signs in backticks."
             ) from None
         #: The same for every way to write the call.
-        self.code = re.sub(r"\b_\d+_\b", lambda own: self._written[own[0]], ast.unparse(self._tree))
+        self.code = re.sub(
+            r"\b_\d+_\b", lambda match: self._written[match[0]], ast.unparse(self._tree)
+        )
         self.name = text.strip() if self._operators else self.code
 
     @property

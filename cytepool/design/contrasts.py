@@ -85,8 +85,8 @@ def _contrast(value: Any, structure: Structure, name: str | None = None) -> Cont
         raise ValueError(f"In {value!r}, a whole term cannot be part of a sum; name its levels.")
     parts = [_contrast(text, structure) for text in _differences(terms[0], structure)]
     if len(parts) == 1:
-        own = terms[0][0][0] if _is_condition(terms[0], structure) else parts[0].name
-        return replace(parts[0], name=name or own)
+        default_name = terms[0][0][0] if _is_condition(terms[0], structure) else parts[0].name
+        return replace(parts[0], name=name or default_name)
     joint = _joint(name or value.strip(), parts)
     words = f"any effect of {value.strip()} (F-test on {len(joint.rows)} df)"
     return replace(joint, words=words, title=term_title(terms[0], structure))

@@ -182,7 +182,9 @@ class Design(Summarized):
     @property
     def columns(self) -> list[str]:
         """The sample columns that the formula and the blocks use."""
-        used = {name for own in self._structure.variables.values() for name in own.columns}
+        used = {
+            name for variable in self._structure.variables.values() for name in variable.columns
+        }
         return [name for name in self._samples if name in used or name == self.block_name]
 
     @property
@@ -196,20 +198,29 @@ class Design(Summarized):
     @property
     def compared(self) -> dict[str, list[str]]:
         """By contrast, the sample columns that it is about."""
-        variables = self._structure.variables
-        return {
-            name: list({c: 0 for cell in own.cells for v, _ in cell for c in variables[v].columns})
-            for name, own in self.contrasts.items()
-        }
+        variables, compared = self._structure.variables, {}
+        for name, contrast in self.contrasts.items():
+            used = (variables[variable] for cell in contrast.cells for variable, _ in cell)
+            columns = (column for variable in used for column in variable.columns)
+            compared[name] = list(dict.fromkeys(columns))
+        return compared
 
     @property
     def covariates(self) -> dict[str, bool]:
         """The sample columns that enter as numbers, with whether each is a straight line."""
         found = {}
         for column in self._samples.select_dtypes("number").columns:
-            users = [own for own in self._structure.variables.values() if column in own.columns]
-            plain = [own for own in users if (own.alias or own.name).strip("`") == column]
-            if users and not any(own.is_factor for own in plain):
+            users = [
+                variable
+                for variable in self._structure.variables.values()
+                if column in variable.columns
+            ]
+            plain = [
+                variable
+                for variable in users
+                if (variable.alias or variable.name).strip("`") == column
+            ]
+            if users and not any(variable.is_factor for variable in plain):
                 found[column] = len(plain) == len(users)
         return found
 
@@ -246,7 +257,8 @@ class Design(Summarized):
                 lines.append(f"  {name}: curve of {len(variable.levels)} columns")
             else:
                 whole = name in self._samples and self._samples[name].dtype.kind in "iu"
-                lines.append(f"  {name}: slope" + f" (C({name}) would make it a factor)" * whole)
+                hint = f" (C({name}) would make it a factor)" if whole else ""
+                lines.append(f"  {name}: slope{hint}")
         for term in dict.fromkeys(g.term for g in self._structure.groups if len(g.codings) > 1):
             lines.append(f"  {term}: interaction")
         if self.block is not None:
@@ -259,7 +271,8 @@ class Design(Summarized):
             lines.append(f"  contrast {name}: {contrast.words}")
             if contrast.direction:
                 lines.append(f"    A positive effect means higher {contrast.direction}.")
-            lines += [Phrase("    ", lost[name])] if name in lost else []
+            if name in lost:
+                lines.append(Phrase("    ", lost[name]))
         return lines + summarize_dropped(self.dropped)
 
 
@@ -276,7 +289,9 @@ class NumericDesign(Stored):
     def of(cls, design: Design) -> Self:
         matrix = design.matrix.set_axis(list(map(str, range(design.matrix.shape[1]))), axis=1)
         blocks = None if design.block is None else design.block.cat.codes
-        return cls(matrix, {name: own.rows for name, own in design.contrasts.items()}, blocks)
+        return cls(
+            matrix, {name: contrast.rows for name, contrast in design.contrasts.items()}, blocks
+        )
 
     def design(self) -> Design:
         contrasts = {name: list(rows) for name, rows in self.contrasts.items()}
@@ -285,9 +300,9 @@ class NumericDesign(Stored):
 
 def _as_block(block: str | pd.Series, table: pd.DataFrame) -> pd.Series:
     if isinstance(block, pd.Series):
-        own = as_sample_table(block.to_frame(name=str(block.name or "block")))
-        rows = match_samples(table.index, own.index, wanted_in="the design", known_in="block")
-        column = own.iloc[rows, 0]
+        given = as_sample_table(block.to_frame(name=str(block.name or "block")))
+        rows = match_samples(table.index, given.index, wanted_in="the design", known_in="block")
+        column = given.iloc[rows, 0]
     elif isinstance(block, str):
         column = table.iloc[:, locate(block, table.columns, "sample column")[0]]
     else:

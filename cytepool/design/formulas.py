@@ -100,7 +100,7 @@ def _variable(
     if state is None:
         numbers = [str(number + 1) for number in range(values.shape[1])]
         return Variable(name, numbers, means=values.mean(axis=0), columns=used)
-    levels, inner, reference = [as_label(own) for own in state.levels], _wrapped_column(name), 0
+    levels, inner, reference = [as_label(level) for level in state.levels], _wrapped_column(name), 0
     if isinstance(state.contrasts, TreatmentContrasts):
         base = state.contrasts.get_drop_field(state.levels, reduced_rank=False)
         reference = list(state.levels).index(base)

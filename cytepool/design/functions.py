@@ -89,10 +89,10 @@ def _as_numeric(x: Any) -> Floats:
 def _factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> pd.Series:
     factor = pd.Series(x).astype("category")
     if levels is not None:
-        own, wanted = _texts(factor), list(_texts(levels))
-        if lost := sorted(set(own) - set(wanted)):
+        present, wanted = _texts(factor), list(_texts(levels))
+        if lost := sorted(set(present) - set(wanted)):
             raise ValueError(f"its levels leave out {listing(lost)}")
-        codes = unique_labels(wanted, "level", "Give each once").get_indexer(own)
+        codes = unique_labels(wanted, "level", "Give each once").get_indexer(present)
         factor = pd.Series(pd.Categorical.from_codes(codes, list(np.atleast_1d(levels))))
     if labels is not None:
         names = np.atleast_1d(labels)
@@ -161,7 +161,7 @@ def _cut(
             [f"{edge:.{digits}g}".replace("inf", "Inf") for edge in breaks]
             for digits in range(3, 18)
         )
-        edges = next(own for own in spellings if len(set(own)) == len(own))
+        edges = next(spelling for spelling in spellings if len(set(spelling)) == len(spelling))
         labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(edges)]
         if include_lowest and right:
             labels[0] = "[" + labels[0][1:]
@@ -188,7 +188,11 @@ def _bs(x: Floats, df: int | None = None, knots: Any = None, *more: Any, **named
 
 FUNCTIONS: dict[str, Any] = {
     # formulaic's lag depends on the order of the samples, and its exp10 is the tenth power.
-    **{name: own for name, own in TRANSFORMS.items() if name not in ("lag", "exp10", "Q")},
+    **{
+        name: transform
+        for name, transform in TRANSFORMS.items()
+        if name not in ("lag", "exp10", "Q")
+    },
     **{"TRUE": True, "T": True, "FALSE": False, "F": False, "Inf": np.inf, "pi": np.pi},
     **{
         name: _of_numbers(getattr(np, name))

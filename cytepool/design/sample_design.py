@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import linalg
 
 from cytepool._common.arrays import Flags, Floats, Integers
-from cytepool._common.errors import Argument, Part, Phrase, advice
+from cytepool._common.errors import Argument, Part, Phrase, advice, joined
 from cytepool._common.labels import count, listing
 from cytepool.data.dropped import CannotAnalyse, DropLog, contrast_name
 from cytepool.design.contrasts import Contrast
@@ -73,7 +73,7 @@ class SampleDesign:
 
     def testable(self, contrasts: dict[str, Contrast], log: DropLog) -> list[Contrast]:
         """The contrasts that these samples determine; the others go to the log, with the cause."""
-        kept, reasons = [], list[Part]()
+        kept, reasons = [], []
         for contrast in contrasts.values():
             if self.is_estimable(contrast.rows).all():
                 kept.append(contrast)
@@ -86,9 +86,9 @@ class SampleDesign:
                 reason.insert(0, f"tested on {len(left)} of {len(contrast.rows)} df; the rest is ")
                 kept.append(replace(contrast, rows=left, is_joint=True))
             log.add("contrast", [contrast.name], Phrase(*reason), code="not_estimable")
-            reasons += ["; " * bool(reasons), contrast_name(contrast.name), " is ", *reason]
+            reasons.append(Phrase(contrast_name(contrast.name), " is ", *reason))
         if not kept:
-            raise CannotAnalyse(*reasons, code="not_estimable")
+            raise CannotAnalyse(joined("; ", reasons), code="not_estimable")
         return kept
 
     def sides(self, contrast: Contrast) -> tuple[Flags, Flags]:
@@ -102,8 +102,10 @@ class SampleDesign:
             for cell in contrast.cells:
                 inside = np.ones(len(weights), dtype=bool)
                 for name, level in cell:
-                    own = variables[name]
-                    inside &= np.asarray(own.codes)[self.rows] == own.levels.index(str(level))
+                    variable = variables[name]
+                    inside &= np.asarray(variable.codes)[self.rows] == variable.levels.index(
+                        str(level)
+                    )
                 levels[inside] += weights[inside].sum()
         signs = levels if levels.any() else weights
         return signs > TOLERANCE, signs < -TOLERANCE
@@ -129,7 +131,9 @@ class SampleDesign:
         if self.blocks is not None:
             return None
         variables, groups = self.structure.variables, self.structure.groups
-        alone = [variables[name] for own in groups if len(own.codings) == 1 for name in own.codings]
+        alone = [
+            variables[name] for group in groups if len(group.codings) == 1 for name in group.codings
+        ]
         factors = [self.fixed, *(v.codes[self.rows] for v in alone if v.codes is not None)]
         levels = (pd.factorize(codes)[0] for codes in factors if codes is not None)
         largest = max(levels, key=np.max, default=None)

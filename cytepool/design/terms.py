@@ -25,7 +25,7 @@ class OperatorsOfR(DefaultOperatorResolver):
             return OrderedSet(reduce(mul, outer) * term for term in inner)
 
         within = Operator("in", arity=2, precedence=250, associativity="left", to_terms=nest)
-        return [within if own.symbol == "in" else own for own in super().operators]
+        return [within if operator.symbol == "in" else operator for operator in super().operators]
 
 
 def terms_of(formula: str, name_of_call: Callable[[str], str]) -> list[Term]:

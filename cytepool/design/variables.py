@@ -23,7 +23,9 @@ def values_of_call(call: Call, samples: pd.DataFrame) -> Any:
     """What formulaic can turn into columns. As in R, text and truth values are factors."""
     columns = {name: _column(name, samples) for name in call.columns}
     try:
-        values = call.evaluate({name: own.reset_index(drop=True) for name, own in columns.items()})
+        values = call.evaluate(
+            {name: column.reset_index(drop=True) for name, column in columns.items()}
+        )
     except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError) as error:
         # Python's own complaints about arguments name our function, and not the user's.
         reason = re.sub(r"^\S+\(\)", "the call", str(error)).rstrip(".")

@@ -35,9 +35,8 @@ def in_words(cells: dict[Cell, float], structure: Structure) -> str:
         )
         if not slopes:
             return (f"({levels})" if len(cell) > 1 else levels) or "the overall mean"
-        return f"the change for one unit of {_slope(cell, structure)}" + (
-            f" in {levels}" * bool(levels)
-        )
+        where = f" in {levels}" if levels else ""
+        return f"the change for one unit of {_slope(cell, structure)}{where}"
 
     named = {name for cell in cells for name, _ in cell}
     crossed = dict.fromkeys(
@@ -53,11 +52,11 @@ def in_words(cells: dict[Cell, float], structure: Structure) -> str:
 
 def two_sides(weights: dict[str, float]) -> str:
     def side(sign: int) -> str:
-        own = {words: weight * sign for words, weight in weights.items() if weight * sign > 0}
-        if len(own) > 1 and np.allclose(list(own.values()), 1 / len(own)):
-            return f"the mean of {' and '.join(own)}"
-        summed = " + ".join(words if w == 1 else f"{w:.4g} x {words}" for words, w in own.items())
-        return f"[{summed}]" if len(own) > 1 else summed
+        terms = {words: weight * sign for words, weight in weights.items() if weight * sign > 0}
+        if len(terms) > 1 and np.allclose(list(terms.values()), 1 / len(terms)):
+            return f"the mean of {' and '.join(terms)}"
+        summed = " + ".join(words if w == 1 else f"{w:.4g} x {words}" for words, w in terms.items())
+        return f"[{summed}]" if len(terms) > 1 else summed
 
     return " minus ".join(filter(None, [side(1) or "zero", side(-1)]))
 
@@ -75,7 +74,7 @@ def direction(cells: dict[Cell, float], structure: Structure) -> Direction:
     within = [
         w for w, (n, _) in zip(groups, shared, strict=True) if structure.variables[n].is_factor
     ]
-    where = f", within {' and '.join(within)}" * bool(within)
+    where = f", within {' and '.join(within)}" if within else ""
     if any(_moves_with_another(name, structure) for name in slopes_of(tuple(shared), structure)):
         return as_measured_by(in_words(cells, structure))
     if slope and rest.keys() == {()}:
@@ -112,12 +111,13 @@ def term_title(term: Cell, structure: Structure) -> str:
     whole = [plain(name, level) for name, level in term if level is None]
     within = " and ".join(plain(name, level) for name, level in term if level is not None)
     kind = "interaction" if whole[1:] else "effect"
-    return f"any {kind} of {' and '.join(whole)}" + f", within {within}" * bool(within)
+    where = f", within {within}" if within else ""
+    return f"any {kind} of {' and '.join(whole)}{where}"
 
 
 def _per_units(weight: float, slope: str) -> str:
     units = "unit" if abs(weight) == 1 else f"{abs(weight):.4g} units"
-    return f"per {units}{' less' * (weight < 0)} of {slope}"
+    return f"per {units} less of {slope}" if weight < 0 else f"per {units} of {slope}"
 
 
 def _slope(cell: Cell, structure: Structure) -> str:
@@ -130,8 +130,8 @@ def _slope(cell: Cell, structure: Structure) -> str:
 
 def _moves_with_another(name: str, structure: Structure) -> bool:
     """Beside I(age^2), the slope of age does not say whether values rise with age."""
-    own = set(structure.variables[name].columns)
-    return any(own & set(v.columns) for v in structure.variables.values() if v.name != name)
+    columns = set(structure.variables[name].columns)
+    return any(columns & set(v.columns) for v in structure.variables.values() if v.name != name)
 
 
 def _are_groups(cells: list[Cell], structure: Structure) -> bool:
@@ -146,11 +146,11 @@ def _are_groups(cells: list[Cell], structure: Structure) -> bool:
 
 def _group(cells: dict[Cell, float], sign: int, structure: Structure) -> str:
     """The cells whose weights have the sign."""
-    own = {_levels(cell, structure): w for cell, w in cells.items() if w * sign > 0}
-    if len(own) == 1:
-        return next(iter(own))
-    equal = np.allclose(list(own.values()), np.mean(list(own.values())))
-    return f"{'the' if equal else 'a weighted'} mean of {' and '.join(own)}"
+    weights = {_levels(cell, structure): w for cell, w in cells.items() if w * sign > 0}
+    if len(weights) == 1:
+        return next(iter(weights))
+    equal = np.allclose(list(weights.values()), np.mean(list(weights.values())))
+    return f"{'the' if equal else 'a weighted'} mean of {' and '.join(weights)}"
 
 
 def _levels(cell: Cell, structure: Structure) -> str:
@@ -159,7 +159,7 @@ def _levels(cell: Cell, structure: Structure) -> str:
         if not variable.is_factor:
             return name
         bare = str(level).lower() in BARE_LEVELS or not any(map(str.isalpha, str(level)))
-        return f"{variable.alias or name} " * bare + str(level)
+        return f"{variable.alias or name} {level}" if bare else str(level)
 
     return ":".join(one(*part) for part in cell) or "the overall mean"
 

@@ -85,15 +85,15 @@ def driver_genes(
             genes = drivers_in_sample(trace, sets, str(sample), scores.method)
             parts.append(({"cell_type": name, "sample": sample}, genes))
             continue
-        for own in contrasts:
+        for asked in contrasts:
             try:
-                genes = drivers_of_contrast(trace, sets, design, own)
+                genes = drivers_of_contrast(trace, sets, design, asked)
             except CannotAnalyse as reason:
                 if is_one:
                     raise
                 warnings.warn(f"There are no drivers in {name}: {reason}.", stacklevel=2)
                 continue
-            parts.append(({"cell_type": name, "contrast": own.name}, genes))
+            parts.append(({"cell_type": name, "contrast": asked.name}, genes))
     if not parts:
         raise ValueError("The samples of these cell types do not determine the contrast.")
     table = tidy(parts, top)

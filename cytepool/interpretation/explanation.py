@@ -36,8 +36,8 @@ class Trace:
 
     def among(self, samples: pd.Index) -> Self:
         """The same, without the scores of any other sample."""
-        own = self.scores.index
-        return replace(self, scores=self.scores[own.isin(samples)].reindex(own))
+        every = self.scores.index
+        return replace(self, scores=self.scores[every.isin(samples)].reindex(every))
 
     @property
     def sets(self) -> MatchedSets:

@@ -96,7 +96,7 @@ def drivers_of_findings(
     hooks = None if scores.scorer is None else scores.scorer.scoring_hooks
     threads = threads_for(None if hooks is None else hooks.threads, hooks)
     each = run_each(of_cell_type, result.cell_types, label="cell types", threads=threads)
-    parts = [part for own in each for part in own]
+    parts = [part for of_one_type in each for part in of_one_type]
     return tidy(parts, top) if parts else no_drivers(result)
 
 

@@ -37,10 +37,12 @@ class _Estimator:
             return np.full(values.shape[1], np.nan)
         effects = self.model.basis @ self.row @ values
         if (gaps := np.isnan(effects)).any():
-            own = values[:, gaps]
-            observed, absorbed = 1.0 * ~np.isnan(own), self.model.absorbed
-            solver = LeastSquares(self.model.basis, observed, own.shape[1], absorbed=absorbed)
-            estimates = solver.fit(np.nan_to_num(own))[0] @ self.row
+            incomplete = values[:, gaps]
+            observed, absorbed = 1.0 * ~np.isnan(incomplete), self.model.absorbed
+            solver = LeastSquares(
+                self.model.basis, observed, incomplete.shape[1], absorbed=absorbed
+            )
+            estimates = solver.fit(np.nan_to_num(incomplete))[0] @ self.row
             effects[gaps] = np.where(solver.estimable(self.row[None])[:, 0], estimates, np.nan)
         return effects
 
@@ -119,6 +121,6 @@ def _in_order(trace: Trace, index: int, columns: Columns, direction: float) -> C
 
 
 def _stacked(trace: Trace, names: pd.Index, ranked: list[Columns]) -> pd.DataFrame:
-    columns = {name: np.concatenate([own[name] for own in ranked]) for name in ranked[0]}
-    sets = {"gene_set": names.repeat([len(own["rank"]) for own in ranked])}
+    columns = {name: np.concatenate([of_set[name] for of_set in ranked]) for name in ranked[0]}
+    sets = {"gene_set": names.repeat([len(of_set["rank"]) for of_set in ranked])}
     return pd.DataFrame(sets | columns | {"gene": trace.sets.genes[columns["gene"]]})

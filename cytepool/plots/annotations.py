@@ -80,7 +80,7 @@ def _colours(
         numbers = np.ma.masked_invalid(values.to_numpy(dtype=float, na_value=np.nan))
         scale.set_array(numbers)
         scale.autoscale()
-        add_colour_bar(ax, scale, name + " (grey: missing)" * bool(np.ma.is_masked(numbers)))
+        add_colour_bar(ax, scale, f"{name} (grey: missing)" if np.ma.is_masked(numbers) else name)
         return np.asarray(scale.to_rgba(numbers))
 
     groups = group_samples(values, pd.DataFrame(), values.index)

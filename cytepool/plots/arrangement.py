@@ -81,11 +81,11 @@ class Arrangement:
         lowest = min(box.y0, top - scaled(4))
         x, y = box.x1 + self.gap, top
         for key, shift in self.sheet.keys:
-            own = self._measure(key)
-            if y < top and y - own.height < lowest and self.sheet.width is None:
+            key_box = self._measure(key)
+            if y < top and y - key_box.height < lowest and self.sheet.width is None:
                 x, y = box.x1 + self.gap, top
-            box = Bbox.union([box, _move(shift, own, x, y)])
-            y -= own.height + self.gap
+            box = Bbox.union([box, _move(shift, key_box, x, y)])
+            y -= key_box.height + self.gap
         return box
 
     def _keys_below(self, box: Bbox) -> Bbox:
@@ -93,11 +93,11 @@ class Arrangement:
         left, right = box.intervalx
         x, y = left, box.y0 - self.gap / 2
         for key, shift in self.sheet.keys:
-            own = self._measure(key)
-            if x > left and x + own.width > right:
+            key_box = self._measure(key)
+            if x > left and x + key_box.width > right:
                 x, y = left, box.y0 - self.gap / 2
-            box = Bbox.union([box, _move(shift, own, x, y)])
-            x += own.width + 1.5 * self.gap
+            box = Bbox.union([box, _move(shift, key_box, x, y)])
+            x += key_box.width + 1.5 * self.gap
         return box
 
     def _add_title(self, box: Bbox) -> Bbox:

@@ -25,7 +25,10 @@ class Choice:
     def labels(self, rows: Sequence[str], titles: Mapping[str, str]) -> list[str]:
         """The rows' titles, each with the number of further sets that it stands for."""
         leaders = list(self.merged.values())
-        return [titles[row] + f" (+{leaders.count(row)})" * (row in leaders) for row in rows]
+        return [
+            f"{titles[row]} (+{leaders.count(row)})" if row in leaders else titles[row]
+            for row in rows
+        ]
 
     def describe_merged(self, titles: Mapping[str, str]) -> str:
         stories = [

@@ -80,12 +80,12 @@ def plot_composition(
         label_rows(ax, list(shares.columns))
         keys, thickness = {}, 0.8 / n_groups
         for code, (name, colour) in enumerate(zip(groups.names, GROUP_COLOURS, strict=False)):
-            own = shares.loc[groups.samples[groups.codes == code]].to_numpy()
+            of_group = shares.loc[groups.samples[groups.codes == code]].to_numpy()
             rows = np.arange(n_types) - 0.4 + thickness * (code + 0.5)
-            ax.barh(rows, own.mean(axis=0), thickness * 0.92, color=colour, alpha=0.3, lw=0)
-            spread = thickness * 0.5 * ((np.arange(len(own)) + 0.5) / len(own) - 0.5)
+            ax.barh(rows, of_group.mean(axis=0), thickness * 0.92, color=colour, alpha=0.3, lw=0)
+            spread = thickness * 0.5 * ((np.arange(len(of_group)) + 0.5) / len(of_group) - 0.5)
             heights = rows + spread[:, None]
-            ax.scatter(own, heights, s=9, color=colour, lw=0, zorder=3, clip_on=False)
+            ax.scatter(of_group, heights, s=9, color=colour, lw=0, zorder=3, clip_on=False)
             keys[name] = swatch("o", colour, 5)
         ax.set_xlim(left=0)
         name_axes(ax, x="Share of a sample's cells, %")

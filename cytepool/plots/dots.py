@@ -65,9 +65,9 @@ def draw_dots(
         least = SMALLEST / LARGEST
         return largest * np.sqrt(least**2 + (1 - least**2) * np.minimum(value / top, 1))
 
-    def dots(own: pd.DataFrame, **look: Any) -> Any:
-        rims = np.where(own["significant"], INK, FAINT)
-        return ax.scatter(own["column"], own["row"], own["area"], ec=rims, lw=0.8, **look)
+    def dots(rows: pd.DataFrame, **look: Any) -> Any:
+        rims = np.where(rows["significant"], INK, FAINT)
+        return ax.scatter(rows["column"], rows["row"], rows["area"], ec=rims, lw=0.8, **look)
 
     tests = tests.assign(area=diameter(evidence) ** 2)
     directed, undirected = tests.dropna(subset="signed"), tests[tests["signed"].isna()]
@@ -118,7 +118,7 @@ def draw_along_axis(ax: "Axes", tests: pd.DataFrame, findings: Findings, level: 
         )
     ax.scatter(x, tests["row"], scaled(5.5) ** 2, fills, ec=colours, zorder=3, gid=gid)
     ax.spines["left"].set_visible(False)
-    name_axes(ax, x=measure + ", with its 95% interval" * bool(has_interval))
+    name_axes(ax, x=f"{measure}, with its 95% interval" if has_interval else measure)
     entries = {label: swatch("o", colour) for label, colour in legend.items()}
     entries["Not significant"] = swatch("o", "white", edge=MUTED)
     add_legend(ax, entries, title=f"At {findings.p_name} ≤ {level:g}")

@@ -108,7 +108,7 @@ def describe_tests(result: Result, gene_set: str, cell_type: CellType, contrast:
         row.contrast: f"{findings.p_name} = {row.adjusted:.2g}".replace(" ", "\N{NO-BREAK SPACE}")
         for row in tests.itertuples()
     }
-    return [f"{findings.titles[own]}: {figures.get(own, 'not tested')}" for own in contrasts]
+    return [f"{findings.titles[asked]}: {figures.get(asked, 'not tested')}" for asked in contrasts]
 
 
 def caveat_of(result: Result) -> str:

@@ -83,5 +83,5 @@ def group_samples(choice: str | pd.Series | None, table: pd.DataFrame, samples: 
     lacking = samples[values.isna().to_numpy()]
     codes = pd.Series(np.r_[numbers, [len(names)] * len(lacking)], [*known.index, *lacking])
     codes = codes.astype(int).sort_values(kind="stable")
-    names_shown = names + ["(missing)"] * bool(len(lacking))
+    names_shown = [*names, "(missing)"] if len(lacking) else names
     return Groups(str(values.name), names_shown, codes, codes < len(names), values)

@@ -63,30 +63,32 @@ def plot_responses(
     findings, name = read_findings(result, max_adjusted_p), choose_contrast(result, contrast)
     titles = row_titles(result, raw_names)
     locate([gene_set], pd.Index(list(titles), dtype=object), "tested gene set")
-    own, shared = (
+    responses, shared = (
         frame[(frame["contrast"] == name) & (frame["gene_set"] == gene_set)].dropna(subset="effect")
         for frame in (result.responses, result.shared)
     )
-    if own.empty:
+    if responses.empty:
         raise ValueError(
             f"{gene_set!r} has no fold change for {name!r}, which is an F-test or was not tested."
         )
     tests = findings.tests.query("contrast == @name and name == @gene_set and significant")
-    differs = own["cell_type"].isin(tests["cell_type"]).to_numpy()
-    against, n_rows = result.settings["against"], len(own) + len(shared)
-    names = [f"{name} ({n:,} genes)" for name, n in own[["cell_type", "n_genes"]].to_numpy()]
+    differs = responses["cell_type"].isin(tests["cell_type"]).to_numpy()
+    against, n_rows = result.settings["against"], len(responses) + len(shared)
+    names = [f"{name} ({n:,} genes)" for name, n in responses[["cell_type", "n_genes"]].to_numpy()]
 
     with drawing(ax, (2.8, 0.26 * n_rows + 0.2), width=width, footnote=footnote) as ax:
-        label_rows(ax, [*names, *["Weighted mean"] * len(shared)])
+        label_rows(ax, names if shared.empty else [*names, "Weighted mean"])
         ax.axvline(0, color=FAINT, lw=0.8, zorder=0)
-        rows = np.arange(len(own))
-        ax.hlines(rows, own["ci_low"], own["ci_high"], color=INK, lw=1)
-        fills = np.where(own["cell_type"] == against, MUTED, np.where(differs, ACCENT, "white"))
-        ax.scatter(own["effect"], rows, s=34, c=fills, edgecolors=INK, lw=0.9, zorder=3)
+        rows = np.arange(len(responses))
+        ax.hlines(rows, responses["ci_low"], responses["ci_high"], color=INK, lw=1)
+        fills = np.where(
+            responses["cell_type"] == against, MUTED, np.where(differs, ACCENT, "white")
+        )
+        ax.scatter(responses["effect"], rows, s=34, c=fills, edgecolors=INK, lw=0.9, zorder=3)
         for mean in shared.itertuples():
             ax.axvspan(mean.ci_low, mean.ci_high, color=FAINT, alpha=0.3, lw=0, zorder=0)
-            ax.hlines(len(own), mean.ci_low, mean.ci_high, color=INK, lw=1)
-            ax.scatter(mean.effect, len(own), s=30, marker="D", color=INK, zorder=3)
+            ax.hlines(len(responses), mean.ci_low, mean.ci_high, color=INK, lw=1)
+            ax.scatter(mean.effect, len(responses), s=30, marker="D", color=INK, zorder=3)
         ax.use_sticky_edges = False
         ax.margins(x=0.05)
         name_axes(ax, x=f"log₂ fold change, {title_of(result, name)}")
@@ -95,7 +97,7 @@ def plot_responses(
         keys["No clear difference"] = swatch("o", "white", edge=INK)
         add_legend(ax, keys | ({"Reference": swatch("o", MUTED, edge=INK)} if against else {}))
         absent = [
-            t for t in findings.cell_types + findings.untested if t not in {*own["cell_type"]}
+            t for t in findings.cell_types + findings.untested if t not in {*responses["cell_type"]}
         ]
         add_caption(
             ax,

@@ -84,7 +84,7 @@ class SampleMap:
     def draw(self, ax: "Axes", colours: dict[str, Any], measure: str) -> None:
         values, groups, annotations = self.values.to_numpy().T, self.groups, self.annotations
         rows, columns = (np.arange(length) for length in values.shape)
-        filled = self.values.iloc[:, self.n_pinned :].pipe(lambda own: own.fillna(own.mean()))
+        filled = self.values.iloc[:, self.n_pinned :].pipe(lambda frame: frame.fillna(frame.mean()))
         filled = filled.fillna(0).to_numpy()
         if self.cluster_rows:
             row_tree = cluster(filled.T)
@@ -113,7 +113,9 @@ class SampleMap:
     def _with_groups(self) -> list[pd.Series]:
         """Clustering scatters the groups, so they get a strip in place of their brackets."""
         groups = self.groups
-        if groups.values is None or any(own.name == groups.variable for own in self.annotations):
+        if groups.values is None or any(
+            annotation.name == groups.variable for annotation in self.annotations
+        ):
             return self.annotations
         return [groups.values, *self.annotations]
 
@@ -125,12 +127,12 @@ class SampleMap:
         return np.union1d(pinned, asked + self.n_pinned)
 
     def _notes(self) -> list[str]:
-        sides = ["rows"] * self.cluster_rows + ["samples"] * self.cluster_columns
+        clustered = {"rows": self.cluster_rows, "samples": self.cluster_columns}
+        sides = [side for side, is_clustered in clustered.items() if is_clustered]
         notes = []
         if sides:
-            gaps = ", with a row's mean for a missing value" * bool(
-                self.values.isna().any(axis=None)
-            )
+            has_gaps = self.values.isna().any(axis=None)
+            gaps = ", with a row's mean for a missing value" if has_gaps else ""
             notes.append(f"The {' and '.join(sides)} are clustered by {METHOD}{gaps}.")
         if _is_automatic(self.row_names) and not self.names_all:
             notes.append(

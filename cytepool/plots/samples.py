@@ -1,5 +1,6 @@
 """A map of the samples: their first two principal components, in each cell type."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -96,7 +97,7 @@ def plot_samples(
         color_by = getattr(data, "condition", None)
 
     n_columns = min(int(np.ceil(np.sqrt(len(maps)))), max(int((width or 99) / scaled(1.5)), 1))
-    n_rows, side = -(-len(maps) // n_columns), 3.2 if len(maps) == 1 else 1.9
+    n_rows, side = math.ceil(len(maps) / n_columns), 3.2 if len(maps) == 1 else 1.9
     with drawing(ax, (side * n_columns, side * n_rows), width=width, footnote=footnote) as ax:
         ax.set(xticks=[], yticks=[], frame_on=False)
         looks = _looks(ax, color_by, table)
@@ -104,25 +105,27 @@ def plot_samples(
         def draw_panels() -> None:
             across = size_of(ax)[0]
             sheet_of(ax).resize(across, n_rows * (across / n_columns + line_height() / 2))
-            for place, (name, own) in enumerate(maps.items()):
+            for place, (name, components) in enumerate(maps.items()):
                 panel = _panel(ax, divmod(place, n_columns), (n_rows, n_columns), name)
-                _draw_map(panel, own, looks.loc[own.points.index])
-                chosen = np.flatnonzero(own.points.index.isin(named)).tolist()
+                _draw_map(panel, components, looks.loc[components.points.index])
+                chosen = np.flatnonzero(components.points.index.isin(named)).tolist()
                 with opened(sheet := Sheet(panel)):
-                    label_points(panel, own.points.to_numpy(), chosen, own.points.index[chosen])
-                where = f"{name}: " * (len(maps) > 1)
+                    label_points(
+                        panel, components.points.to_numpy(), chosen, components.points.index[chosen]
+                    )
+                where = f"{name}: " if len(maps) > 1 else ""
                 add_caption(ax, *(where + note for note in sheet.footnotes))
 
         when_sized(ax, draw_panels)
         lost = maps.dropped.query("kind == 'cell_type'")["name"].unique()
         removed = Facts.of(next(iter(values.values()))).batch_removed
-        is_short = any(len(own.points) < len(table) for own in maps.values())
+        is_short = any(len(components.points) < len(table) for components in maps.values())
         noun = str(next(iter(values.values())).columns.name).replace("_", " ")
         add_caption(
             ax,
             f"Principal components of the {noun}s that vary most, up to {top:,}.",
             f"The effect of {removed} was removed." if removed else "",
-            "Samples with too few cells or values are not shown." * is_short,
+            "Samples with too few cells or values are not shown." if is_short else "",
             f"Too little to draw: {', '.join(lost)}." if len(lost) and cell_type is None else "",
         )
     return ax
@@ -157,7 +160,7 @@ def _looks(ax: "Axes", color_by: str | pd.Series | None, table: pd.DataFrame) ->
         scale.set_array(np.ma.masked_invalid(numbers))
         scale.autoscale()
         add_colour_bar(ax, scale, str(values.name))
-        add_caption(ax, f"Grey: no {values.name}." * bool(values.isna().any()))
+        add_caption(ax, f"Grey: no {values.name}." if values.isna().any() else "")
         shades = list(map(colors.to_hex, scale.to_rgba(scale.get_array())))  # type: ignore[arg-type]
         return pd.DataFrame({"colour": shades, "marker": "o"}, table.index)
     groups = group_samples(values, table, table.index)
@@ -191,17 +194,17 @@ def _panel(ax: "Axes", place: tuple[int, int], grid: tuple[int, int], name: str 
     return panel
 
 
-def _draw_map(panel: "Axes", own: Components, looks: pd.DataFrame) -> None:
+def _draw_map(panel: "Axes", components: Components, looks: pd.DataFrame) -> None:
     size = np.clip(900 / len(looks), 6, 26)
     for marker, rows in looks.groupby("marker", sort=False):
-        x, y = own.points.loc[rows.index].to_numpy().T
+        x, y = components.points.loc[rows.index].to_numpy().T
         panel.scatter(x, y, s=size, c=rows["colour"].tolist(), marker=marker, lw=0)
     # One scale on both axes, so that distances can be read.
-    low, high = own.points.min().to_numpy(), own.points.max().to_numpy()
+    low, high = components.points.min().to_numpy(), components.points.max().to_numpy()
     inches = np.array(size_of(panel))
     half = 0.58 * inches * ((high - low) / inches).max()
     panel.set(xlim=(low + high)[0] / 2 + half[0] * np.array([-1, 1]))
     panel.set(ylim=(low + high)[1] / 2 + half[1] * np.array([-1, 1]))
     for set_label, number in ((panel.set_xlabel, 0), (panel.set_ylabel, 1)):
-        words = f"PC{number + 1} ({own.shares[number]:.0%})"
+        words = f"PC{number + 1} ({components.shares[number]:.0%})"
         set_label(words, size=font_size("small"), labelpad=2)

@@ -147,10 +147,10 @@ def _offsets(points: pd.DataFrame) -> np.ndarray:
 
 def _join_pairs(ax: "Axes", points: pd.DataFrame) -> bool:
     means = points[points["pair"] >= 0].groupby(["pair", "place"]).mean()
-    lines = [own for _, own in means.groupby("pair") if len(own) > 1]
-    for own in lines:
+    lines = [pair for _, pair in means.groupby("pair") if len(pair) > 1]
+    for pair in lines:
         width = 0.9 if len(lines) < 50 else 0.3
-        ax.plot(own["x"].to_numpy(), own["score"].to_numpy(), color=FAINT, lw=width, gid="pair")
+        ax.plot(pair["x"].to_numpy(), pair["score"].to_numpy(), color=FAINT, lw=width, gid="pair")
     return bool(lines)
 
 

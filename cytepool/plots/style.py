@@ -4,6 +4,7 @@ A plot draws within `drawing`, and may call the `add_` functions in any order. T
 matplotlib's settings (see `text.font_size`), which no plot changes. Lengths are in inches.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ MISSING = "#8c8c8c"
 GROUP_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", INK]
 # Beyond this many points, a PDF or SVG holds them as an image.
 MANY_POINTS = 5000
+ENTRIES_IN_COLUMN = 20  # of a legend beside the axes
 
 
 @contextmanager
@@ -150,7 +152,10 @@ def add_legend(ax: "Axes", entries: Mapping[str, Any], *, title: str = "") -> No
     sheet, shift, em = sheet_of(ax), Affine2D(), font_size("key") / 72
     room = sheet.width - 0.15 if sheet.width and sheet.keys_below else scaled(2.2)
     labels = wrap_all(entries, room - 2 * em, "key", 3)
-    n_columns = _columns_within(labels, room) if sheet.keys_below else -(-len(labels) // 20)
+    if sheet.keys_below:
+        n_columns = _columns_within(labels, room)
+    else:
+        n_columns = math.ceil(len(labels) / ENTRIES_IN_COLUMN)
     # matplotlib skips a label that starts with an underscore, so the labels go in afterwards.
     legend = Legend(
         ax,
@@ -195,8 +200,8 @@ def _columns_within(labels: list[str], room: float) -> int:
     widths = np.array([extent(label, "key")[0] + 2.6 * em for label in labels])
     for n_columns in range(len(labels), 1, -1):
         if sum(column.max() for column in np.array_split(widths, n_columns)) - em <= room:
-            n_lines = -(-len(labels) // n_columns)
-            if n_columns == -(-len(labels) // n_lines):  # no line is left nearly empty
+            n_lines = math.ceil(len(labels) / n_columns)
+            if n_columns == math.ceil(len(labels) / n_lines):  # no line is left nearly empty
                 return n_columns
     return 1
 

@@ -80,8 +80,8 @@ def wrap(text: str, width: float, role: str = "row", max_lines: int | None = Non
     if max_lines is not None and len(lines) > max(max_lines, 2):
         # The ends of a name are what tell it from its relatives.
         head = lines[: max(max_lines - 1, 1)]
-        lines = [*head[:-1], head[-1].rstrip() + " …" * (max_lines == 1), lines[-1]]
-        lines = [" ".join(lines)] if max_lines == 1 else [*lines[:-1], f"… {lines[-1]}"]
+        lines = [*head[:-1], head[-1].rstrip(), f"… {lines[-1]}"]
+        lines = [" ".join(lines)] if max_lines == 1 else lines
     elif max_lines == 1:
         return text.replace("\n", ", ")
     return "\n".join(line.rstrip() for line in lines)

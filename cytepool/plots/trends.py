@@ -47,26 +47,26 @@ def draw_trends(
     has_band = not points.loc[points["pair"] >= 0, "pair"].duplicated().any()
     legend, n_fitted = {}, 0
     for code, name in enumerate(groups.names):
-        own = points[codes == code]
-        is_missing = groups.variable is not None and not groups.known[own.index].any()
+        in_group = points[codes == code]
+        is_missing = groups.variable is not None and not groups.known[in_group.index].any()
         colour, marker = MISSING if is_missing else GROUP_COLOURS[code], MARKERS[code]
         look = {"marker": marker, "lw": 0, "alpha": 0.7, "zorder": 3, "gid": "scores"}
-        ax.scatter(own["x"], own["score"], area, colour, **look)  # type: ignore[arg-type]
-        legend[f"{name} (n = {len(own):,})"] = swatch(marker, colour)
-        if is_missing or own["x"].nunique() < 2:
+        ax.scatter(in_group["x"], in_group["score"], area, colour, **look)  # type: ignore[arg-type]
+        legend[f"{name} (n = {len(in_group):,})"] = swatch(marker, colour)
+        if is_missing or in_group["x"].nunique() < 2:
             continue
         if fit == "means":
-            means = own.groupby("x")["score"].mean()
+            means = in_group.groupby("x")["score"].mean()
             ax.plot(means.index.to_numpy(), means.to_numpy(), color=colour, lw=1.6, gid="means")
         elif fit == "line":
-            _draw_line(ax, own["x"].to_numpy(), own["score"].to_numpy(), colour, has_band)
+            _draw_line(ax, in_group["x"].to_numpy(), in_group["score"].to_numpy(), colour, has_band)
         n_fitted += fit is not None
     if groups.variable is not None:
         add_legend(ax, legend, title=groups.variable)
     if n_fitted and fit == "means":
         add_caption(ax, "Coloured lines join the means.")
     elif n_fitted:
-        band = " with its 95% confidence band," * has_band
+        band = " with its 95% confidence band," if has_band else ""
         add_caption(ax, f"Coloured line: a least-squares fit,{band} not adjusted for covariates.")
 
 

@@ -108,11 +108,10 @@ def plot_volcano(
         names = [titles[name] for name in tests["name"][chosen]]
         when_sized(ax, partial(label_points, ax, points, list(chosen), names))
         undirected = len(asked) - len(tests)
-        add_caption(
-            ax,
-            "A p-value of 0 is drawn just above all others." * bool((tests["p_value"] == 0).any()),
-            f"Not shown: {count(undirected, 'test')} without a direction." * bool(undirected),
-        )
+        if (tests["p_value"] == 0).any():
+            add_caption(ax, "A p-value of 0 is drawn just above all others.")
+        if undirected:
+            add_caption(ax, f"Not shown: {count(undirected, 'test')} without a direction.")
     return ax
 
 

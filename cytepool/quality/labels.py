@@ -53,7 +53,9 @@ class Margins:
         stands_out = self.values < min(-REVERSED * typical, typical - FAR * spread)
         # Some groups may be clear where others are not, as early and late in a time course.
         by_group = pd.Series(self.values).groupby(codes).median()
-        clarity = np.minimum(*(by_group.reindex(own).to_numpy() for own in (codes, self.likely)))
+        clarity = np.minimum(
+            *(by_group.reindex(groups).to_numpy() for groups in (codes, self.likely))
+        )
         return np.flatnonzero(stands_out | ((clarity >= CLEAR_MARGIN) & (self.values < -clarity)))
 
 
@@ -64,21 +66,21 @@ def doubtful_labels(centred: Floats, samples: pd.DataFrame, condition: str | Non
     one replicate would be doubted along with it.
     """
     factors = {
-        name: pd.factorize(own)
-        for name, own in samples.items()
-        if _has_groups(own)
-        and (name == condition or own.dtype.kind not in "iuf" or own.value_counts().min() > 2)
+        name: pd.factorize(column)
+        for name, column in samples.items()
+        if _has_groups(column)
+        and (name == condition or column.dtype.kind not in "iuf" or column.value_counts().min() > 2)
     }
     doubts, trusted, gram = [], np.ones(len(samples), bool), centred @ centred.T
     for name in sorted(factors, key=lambda name: (len(factors[name][1]), name != condition)):
         codes, levels = factors[name]
         # A donor can hide the condition, and the condition can hide any other column.
-        hiding = [own for own, _ in factors.values()] if name == condition else []
+        hiding = [other for other, _ in factors.values()] if name == condition else []
         hiding += [factors[condition][0]] if condition in factors else []
-        views = [_distances(gram, own, trusted) for own in hiding if _is_crossed(codes, own)]
+        views = [_distances(gram, other, trusted) for other in hiding if _is_crossed(codes, other)]
         if name == condition or not views:  # or a column could seem to do what the condition does
             views.append(_distances(gram, None, trusted))
-        margins = max((_margins(own, codes, trusted) for own in views), key=lambda m: m.typical)
+        margins = max((_margins(view, codes, trusted) for view in views), key=lambda m: m.typical)
         for row in margins.doubtful(codes):
             label, likely = (as_label(levels[at[row]]) for at in (codes, margins.likely))
             doubts.append(Doubt(int(row), str(name), label, likely))

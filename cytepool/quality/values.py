@@ -56,12 +56,12 @@ def on_log_scale(study: ByCellType[Unselected]) -> ByCellType[Unselected]:
     return replace(study, parts={None: replace(matrix, values=np.log2(matrix.values + floor))})
 
 
-def with_sheet(own: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.DataFrame:
+def with_sheet(known: pd.DataFrame, sheet: pd.DataFrame | None) -> pd.DataFrame:
     if sheet is None:
-        return own
+        return known
     table = as_sample_table(sheet)
-    rows = match_samples(own.index, table.index, wanted_in="the data", known_in="samples")
-    return own.drop(columns=table.columns, errors="ignore").join(table.iloc[rows])
+    rows = match_samples(known.index, table.index, wanted_in="the data", known_in="samples")
+    return known.drop(columns=table.columns, errors="ignore").join(table.iloc[rows])
 
 
 def _frame(selection: Selection, feature: str, part: Unselected, log: DropLog) -> pd.DataFrame:

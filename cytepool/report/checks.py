@@ -55,8 +55,9 @@ def describe_columns(study: Study) -> list[tuple[str, str]]:
             words = f"{len(sizes):,} groups of {each}"
         else:
             words = ", ".join(f"{as_label(level)} ({n:,})" for level, n in sizes.items())
-        lacking = int(column.isna().sum())
-        lines.append((str(name), words + f"; {lacking} without a value" * bool(lacking)))
+        if lacking := int(column.isna().sum()):
+            words += f"; {lacking} without a value"
+        lines.append((str(name), words))
     return lines
 
 
@@ -66,8 +67,8 @@ def cell_numbers(cube: Cube | None) -> list[tuple[str, str, str]]:
         return []
     cells = cube.n_cells.to_pandas().astype(int)
     return [
-        (str(name), f"{own.sum():,}", f"{own.min():,} to {own.max():,}")
-        for name, own in cells.items()
+        (str(name), f"{n_cells.sum():,}", f"{n_cells.min():,} to {n_cells.max():,}")
+        for name, n_cells in cells.items()
     ]
 
 
@@ -122,7 +123,7 @@ def check_samples(study: Study) -> Checks:
             plot_composition, study.cube, group_by=column
         )
     pictures = [_picture(words, draw) for words, draw in draws.items()]
-    return Checks(verdict, rows, [own for own in pictures if own is not None])
+    return Checks(verdict, rows, [picture for picture in pictures if picture is not None])
 
 
 def _picture(description: str, draw: Callable[[], "Axes"]) -> Picture | None:

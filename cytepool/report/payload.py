@@ -118,8 +118,8 @@ def _contrast(study: Study, name: str) -> dict[str, Any]:
     words["higher"] = result.directions.get(name)
     if sides := groups_in(words["higher"] or ""):
         words["sides"] = sides
-    numbers = [own for own in columns if study.is_number(own)]
-    factors = [own for own in columns if own not in numbers]
+    numbers = [column for column in columns if study.is_number(column)]
+    factors = [column for column in columns if column not in numbers]
     codes, labels = np.zeros(len(table.index), int), [""]
     for column in factors:
         groups = group_samples(column, table, table.index)
@@ -139,10 +139,10 @@ def _contrast(study: Study, name: str) -> dict[str, Any]:
 def _pairs(study: Study, compared: list[str], places: np.ndarray) -> dict[str, Any]:
     """The block, or a factor most of whose levels span the places, with one sample in each."""
     result, block = study.result, study.result.settings["block"]
-    factors = [own for own in result.sample_columns if own not in result.covariates]
-    for column in (
-        own for own in [block, *factors] if own in study.samples and own not in compared
-    ):
+    factors = [name for name in result.sample_columns if name not in result.covariates]
+    for column in [block, *factors]:
+        if column not in study.samples or column in compared:
+            continue
         pairs = pd.factorize(study.samples[column], use_na_sentinel=False)[0]
         if pd.MultiIndex.from_arrays([pairs, places]).has_duplicates:
             continue
@@ -165,11 +165,16 @@ def _values(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]
     )
     for name, frame in frames.items():
         columns = frame.columns.get_indexer(first[feature])
-        own = (columns >= 0) & ((first["place"] == name).to_numpy() | (not study.has_cell_types))
-        values = frame.reindex(samples).to_numpy(dtype=float).T[columns[own]]
+        is_here = (columns >= 0) & (
+            (first["place"] == name).to_numpy() | (not study.has_cell_types)
+        )
+        values = frame.reindex(samples).to_numpy(dtype=float).T[columns[is_here]]
         low, high = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmin, np.fmax))
         scaled = np.rint(LEVELS * (values - low) / np.where(high > low, high - low, 1))
-        levels[own], ends[own] = np.nan_to_num(scaled, nan=LEVELS + 1), np.hstack([low, high])
+        levels[is_here], ends[is_here] = (
+            np.nan_to_num(scaled, nan=LEVELS + 1),
+            np.hstack([low, high]),
+        )
     packed: dict[str, Any] = {"levels": arrays.add(levels, "uint8"), "ends": arrays.numbers(ends)}
     thinned = study.adjusted_scores
     cell_types = [] if thinned is None else thinned.settings["thinned"]
@@ -189,7 +194,9 @@ def _members(study: Study, names: pd.Index, arrays: Arrays) -> dict[str, Any] | 
     by_type = list(study.result.genes.values())
     if not by_type:
         return None
-    genes = pd.Index(np.concatenate([own.all_genes for own in by_type])).unique().sort_values()
+    genes = (
+        pd.Index(np.concatenate([matched.all_genes for matched in by_type])).unique().sort_values()
+    )
     members = sparse.csr_array((len(names), len(genes)), dtype=bool)
     has_gene = np.zeros((len(by_type), len(genes)), bool)
     for has, sets in zip(has_gene, by_type, strict=True):
@@ -207,7 +214,9 @@ def _gene_lists(tests: pd.DataFrame) -> dict[str, Any]:
     """By row of the table, the genes that the test itself names."""
     for column, title in GENE_LISTS.items():
         if column in tests:
-            rows = {str(row): list(own) for row, own in tests[column].head(MAX_GENE_LISTS).items()}
+            rows = {
+                str(row): list(genes) for row, genes in tests[column].head(MAX_GENE_LISTS).items()
+            }
             absent = f"The report has this for the best {MAX_GENE_LISTS:,} tests."
             return {"title": title, "rows": rows, "absent": absent}
     return {}
@@ -225,8 +234,8 @@ def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
     else:  # The scores may be of fewer sets than were tested.
         is_scored = pd.Series(False, result.tests.index)
         for name, sets in scores.scored_sets.items():
-            own = rows_of(result.tests, name)["gene_set"]
-            is_scored[own.index] = own.isin(sets.names)
+            tested = rows_of(result.tests, name)["gene_set"]
+            is_scored[tested.index] = tested.isin(sets.names)
         result = replace(result, tests=result.tests[is_scored])
     drivers: dict[str, Any] = {"title": "Driver genes", "rows": {}}
     if scores is None or (scores.cube is None and study.data is None):
@@ -241,8 +250,8 @@ def _drivers(study: Study, tests: pd.DataFrame) -> dict[str, Any]:
     keys = [name for name in ("cell_type", "contrast", "gene_set") if name in found]
     found = found.merge(tests[keys].reset_index(names="row"), on=keys)
     numbers = found.reindex(columns=["gene_effect", "share"]).to_numpy(dtype=float).tolist()
-    for row, gene, own in zip(found["row"], found["gene"], numbers, strict=True):
-        short = [float(f"{number:.4g}") if math.isfinite(number) else None for number in own]
+    for row, gene, figures in zip(found["row"], found["gene"], numbers, strict=True):
+        short = [float(f"{number:.4g}") if math.isfinite(number) else None for number in figures]
         drivers["rows"].setdefault(str(row), []).append([gene, *short])
     of_cube = "Change in counts" if scores.are_of_counts else "log₂ fold change"
     return drivers | {

@@ -99,8 +99,8 @@ class Study:
         if "n_plus" in tests and self.result.feature == "gene":
             sizes = tests["n_plus"] + tests["n_minus"]
             partial = sizes < sizes.groupby([tests["place"], tests["contrast"]]).transform("max")
-        for name, own in dropped[dropped["kind"] == "score"].groupby("cell_type", dropna=False):
-            partial |= names.isin(own["name"]) & (tests["place"].isin(["", name]) | pd.isna(name))
+        for name, rows in dropped[dropped["kind"] == "score"].groupby("cell_type", dropna=False):
+            partial |= names.isin(rows["name"]) & (tests["place"].isin(["", name]) | pd.isna(name))
         return partial
 
     def is_number(self, column: str) -> bool:
@@ -109,8 +109,8 @@ class Study:
 
     def groups_of(self, contrast: str) -> list[str]:
         """The sample columns by which a contrast's values are drawn."""
-        own = [name for name in self.result.compared.get(contrast, ()) if name in self.samples]
-        return own or self.named_columns[:1]
+        compared = [name for name in self.result.compared.get(contrast, ()) if name in self.samples]
+        return compared or self.named_columns[:1]
 
     @cached_property
     def values(self) -> tuple[str, dict[CellType, pd.DataFrame]]:
@@ -164,7 +164,7 @@ def gather(
         )
 
     parts = {"design": design, "scores": scores, "cube": cube}
-    tables = {name: own.samples for name, own in parts.items() if own is not None}
+    tables = {name: part.samples for name, part in parts.items() if part is not None}
     if data is not None:
         tables["matrix"] = pd.DataFrame(index=_as_frame(data).index)
     table = _sample_table(result, tables)
@@ -190,13 +190,13 @@ def _sample_table(result: Result, tables: dict[str, pd.DataFrame]) -> pd.DataFra
     names = pd.Index(result.sample_names, dtype=object)
     if not tables:
         return pd.DataFrame(index=names)
-    for part, own in tables.items():
-        if len(lacking := names.difference(own.index)):
+    for part, sheet in tables.items():
+        if len(lacking := names.difference(sheet.index)):
             raise ValueError(
                 f"This result tested the samples {listing(lacking)}, which are not in the {part}. "
                 "Give the data that were tested."
             )
-    table = pd.concat([own.copy() for own in tables.values()], axis=1, join="inner")
+    table = pd.concat([sheet.copy() for sheet in tables.values()], axis=1, join="inner")
     if not len(table.index):
         raise ValueError("The design, the scores and the cube have no sample in common.")
     if len(names):
@@ -206,7 +206,7 @@ def _sample_table(result: Result, tables: dict[str, pd.DataFrame]) -> pd.DataFra
         table = table[~table.index.isin(lost["name"])]
     sums = result.column_checksums
     as_tested = [
-        name not in sums or column_checksum(own) == sums[name] for name, own in table.items()
+        name not in sums or column_checksum(column) == sums[name] for name, column in table.items()
     ]
     if len(changed := table.columns.difference(table.columns[as_tested])):
         raise ArgumentError(

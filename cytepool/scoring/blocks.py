@@ -1,5 +1,6 @@
 """Works through the samples a block at a time, so that no step holds the whole cohort."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -33,5 +34,5 @@ class LazyRows:
 
 def row_blocks(n_rows: int) -> list[slice]:
     """Blocks of equal length that each fill, as far as possible, the walk's vector lanes."""
-    n_blocks = -(-n_rows // walk.N_LANES)
-    return chunks(n_rows, -(-n_rows // max(n_blocks, 1)))
+    n_blocks = math.ceil(n_rows / walk.N_LANES)
+    return chunks(n_rows, math.ceil(n_rows / max(n_blocks, 1)))

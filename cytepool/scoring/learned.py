@@ -46,8 +46,14 @@ class Learned(Stored):
 
     @classmethod
     def of(cls, expression: Expression, sets: MatchedSets, state: Any) -> Self:
-        origin = len(expression.samples), expression.genes, expression.normalization
-        learned = cls(sets.genes, sets.to_gene_sets(), state, *origin)
+        learned = cls(
+            sets.genes,
+            sets.to_gene_sets(),
+            state,
+            n_samples=len(expression.samples),
+            normalized_genes=expression.genes,
+            normalization=expression.normalization,
+        )
         vars(learned)["sets"] = sets  # spares matching them again
         return learned
 

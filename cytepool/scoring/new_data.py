@@ -31,13 +31,15 @@ def require_same_scale(new: Expression, reference: Learned) -> None:
     shared = new.genes.isin(reference.genes)
     if reference.scale is None or shared.sum() < ENOUGH_GENES:
         return
-    (mean, sd), (own_mean, own_sd) = reference.scale, scale_of(new.values[:, shared])
-    # Standardized genes keep no levels of their own, so a sample's spread varies more.
-    most = (OTHER_SPREAD + 2 / np.sqrt(shared.sum())) * (3 if abs(mean) < sd / 2 else 1)
-    if abs(own_mean - mean) > 1.5 * max(sd, own_sd) or not sd / most <= own_sd <= sd * most:
+    (mean, sd), (new_mean, new_sd) = reference.scale, scale_of(new.values[:, shared])
+    most = OTHER_SPREAD + 2 / np.sqrt(shared.sum())  # Few genes give a rough spread.
+    if abs(mean) < sd / 2:
+        # Standardized genes keep no levels of their own, so a sample's spread varies more.
+        most *= 3
+    if abs(new_mean - mean) > 1.5 * max(sd, new_sd) or not sd / most <= new_sd <= sd * most:
         raise ArgumentError(
             "The new data are on another scale than the reference: a sample's values are about "
-            f"{own_mean:.3g} ± {own_sd:.3g}, and were {mean:.3g} ± {sd:.3g} there. Normalize and "
+            f"{new_mean:.3g} ± {new_sd:.3g}, and were {mean:.3g} ± {sd:.3g} there. Normalize and "
             "transform them as the reference was. If they were, say what they are, as with ",
             Argument("values_are", "log"),
             ".",
@@ -71,18 +73,19 @@ def refuse_induced(
     genes = dropped.loc[dropped["code"].isin([STRONG, DOMINANT]), "name"]
     dominant = dropped.loc[dropped["code"] == DOMINANT, "name"]
     missed, n_dominant = (
-        sets.sum_by_set(sets.all_genes.isin(own)[sets.members]) for own in (genes, dominant)
+        sets.sum_by_set(sets.all_genes.isin(names)[sets.members]) for names in (genes, dominant)
     )
     scored = reference.gene_sets.sizes.reindex(sets.names).to_numpy(dtype=float)
     many = missed >= np.maximum(BLINDING_GENES, BLINDING_SHARE * (scored + missed))
     if (blind := many | (n_dominant >= DOMINANT_SHARE * (scored + missed))).any():
         worst = sets.names[np.where(blind, missed, 0).argmax()]
         where = "" if cell_type is None else f" of {cell_type}"
+        unfiltered = ", or with expression_filter=None" if is_filtered else ""
         raise ArgumentError(
             f"The new samples strongly express genes that the reference{where} hardly did, so the "
             f"scores of {count(blind.sum(), 'set')} would miss the change: {worst!r} lacks "
             f"{listing(genes[genes.isin(sets[worst])])}. Fit the scorer on a reference that "
-            f"includes such samples{', or with expression_filter=None' * is_filtered}. To score "
+            f"includes such samples{unfiltered}. To score "
             "without those genes, give .score ",
             Argument("induced_genes", "ignore"),
             ".",

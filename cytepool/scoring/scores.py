@@ -339,8 +339,17 @@ class PathwayScores(Sampled, Summarized, Saveable):
         if counts is not None and self.are_of_counts:
             facts = replace(facts, raw_depths=counts.depths["counts"])
         depth = None if self._cell_depths is None else self._cell_depths[name]
-        origin = self.scorer, counts, facts, self._given, depth
-        return CellTypeScores(name, frame, self._matched[name], learned, *origin)
+        return CellTypeScores(
+            name,
+            frame,
+            self._matched[name],
+            learned,
+            scorer=self.scorer,
+            pseudobulks=counts,
+            facts=facts,
+            given_sets=self._given,
+            cell_depth=depth,
+        )
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
         """`of_cell_type` for each cell type that has scores."""

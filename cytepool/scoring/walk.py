@@ -82,8 +82,10 @@ def walk_extremes(
         shared = by_gene is None and spans is None
         by_position = np.ones((1 if shared else len(positions), rows.shape[1] + 1))
         if by_gene is not None:
-            for target, places, own in zip(by_position, positions, by_gene[block], strict=True):
-                target[places] = own
+            for target, places, gene_weights in zip(
+                by_position, positions, by_gene[block], strict=True
+            ):
+                target[places] = gene_weights
         by_position[:, -1] = 0
         if not (by_position.min() >= 0 and by_position.max() < np.inf):
             raise ValueError("weights must be finite and not negative at every observed gene.")

@@ -108,11 +108,13 @@ def simulate_study(
     counts, labels = [], []
     for number in range(1, n_donors + 1):
         donor = {"donor": f"D{number:02d}", "sex": "fm"[number % 2], "age": random.integers(25, 75)}
-        own = random.normal(0, 0.3, n_genes)
+        donor_effect = random.normal(0, 0.3, n_genes)
         for condition in ("ctrl", "stim"):
             sample = {"sample": f"{donor['donor']}_{condition}", "condition": condition} | donor
             for cell_type, typical in CELL_TYPES.items():
-                log_mean = level + identity[cell_type] + own + random.normal(0, 0.2, n_genes)
+                log_mean = (
+                    level + identity[cell_type] + donor_effect + random.normal(0, 0.2, n_genes)
+                )
                 for name, rows in members.items():
                     log_mean[rows] += random.normal(0, 0.05)
                     if condition == "stim" and name in PLANTED:

@@ -45,16 +45,16 @@ class Arrangement(NamedTuple):
     @classmethod
     def of(cls, labels: list[CellLabels], columns: Columns) -> "Arrangement":
         log = DropLog()
-        samples = _join_samples([own.samples for own in labels], columns, log)
-        names = np.concatenate([own.cell_types for own in labels])
+        samples = _join_samples([labelled.samples for labelled in labels], columns, log)
+        names = np.concatenate([labelled.cell_types for labelled in labels])
         cell_types = as_labels(names, "cell_type").unique()
         n_cells, rows = np.zeros(len(samples) * len(cell_types), dtype=np.int64), []
-        for own in labels:
-            places = samples.index.get_indexer(own.samples.index)[:, None] * len(cell_types)
-            places = (places + cell_types.get_indexer(own.cell_types)).ravel()
-            n_cells[places] += own.n_cells.ravel()
-            rows.append(np.where(own.group < 0, -1, places[own.group]))
-        dropped = join_dropped([*(own.dropped for own in labels), log.frame()])
+        for labelled in labels:
+            places = samples.index.get_indexer(labelled.samples.index)[:, None] * len(cell_types)
+            places = (places + cell_types.get_indexer(labelled.cell_types)).ravel()
+            n_cells[places] += labelled.n_cells.ravel()
+            rows.append(np.where(labelled.group < 0, -1, places[labelled.group]))
+        dropped = join_dropped([*(labelled.dropped for labelled in labels), log.frame()])
         return cls(samples, cell_types, rows, n_cells.reshape(len(samples), -1), dropped)
 
 
@@ -90,18 +90,18 @@ def pool_cells(
     # An executor's workers have the cores already.
     threads = threads if executor is None else 1
     jobs = [
-        Job(one, columns, own, rows, gene_names.get_indexer(own.genes), doubted, threads)
-        for one, own, rows, doubted in zip(sources, labels, places, suspects, strict=True)
+        Job(one, columns, labelled, rows, gene_names.get_indexer(labelled.genes), doubted, threads)
+        for one, labelled, rows, doubted in zip(sources, labels, places, suspects, strict=True)
     ]
     if executor is None:
         prints = list(run_each(lambda job: job.add_to(totals), jobs, label="sources"))
     else:
         prints, summing = [], partial(sum_apart, shape[2])
-        for rows, sums, own_prints in run_each(
+        for rows, sums, fingerprints in run_each(
             summing, jobs, label="sources", executor=executor, ahead=SOURCES_AHEAD
         ):
             totals.add(rows, sums)
-            prints.append(own_prints)
+            prints.append(fingerprints)
     refuse_repeats(suspects, prints, labels)
     dropped = join_dropped([dropped, log.frame()])
     counts = totals.counts().reshape(shape)

@@ -38,20 +38,26 @@ def find_suspects(
     sources: list[Any], labels: list[CellLabels], layer: str | None, executor: Executor | None
 ) -> list[Suspects | None]:
     suspects: list[Suspects | None] = [None] * len(sources)
-    samples = pd.Index(np.concatenate([own.samples.index for own in labels]), dtype=object)
+    samples = pd.Index(
+        np.concatenate([labelled.samples.index for labelled in labels]), dtype=object
+    )
     spread = samples[samples.duplicated()]
-    involved = [place for place, own in enumerate(labels) if own.samples.index.isin(spread).any()]
+    involved = [
+        place for place, labelled in enumerate(labels) if labelled.samples.index.isin(spread).any()
+    ]
     if not involved:
         return suspects
     work = [(sources[place], labels[place]) for place in involved]
     keys = list(run_each(partial(_keys, layer), work, label="barcodes", executor=executor))
-    every = pd.Index(np.concatenate([own.unique() for own in keys]))
+    every = pd.Index(np.concatenate([source_keys.unique() for source_keys in keys]))
     shared = pd.concat(keys, keys=involved).loc[lambda key: key.isin(every[every.duplicated()])]
     genes = reduce(pd.Index.intersection, (labels[place].genes.dropna() for place in involved))
-    for place, own in shared.groupby(level=0):
+    for place, found in shared.groupby(level=0):
         position = genes.unique().get_indexer(labels[place].genes)
         groups = np.where(position < 0, -1, position % GENE_GROUPS)
-        suspects[place] = Suspects(own.index.get_level_values(1).to_numpy(), own.to_numpy(), groups)
+        suspects[place] = Suspects(
+            found.index.get_level_values(1).to_numpy(), found.to_numpy(), groups
+        )
     return suspects
 
 
@@ -84,9 +90,9 @@ def refuse_repeats(
     suspects: list[Suspects | None], prints: list[pd.DataFrame | None], labels: list[CellLabels]
 ) -> None:
     frames = [
-        own_prints.assign(source=place, cell=own.cells, key=own.keys)
-        for place, (own, own_prints) in enumerate(zip(suspects, prints, strict=True))
-        if own is not None and own_prints is not None
+        printed.assign(source=place, cell=suspected.cells, key=suspected.keys)
+        for place, (suspected, printed) in enumerate(zip(suspects, prints, strict=True))
+        if suspected is not None and printed is not None
     ]
     if not frames:
         return
@@ -97,10 +103,10 @@ def refuse_repeats(
     for (first, second), same in cells.query("source != first").groupby(["first", "source"]):
         sizes = n_suspects[[first, second]]
         if len(same) > sizes.min() / 2 or same["chance"].min() * sizes.prod() < BY_CHANCE:
-            own = labels[second]
-            sample = own.samples.index[own.sample[same["cell"].iloc[0]]]
+            repeating = labels[second]
+            sample = repeating.samples.index[repeating.sample[same["cell"].iloc[0]]]
             raise ValueError(
-                f"Source {second + 1} ({own.name}) repeats {count(len(same), 'cell')} of source "
+                f"Source {second + 1} ({repeating.name}) repeats {count(len(same), 'cell')} of source "
                 f"{first + 1} ({labels[first].name}), with the same counts, for example in the "
                 f"sample {sample!r}. They would count twice, so give each cell in one source only."
             )

@@ -93,11 +93,11 @@ class CellStream:
         self.n_learned_from = n_cells = min(max(n_cells, 2), len(self))
         wanted, start, taken = np.arange(n_cells) * len(self) // n_cells, 0, []
         for part in self.parts:
-            own = wanted[(start <= wanted) & (wanted < start + part.n_cells)] - start
+            chosen = wanted[(start <= wanted) & (wanted < start + part.n_cells)] - start
             start += part.n_cells
-            if len(own):
+            if len(chosen):
                 with open_cells(part.source, part.layer) as cells:
-                    taken.append(part.aligned(cells.take(own), cells.name))
+                    taken.append(part.aligned(cells.take(chosen), cells.name))
         return sparse.vstack(taken, format="csr")
 
     def run(
@@ -141,10 +141,12 @@ class CellStream:
                 cells, is_sent = stored.by_rows(), is_anndata(part.source) or stored.layout == "csc"
                 spans = self._spans(cells)
                 for run in chunks(len(spans), BLOCKS_IN_TASK):
-                    own = spans[run]
+                    task_spans = spans[run]
                     if is_sent:
-                        blocks = [part.aligned(cells.block(span), cells.name) for span in own]
-                    yield _Task(start, own, blocks if is_sent else part)
+                        blocks = [
+                            part.aligned(cells.block(span), cells.name) for span in task_spans
+                        ]
+                    yield _Task(start, task_spans, blocks if is_sent else part)
 
     @property
     def _starts(self) -> list[int]:

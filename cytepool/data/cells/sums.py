@@ -123,8 +123,8 @@ def sum_apart(n_genes: int, job: Job) -> tuple[Integers, Totals, pd.DataFrame | 
     """The rows of the whole that one source adds to, its sums for them, and its fingerprints."""
     rows = np.unique(job.rows[job.rows >= 0])
     sums = Totals(len(rows), n_genes)
-    own = replace(job, rows=np.where(job.rows < 0, -1, np.searchsorted(rows, job.rows)))
-    return rows, sums, own.add_to(sums)
+    renumbered = replace(job, rows=np.where(job.rows < 0, -1, np.searchsorted(rows, job.rows)))
+    return rows, sums, renumbered.add_to(sums)
 
 
 class _Table:

@@ -134,10 +134,11 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
 
     def summary_lines(self) -> list[str]:
         n_ambiguous = sum(len(names) > 1 for names in self._new.values())
+        ambiguous = f"; {n_ambiguous:,} with more than one" if n_ambiguous else ""
         examples = (f"{old} -> {' or '.join(new)}" for old, new in islice(self._new.items(), 3))
         return [
             f"GeneMap: {count(len(self), 'identifier')} to {count(len(self._current), 'name')}"
-            + f"; {n_ambiguous:,} with more than one" * bool(n_ambiguous),
+            + ambiguous,
             f"  {', '.join(examples)}",
             *describe_origins(self.origins),
         ]
@@ -203,7 +204,7 @@ def _check_coverage(
 ) -> None:
     sides = f"The data have {listing(genes, 3)}; the map leads from {listing(gene_map, 3)}."
     if not listed.any():
-        already = f" {found.sum():,} of them have its new names already." * bool(found.any())
+        already = f" {found.sum():,} of them have its new names already." if found.any() else ""
         raise ArgumentError(
             f"The gene map knows none of the data's genes.{already} {sides} Check its species and "
             "its direction; a file's column is chosen with ",

@@ -111,7 +111,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         if dict in map(type, members):
             weights = np.concatenate(list(map(as_weights, names, members)))
         if not as_written and may_have_signs(genes):
-            weighted = np.repeat([isinstance(own, dict) for own in members], sizes)
+            weighted = np.repeat([isinstance(given, dict) for given in members], sizes)
             genes, codes, weights = split_signs(genes, codes, weights, literal=weighted)
         self._fill(names, genes, codes, sizes, weights, descriptions or {})
 
@@ -320,7 +320,11 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         known: Mapping[str, object] = new
         origins = self.origins
         if isinstance(mapping, GeneMap):
-            new = {gene: list(own) for gene in self.all_genes if (own := mapping.names_of(gene))}
+            new = {
+                gene: list(new_names)
+                for gene in self.all_genes
+                if (new_names := mapping.names_of(gene))
+            }
             known, origins = mapping, join_origins([origins, mapping.origins])
         else:
             pairs = pd.Series(mapping, dtype=object).explode().dropna()
@@ -380,7 +384,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         """
         rows = [
             [name, self._descriptions.get(name, "")]
-            + [gene + ",1.0" * ("," in gene) for gene in with_signs(weights)]
+            + [f"{gene},1.0" if "," in gene else gene for gene in with_signs(weights)]
             for name, weights in self._weighted_sets().items()
         ]
         for field in chain(self.all_genes, *(row[:2] for row in rows)):

@@ -80,7 +80,8 @@ def _other_spellings(absent: pd.Index, genes: pd.Index) -> dict[str, str]:
 
 def _as_r_spells(name: str) -> str:
     """R's read.table turns HLA-A into HLA.A, and 7157 into X7157."""
-    return "X" * name[:1].isdigit() + NOT_IN_R.sub(".", name)
+    prefix = "X" if name[:1].isdigit() else ""
+    return prefix + NOT_IN_R.sub(".", name)
 
 
 def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
@@ -143,7 +144,7 @@ def _mend(genes: pd.Index, wanted: pd.Index) -> list[Part]:
     species = species or sets_species
     if kind is None or sets_kind != "symbol" or (kind == "symbol" and species == sets_species):
         return ["Give the data the sets' identifiers, with ", own_table, "."]
-    other = f", to_species={sets_species!r}" * (species != sets_species)
+    other = f", to_species={sets_species!r}" if species != sets_species else ""
     call = f"rename_genes(data, get_gene_map({kind!r}, species={species!r}{other}))"
     parts: list[Part] = [f"If the data are of {species} genes, rename them with "]
     parts += [Argument(f"{species}_to_{sets_species}", kind, call), "."]

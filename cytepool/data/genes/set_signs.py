@@ -63,7 +63,10 @@ def with_signs(weights: dict[str, float]) -> list[str]:
                 f"GMT cannot hold weights other than 1 and -1, such as {weight:g} for {gene!r}. "
                 "Write .to_frame() as a table, or .unweighted() as GMT."
             )
-    return [
-        f"{gene}-" if weight < 0 else gene + "+" * ends_in_sign(gene)
-        for gene, weight in weights.items()
-    ]
+    return [_signed(gene, weight) for gene, weight in weights.items()]
+
+
+def _signed(gene: str, weight: float) -> str:
+    if weight < 0:
+        return f"{gene}-"
+    return f"{gene}+" if ends_in_sign(gene) else gene

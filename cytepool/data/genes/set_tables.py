@@ -82,10 +82,10 @@ def _omnipath_signs(table: pd.DataFrame) -> Floats | None:
 
     if not any(re.fullmatch("(is|consensus)(stimulation|inhibition)", name) for name in columns):
         return None
-    own, agreed = (
+    stated, agreed = (
         marks(f"{kind}stimulation") - marks(f"{kind}inhibition") for kind in ("is", "consensus")
     )
-    return np.where(own, own, agreed)
+    return np.where(stated, stated, agreed)
 
 
 def _with_one_sign(rows: pd.DataFrame) -> pd.DataFrame:
@@ -110,9 +110,9 @@ def split_joined(rows: pd.DataFrame) -> pd.DataFrame:
     """A row for each gene of a cell such as "CD3D, CD3E". PIP1;2 and a phrase are one name."""
     for separator in ",;/":
         cells = [cell for cell in rows["target"].unique() if separator in cell]
-        pieces = {cell: own for cell in cells if (own := _pieces(cell, separator))}
+        pieces = {cell: split for cell in cells if (split := _pieces(cell, separator))}
         # One plain list shows that the column uses this separator.
-        if any(all(map(_is_gene, own)) for own in pieces.values()):
+        if any(all(map(_is_gene, split)) for split in pieces.values()):
             lists = [pieces.get(cell, cell) for cell in rows["target"]]
             rows = rows.assign(target=pd.Series(lists, rows.index, object)).explode("target")
             rows = rows.reset_index(drop=True)

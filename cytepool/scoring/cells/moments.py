@@ -44,10 +44,10 @@ def moments_by_group(scores: Floats, depth: Floats, group: Integers, n_groups: i
 
     def add(rows: slice) -> None:
         cells = np.flatnonzero(group[rows] >= 0)
-        groups, own = np.unique(group[rows][cells], return_inverse=True)
+        groups, places = np.unique(group[rows][cells], return_inverse=True)
         values, x = scores[rows][cells] - centre, depth[rows][cells]
         one, by_x, by_square = (
-            sparse.csr_array((weights, (own, np.arange(len(cells)))), (len(groups), len(cells)))
+            sparse.csr_array((weights, (places, np.arange(len(cells)))), (len(groups), len(cells)))
             for weights in (np.ones(len(cells)), x, x * x)
         )
         seen = np.ones((len(cells), 1))

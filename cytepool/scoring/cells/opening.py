@@ -38,8 +38,8 @@ def open_source(
         if 0 in cells.shape:
             raise ValueError(f"There are no cells, or no genes, in {cells.name}.")
         genes = read_gene_names(cells, gene_names, combine_genes, log)
-        facts = _kind_of(cells), cells.matrix_name, cells.layers
-        return Opened(cells.name, _labels(cells), genes, *facts, log.frame())
+        obs, kind = _labels(cells), _kind_of(cells)
+        return Opened(cells.name, obs, genes, kind, cells.matrix_name, cells.layers, log.frame())
 
 
 def _labels(cells: CellSource) -> pd.DataFrame:
@@ -58,6 +58,6 @@ def _kind_of(cells: CellSource) -> Kind:
     n_cells = cells.shape[0]
     for n_taken in (JUDGED_CELLS, 30 * JUDGED_CELLS):  # Many may be empty droplets.
         some = cells.take(np.unique(np.arange(n_taken) * n_cells // n_taken))
-        if np.diff(some.indptr).astype(bool).sum() > JUDGED_CELLS / 2:
+        if np.count_nonzero(np.diff(some.indptr)) > JUDGED_CELLS / 2:
             break
     return judge_cells(some, np.zeros(some.shape[0], dtype=int)).kind

@@ -104,7 +104,7 @@ def score_cells(
         run_each(partial(open_source, layer, gene_names, combine_genes), sources, label="sources")
     )
     kind = _kind_for(scorer, opened, values_are)
-    names = join_genes([(source.name, source.genes) for source in opened], genes, log)
+    names = join_genes([(one.name, one.genes) for one in opened], genes, log)
     sets = spelled_as(sets, names, names[:0], log)
     absent = sets.all_genes[names.get_indexer(sets.all_genes) < 0]
     log.add(
@@ -114,8 +114,8 @@ def score_cells(
         code="not_in_data",
     )
     parts = [
-        Part(source, layer, len(own.obs), names.get_indexer(own.genes), len(names))
-        for source, own in zip(sources, opened, strict=True)
+        Part(source, layer, len(one.obs), names.get_indexer(one.genes), len(names))
+        for source, one in zip(sources, opened, strict=True)
     ]
     threads = scorer.threads or threads_for(None, scorer)
     stream = CellStream(parts, names, threads, executor, max(BLOCK_SCORES // len(sets), 1))
@@ -136,8 +136,8 @@ def score_cells(
     learned = work.learned
     if work.columns is None:
         learned = scorer._finish_sparse(scores, learned)
-    obs = [own.obs for own in opened]
-    cell_names = obs[0].index.append([own.index for own in obs[1:]])
+    obs = [source.obs for source in opened]
+    cell_names = obs[0].index.append([table.index for table in obs[1:]])
     log.add("cell", cell_names[n_detected == 0], "no gene is expressed", code="no_counts")
     scored = _record_gaps(work, n_missing, int(np.count_nonzero(n_detected)), log)
     coords = {"cell": cell_names, "gene_set": work.sets.names[scored]}
@@ -148,7 +148,7 @@ def score_cells(
         method=type(scorer).__name__,
         settings=scorer.settings,
         learned=noted_in(learned) | {"n_cells": stream.n_learned_from or len(stream)},
-        dropped=join_dropped([*(own.dropped for own in opened), log.frame()]),
+        dropped=join_dropped([*(source.dropped for source in opened), log.frame()]),
         values_are=kind,
         competitive=scorer.competitive,
         methods=MethodsText(
@@ -156,7 +156,7 @@ def score_cells(
             scores=(Phrase("Each cell was scored by ", scorer.cited_name(), "."),),
         ),
         _by_ranks=scorer._ranks_within_samples,
-        _labels=[own.reset_index(drop=True) for own in obs],
+        _labels=[table.reset_index(drop=True) for table in obs],
     )
 
 
@@ -174,13 +174,19 @@ class _BlockScorer:
         n_stored = np.diff(block.indptr)
         filled = np.flatnonzero(n_stored)
         if len(filled) == block.shape[0]:
-            scores = own = self._scores(block)
+            scores = computed = self._scores(block)
         else:
             scores = np.full((block.shape[0], len(self.sets)), np.nan)
-            scores[filled] = own = self._scores(block[filled]) if len(filled) else scores[filled]
+            scores[filled] = computed = (
+                self._scores(block[filled]) if len(filled) else scores[filled]
+            )
         if block.data.min(initial=0) < 0:
             n_stored = (block > 0).sum(axis=1).clip(min=n_stored > 0)
-        lacks = np.isnan(own).sum(axis=0) if np.isnan(own.sum()) else np.zeros(len(self.sets), int)
+        lacks = (
+            np.isnan(computed).sum(axis=0)
+            if np.isnan(computed.sum())
+            else np.zeros(len(self.sets), int)
+        )
         return scores, n_stored, lacks
 
     def _scores(self, block: sparse.csr_array) -> Floats:
@@ -193,7 +199,10 @@ class _BlockScorer:
         runs = chunks(block.shape[0], DENSE_VALUES // block.shape[1])
         dense = (read_only(block[rows][:, self.columns].toarray()) for rows in runs)
         return np.vstack(
-            [checked_scores(self.scorer.compute, own, self.sets, self.learned) for own in dense]
+            [
+                checked_scores(self.scorer.compute, values, self.sets, self.learned)
+                for values in dense
+            ]
         )
 
 
@@ -218,8 +227,8 @@ def _prepare(scorer: Scorer, stream: CellStream, gene_sets: GeneSets, log: DropL
 def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> Kind:
     """What the values are. Those that the scorer cannot take are refused."""
     name = type(scorer).__name__
-    for own in opened:
-        kind = values_are or own.kind
+    for source in opened:
+        kind = values_are or source.kind
         wanted = None
         if kind == "counts" and not scorer.takes_counts:
             wanted = "normalized values, since its scores of counts would measure depth"
@@ -228,10 +237,14 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
             wanted, make = "raw counts", "or choose another method"
         if wanted is not None:
             choose: list[Words] = []
-            if own.layers:
-                choose = [" Choose them with ", Argument("layer"), f": {listing(own.layers, 20)}."]
+            if source.layers:
+                choose = [
+                    " Choose them with ",
+                    Argument("layer"),
+                    f": {listing(source.layers, 20)}.",
+                ]
             raise ArgumentError(
-                f"In {own.name}, {own.matrix_name} holds {NOUNS[kind]}, but {name} needs {wanted}.",
+                f"In {source.name}, {source.matrix_name} holds {NOUNS[kind]}, but {name} needs {wanted}.",
                 *choose or [f" Make them first, {make}."],
                 " If the values are misjudged, give ",
                 Argument("values_are"),
@@ -240,7 +253,7 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
         if values_are is None and kind != opened[0].kind and not scorer._ranks_within_samples:
             raise ValueError(
                 f"There are {NOUNS[opened[0].kind]} in {opened[0].name}, but {NOUNS[kind]} in "
-                f"{own.name}. Normalize all sources alike."
+                f"{source.name}. Normalize all sources alike."
             )
     return values_are or opened[0].kind
 

@@ -54,7 +54,7 @@ class ULM(Scorer):
 
     def compute_sparse(self, cells: sparse.csr_array, sets: MatchedSets, learned: Any) -> Floats:
         sums, squares = (
-            np.add.reduceat(own, cells.indptr[:-1]) for own in (cells.data, cells.data**2)
+            np.add.reduceat(terms, cells.indptr[:-1]) for terms in (cells.data, cells.data**2)
         )
         means = sums / cells.shape[1]
         products = sets.by_gene.sums_of(cells) - np.outer(means, sets.by_gene.totals)
@@ -118,8 +118,8 @@ class MLM(Scorer):
 
         def shares(index: int) -> Floats:
             weights = sets.weights[sets.span(index)]
-            own = np.outer(slopes[:, index], weights - weights.sum() / len(sets.genes))
-            return _scaled_to((residuals[:, sets[index]] + own) * weights, scores[:, index])
+            fitted = np.outer(slopes[:, index], weights - weights.sum() / len(sets.genes))
+            return _scaled_to((residuals[:, sets[index]] + fitted) * weights, scores[:, index])
 
         return shares
 

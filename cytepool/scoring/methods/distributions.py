@@ -44,13 +44,13 @@ def place_in_cohort(
 
     def estimate(block: tuple[slice, slice]) -> None:
         rows, columns = block[0], _as_slice(genes[block[1]])
-        own = values is reference and len(row_runs) == 1
+        is_own_reference = values is reference and len(row_runs) == 1
         if kernel == "gaussian":
-            centres = None if own else np.asarray(reference[:, columns], float)
+            centres = None if is_own_reference else np.asarray(reference[:, columns], float)
             places = gaussian.log_odds(np.asarray(values[rows, columns], float), centres, table)
         else:
             counts = _by_gene(values[rows], columns)
-            centres = counts if own else _by_gene(reference, columns)
+            centres = counts if is_own_reference else _by_gene(reference, columns)
             places = poisson.log_odds(counts, centres, table, temme_series()).T
         log_odds[rows, columns] = places
 

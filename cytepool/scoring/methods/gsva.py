@@ -106,8 +106,10 @@ class GSVA(Scorer):
         varying = np.flatnonzero(np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0))
 
         def probed(genes: Numbers) -> Floats:
-            own = values[:, genes]
-            return place_in_cohort(own, own, np.arange(len(genes)), kernel, 1).block(slice(None))
+            columns = values[:, genes]
+            return place_in_cohort(columns, columns, np.arange(len(genes)), kernel, 1).block(
+                slice(None)
+            )
 
         ties = learn_ties(self.ties, sets.genes, varying, probed)
         return {"kernel": kernel, "cohort": values, "varying": varying} | ties

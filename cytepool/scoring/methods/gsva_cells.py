@@ -28,8 +28,8 @@ def learn_nonzeros(by_gene: sparse.csc_array) -> dict[str, Any]:
     sizes = np.diff(by_gene.indptr) * varying
     values = by_gene.data[np.repeat(varying, np.diff(by_gene.indptr))].astype(float)
     starts = np.append(0, np.cumsum(sizes)).astype(np.int64)
-    for own in np.split(values, starts[1:-1]):
-        own.sort()
+    for of_gene in np.split(values, starts[1:-1]):
+        of_gene.sort()
     return {"sorted": values, "starts": starts, "varying": np.flatnonzero(varying)}
 
 

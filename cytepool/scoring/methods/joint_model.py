@@ -100,8 +100,11 @@ class JointModel:
         if left.diagonal().max() <= 1 / MOST_INFLATION:  # LAPACK does not test its first pivot.
             return
         factor, order, n, _ = linalg.lapack.dpstrf(left, tol=1 / MOST_INFLATION, lower=True)
-        chosen, own = order[:n] - 1, np.tril(linalg.lapack.dtrtri(factor[:n, :n], lower=True)[0])
-        panel = np.hstack([-own @ slopes[chosen], own])
+        chosen, inverse_factor = (
+            order[:n] - 1,
+            np.tril(linalg.lapack.dtrtri(factor[:n, :n], lower=True)[0]),
+        )
+        panel = np.hstack([-inverse_factor @ slopes[chosen], inverse_factor])
         # A long chain of sets can be dependent although no pivot is small.
         n = np.logical_and.accumulate(np.einsum("ij,ij->i", panel, panel) < MOST_INFLATION).sum()
         self.taken = np.append(self.taken, block[chosen[:n]])

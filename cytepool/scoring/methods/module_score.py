@@ -76,8 +76,10 @@ class ModuleScore(Scorer):
         scores = self.compute(values, sets, learned)
 
         def shares(index: int) -> Floats:
-            own = values[:, sets[index]]
-            return (own - own.mean(axis=1, keepdims=True) + scores[:, [index]]) / own.shape[1]
+            members = values[:, sets[index]]
+            return (
+                members - members.mean(axis=1, keepdims=True) + scores[:, [index]]
+            ) / members.shape[1]
 
         return shares
 

@@ -122,7 +122,7 @@ class PLAGE(StandardizedSum):
         blocks = chunks(len(sets), VALUES_IN_BLOCK // (sets.sizes.mean() * len(values)))
         parts = run_on_threads(of_sets, blocks, threads=self.threads, label="components")
         loadings, firsts = np.concatenate(parts), sets.offsets[:-1]
-        direction, size = (np.add.reduceat(own, firsts) for own in (loadings, np.abs(loadings)))
+        direction, size = (np.add.reduceat(terms, firsts) for terms in (loadings, np.abs(loadings)))
         for index in np.flatnonzero(np.abs(direction) < 1e-9 * size).tolist():
             direction[index] = loadings[firsts[index] + sets.genes[sets[index]].argmin()]
         return loadings * np.where(direction < 0, -1, 1).repeat(sets.sizes)

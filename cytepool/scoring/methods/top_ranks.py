@@ -134,8 +134,8 @@ class UCell(TopRanks):
         def shares(index: int) -> Floats:
             up, down = learned["most"][:, index]
             scale = np.where(sets.weights[sets.span(index)] > 0, 1 / up, -self.down_weight / down)
-            own = gains[:, sets[index]] * scale
-            return own * (own.sum(axis=1, keepdims=True) > 0)
+            parts = gains[:, sets[index]] * scale
+            return parts * (parts.sum(axis=1, keepdims=True) > 0)
 
         return shares
 
