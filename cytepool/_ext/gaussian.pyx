@@ -18,8 +18,8 @@ def log_odds(const double[:, :] values, const double[:, :] reference, const doub
 
     With `reference=None` the values are their own reference. Missing values take no part.
     """
-    cdef bint own = reference is None
-    if own:
+    cdef bint is_own_reference = reference is None
+    if is_own_reference:
         reference = values
     if reference.shape[1] != values.shape[1] or table.shape[0] != TABLE_STEPS + 1:
         raise ValueError("the arrays' shapes do not fit together")
@@ -42,7 +42,7 @@ def log_odds(const double[:, :] values, const double[:, :] reference, const doub
                 bandwidth[lane] = standard_deviation(centres[:, lane], &observed[lane]) / 4
             sums[:, :] = 0
             for sample in range(n):
-                if own:
+                if is_own_reference:
                     # Each pair is looked up once, yet every sum gets its terms in sample order.
                     for lane in range(LANES):
                         sums[sample, lane] += 0.5

@@ -77,29 +77,29 @@ cdef vectorized distance_by_lane(
     cdef int passed[LANES]
     cdef const double* shares
     cdef double share, lowest, highest, below, above
-    cdef Py_ssize_t i, own
+    cdef Py_ssize_t i, place
     cdef int lane
     for i in range(size):
         shares = by_gene + <Py_ssize_t>members[i] * LANES
         for lane in range(LANES):
             bins[lane] = min(<unsigned><int>(shares[lane] * size), <unsigned>size) * LANES + lane
         for lane in range(LANES):
-            share, own = shares[lane], bins[lane]
-            lowest, highest = min(bounds[2 * own], share), min(bounds[2 * own + 1], -share)
-            bounds[2 * own], bounds[2 * own + 1] = lowest, highest
-            counts[own] += 1
+            share, place = shares[lane], bins[lane]
+            lowest, highest = min(bounds[2 * place], share), min(bounds[2 * place + 1], -share)
+            bounds[2 * place], bounds[2 * place + 1] = lowest, highest
+            counts[place] += 1
     for lane in range(LANES):
         passed[lane], farthest[lane] = 0, 0
     for i in range(size + 1):
         for lane in range(LANES):
             # Gaps are taken from the middle of a rise. An empty bin gives minus infinity.
-            own = i * LANES + lane
-            lowest, highest = bounds[2 * own], -bounds[2 * own + 1]
+            place = i * LANES + lane
+            lowest, highest = bounds[2 * place], -bounds[2 * place + 1]
             below = min(lowest, highest) - (passed[lane] + 0.5) / size
-            passed[lane] += counts[own]
+            passed[lane] += counts[place]
             above = (passed[lane] - 0.5) / size - max(lowest, highest)
             farthest[lane] = max(farthest[lane], max(above, below))
-            bounds[2 * own], bounds[2 * own + 1], counts[own] = INFINITY, INFINITY, 0
+            bounds[2 * place], bounds[2 * place + 1], counts[place] = INFINITY, INFINITY, 0
     for lane in range(LANES):
         farthest[lane] += 0.5 / size
 

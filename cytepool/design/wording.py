@@ -89,8 +89,13 @@ def direction(cells: dict[Cell, float], structure: Structure) -> Direction:
     if crossed := _difference_of_differences(rest, structure):
         higher = "in {}, relative to {}, for {} than for {}".format(*crossed)
         return Direction(higher + where, "{} vs {}, for {} vs {}".format(*crossed) + where)
+    return Direction(between_groups(above, below, where), f"{above} vs {below}{where}")
+
+
+def between_groups(above: str, below: str, where: str) -> Phrase:
+    """Such as "in stim than in ctrl". It keeps the groups, by which a report heads its columns."""
     plus, minus = Argument("plus", words=above), Argument("minus", words=below)
-    return Direction(Phrase("in ", plus, " than in ", minus, where), f"{above} vs {below}{where}")
+    return Phrase("in ", plus, " than in ", minus, where)
 
 
 def groups_in(higher: str) -> dict[str, str]:

@@ -53,9 +53,8 @@ class Margins:
         stands_out = self.values < min(-REVERSED * typical, typical - FAR * spread)
         # Some groups may be clear where others are not, as early and late in a time course.
         by_group = pd.Series(self.values).groupby(codes).median()
-        clarity = np.minimum(
-            *(by_group.reindex(groups).to_numpy() for groups in (codes, self.likely))
-        )
+        of_given, of_likely = (by_group.reindex(at).to_numpy() for at in (codes, self.likely))
+        clarity = np.minimum(of_given, of_likely)
         return np.flatnonzero(stands_out | ((clarity >= CLEAR_MARGIN) & (self.values < -clarity)))
 
 

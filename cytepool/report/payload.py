@@ -165,16 +165,14 @@ def _values(study: Study, tests: pd.DataFrame, arrays: Arrays) -> dict[str, Any]
     )
     for name, frame in frames.items():
         columns = frame.columns.get_indexer(first[feature])
-        is_here = (columns >= 0) & (
-            (first["place"] == name).to_numpy() | (not study.has_cell_types)
-        )
+        is_here = columns >= 0
+        if study.has_cell_types:
+            is_here &= (first["place"] == name).to_numpy()
         values = frame.reindex(samples).to_numpy(dtype=float).T[columns[is_here]]
         low, high = (pick.reduce(values, axis=1, keepdims=True) for pick in (np.fmin, np.fmax))
         scaled = np.rint(LEVELS * (values - low) / np.where(high > low, high - low, 1))
-        levels[is_here], ends[is_here] = (
-            np.nan_to_num(scaled, nan=LEVELS + 1),
-            np.hstack([low, high]),
-        )
+        levels[is_here] = np.nan_to_num(scaled, nan=LEVELS + 1)
+        ends[is_here] = np.hstack([low, high])
     packed: dict[str, Any] = {"levels": arrays.add(levels, "uint8"), "ends": arrays.numbers(ends)}
     thinned = study.adjusted_scores
     cell_types = [] if thinned is None else thinned.settings["thinned"]
@@ -194,9 +192,7 @@ def _members(study: Study, names: pd.Index, arrays: Arrays) -> dict[str, Any] | 
     by_type = list(study.result.genes.values())
     if not by_type:
         return None
-    genes = (
-        pd.Index(np.concatenate([matched.all_genes for matched in by_type])).unique().sort_values()
-    )
+    genes = pd.Index(np.concatenate([sets.all_genes for sets in by_type])).unique().sort_values()
     members = sparse.csr_array((len(names), len(genes)), dtype=bool)
     has_gene = np.zeros((len(by_type), len(genes)), bool)
     for has, sets in zip(has_gene, by_type, strict=True):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import cytepool as cp
+from cytepool.design.wording import groups_in
 
 
 @pytest.mark.parametrize(
@@ -69,3 +70,13 @@ def test_directions_in_a_model_matrix(samples):
         "slope": "with higher age",
         "mixed": "as measured by low minus age",
     }
+
+
+def test_a_saved_result_knows_the_groups_of_its_direction_whatever_their_names(tmp_path):
+    sheet = pd.DataFrame({"site": ["liver", "more than in gut"] * 3}, list("abcdef"))
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 30)), sheet.index)
+    cp.limma(data, cp.Design(sheet, "~ site")).save(tmp_path / "result.nc")
+    (higher,) = cp.load(tmp_path / "result.nc").directions.values()
+    assert higher == "in more than in gut than in liver"
+    assert groups_in(higher) == {"plus": "more than in gut", "minus": "liver"}
+    assert groups_in(cp.Design(sheet.assign(age=range(6)), "~ age").directions["age"]) == {}

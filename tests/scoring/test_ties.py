@@ -84,3 +84,15 @@ def test_a_new_sample_with_more_ties_than_its_reference(scorer):
     np.testing.assert_allclose(forth.iloc[0], back.iloc[0], atol=1e-12)
     alone = scorer.fit(reference, SETS).score(new[1:]).to_frame()
     np.testing.assert_allclose(forth[1:], alone, atol=1e-12)
+
+
+def test_what_another_scorer_calls_ties_is_shown_as_it_is():
+    class Mean(cp.Scorer):
+        def learn(self, values, sets):
+            return {"ties": "average"}
+
+        def compute(self, values, sets, learned):
+            return values @ sets.matrix / sets.sizes
+
+    data = pd.DataFrame({"A": [1.5, 3.1], "B": [2.2, 6.4]}, index=["s1", "s2"])
+    assert "its ties is average" in repr(Mean().score(data, {"both": ["A", "B"]}))

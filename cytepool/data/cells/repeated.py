@@ -38,13 +38,10 @@ def find_suspects(
     sources: list[Any], labels: list[CellLabels], layer: str | None, executor: Executor | None
 ) -> list[Suspects | None]:
     suspects: list[Suspects | None] = [None] * len(sources)
-    samples = pd.Index(
-        np.concatenate([labelled.samples.index for labelled in labels]), dtype=object
-    )
+    by_source = [labelled.samples.index for labelled in labels]
+    samples = pd.Index(np.concatenate(by_source), dtype=object)
     spread = samples[samples.duplicated()]
-    involved = [
-        place for place, labelled in enumerate(labels) if labelled.samples.index.isin(spread).any()
-    ]
+    involved = [place for place, names in enumerate(by_source) if names.isin(spread).any()]
     if not involved:
         return suspects
     work = [(sources[place], labels[place]) for place in involved]
@@ -55,9 +52,8 @@ def find_suspects(
     for place, found in shared.groupby(level=0):
         position = genes.unique().get_indexer(labels[place].genes)
         groups = np.where(position < 0, -1, position % GENE_GROUPS)
-        suspects[place] = Suspects(
-            found.index.get_level_values(1).to_numpy(), found.to_numpy(), groups
-        )
+        cells = found.index.get_level_values(1).to_numpy()
+        suspects[place] = Suspects(cells, found.to_numpy(), groups)
     return suspects
 
 
@@ -106,7 +102,8 @@ def refuse_repeats(
             repeating = labels[second]
             sample = repeating.samples.index[repeating.sample[same["cell"].iloc[0]]]
             raise ValueError(
-                f"Source {second + 1} ({repeating.name}) repeats {count(len(same), 'cell')} of source "
-                f"{first + 1} ({labels[first].name}), with the same counts, for example in the "
-                f"sample {sample!r}. They would count twice, so give each cell in one source only."
+                f"Source {second + 1} ({repeating.name}) repeats {count(len(same), 'cell')} of "
+                f"source {first + 1} ({labels[first].name}), with the same counts, for example in "
+                f"the sample {sample!r}. They would count twice, so give each cell in one source "
+                "only."
             )

@@ -305,12 +305,12 @@ def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> Path
         scorer=None,
         cube=None,
         facts=Facts(competitive=cells.competitive),
-        methods=_of_means(cells.methods, min_cells),
+        methods=of_means(cells.methods, min_cells),
         _cell_depths=by_depth,
     )
 
 
-def _of_means(text: MethodsText, min_cells: int) -> MethodsText:
+def of_means(text: MethodsText, min_cells: int) -> MethodsText:
     """The methods of the cells' scores, with the step to their samples' means."""
     needed = f"A sample needed at least {count(min_cells, 'cell')} of a type to count for it."
     averaged = "The cells' scores were averaged within each sample."

@@ -244,7 +244,8 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
                     f": {listing(source.layers, 20)}.",
                 ]
             raise ArgumentError(
-                f"In {source.name}, {source.matrix_name} holds {NOUNS[kind]}, but {name} needs {wanted}.",
+                f"In {source.name}, {source.matrix_name} holds {NOUNS[kind]}, but {name} "
+                f"needs {wanted}.",
                 *choose or [f" Make them first, {make}."],
                 " If the values are misjudged, give ",
                 Argument("values_are"),
