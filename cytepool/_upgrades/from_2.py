@@ -20,9 +20,10 @@ from cytepool.data.facts import Facts
 from cytepool.data.genes.gene_maps import MERGING
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
+from cytepool.design.wording import between_groups
 from cytepool.inference.safeguards.choice import choose_guards, default_safeguards
 from cytepool.inference.voom import WEIGHTED_BY_VOOM
-from cytepool.scoring.cells.means import of_means
+from cytepool.scoring.cells.cell_scores import of_means
 from cytepool.scoring.fitted import AGAINST_REFERENCE
 from cytepool.scoring.new_data import REASONS
 
@@ -125,6 +126,13 @@ def _result_gains_sentences(state: State) -> None:
     cell_types = list(table["cell_type"].unique()) if "cell_type" in table else [None]
     by_tmm = state["method"] not in ("compare_responses", "marker_pathways")
     state["methods"] = _selection_text(settings, cell_types, by_tmm=by_tmm)
+
+
+@upgrade(2, "Result")
+def _directions_gain_groups(state: State) -> None:
+    for name, higher in state["directions"].items():
+        if found := re.fullmatch(r"in (.+) than in (.+?)(, within .+)?", higher or ""):
+            state["directions"][name] = between_groups(*found.groups(""))
 
 
 @upgrade(2, "LimmaResult")
