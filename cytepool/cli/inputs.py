@@ -177,7 +177,9 @@ def _read_cells(
     threads: int | None,
 ) -> Inputs:
     labels, sheet = options.labels, sheet_to_join(options.sheet)
-    with naming_options(labels.spellings() | cells.spellings()):
+    # --values is for tables.
+    in_python = {"values_are": "Cube.from_anndata in Python, as values_are="}
+    with naming_options(labels.spellings() | cells.spellings() | in_python):
         cube = Cube.from_anndata(
             one_or_several(paths),
             n_cells=cells.n_cells_column,
