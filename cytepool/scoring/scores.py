@@ -414,7 +414,9 @@ class PathwayScores(Sampled, Summarized, Saveable):
         return expression, learned
 
     def _describe_learned(self, name: str, value: Any) -> str:
-        wording = {} if self.scorer is None else self.scorer.scoring_hooks._learned_in_words
+        if self.scorer is None:
+            return ""  # Only the scorer knows what its choices mean.
+        wording = self.scorer.scoring_hooks._learned_in_words
         shown = f"{value:.4g}" if isinstance(value, float) else value
         return wording.get((name, value), f"its {name} is {shown}")
 

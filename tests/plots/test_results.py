@@ -24,7 +24,7 @@ def as_set_test(result, **columns):
     details = pd.DataFrame({"directional": [True]})
     frames = {"details": details, "depth": result.depth, "ranking": None}
     return cp.GeneSetTestResult(
-        table.assign(**columns), method="Q2", **shared, **frames, **test.result_fields
+        table.assign(**columns), method="Q2", **shared, **frames, **test._result_fields
     )
 
 

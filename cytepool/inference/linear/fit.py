@@ -285,10 +285,12 @@ def fit_features(
 ) -> LinearFit:
     """`fit_linear_model` for values that have been checked."""
     log, frame = log or DropLog(), given.distinct
+    values, samples, features = frame.to_numpy(), frame.index, frame.columns
     if len(design.dropped):
-        frame = frame[design.keeps(frame.index, log)]
+        kept = design.keeps(samples, log)
+        values, samples = values[kept], samples[kept]
     # A copy, since the fit outlives this call and the caller may go on to change the data.
-    values, samples, features = np.array(frame.to_numpy(), dtype=float), frame.index, frame.columns
+    values = np.array(values, dtype=float)
     table = design.samples
     if (features.get_indexer(table.index) >= 0).sum() > samples.isin(table.index).sum():
         raise ValueError("The data look transposed: samples go in rows, so pass data.T.")
