@@ -50,8 +50,10 @@ def test_the_package_declares_its_types():
 
 def test_the_docstrings_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    outcomes = {name: doctest.testmod(importlib.import_module(name)) for name in MODULES}
-    plt.close("all")
+    outcomes = {}
+    for name in MODULES:
+        plt.close("all")
+        outcomes[name] = doctest.testmod(importlib.import_module(name))
     assert sum(outcome.attempted for outcome in outcomes.values()) > 100
     assert [name for name, outcome in outcomes.items() if outcome.failed] == []
 

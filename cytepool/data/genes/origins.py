@@ -13,7 +13,10 @@ class Origin(Stored):
 
     Attributes
     ----------
-    name, version, licence, citation : str
+    name : str
+    version : str
+    licence : str
+    citation : str
     url : str
         Its makers' address for it, also if it came from a mirror.
     sha256 : str
