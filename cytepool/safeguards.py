@@ -7,8 +7,10 @@ from cytepool.inference.safeguards.blocks import Blocks
 from cytepool.inference.safeguards.capped_prior import PriorCap
 from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.count_model import CountModel
+from cytepool.inference.safeguards.courses import Courses
 from cytepool.inference.safeguards.detected_genes import DetectedGenes
 from cytepool.inference.safeguards.few_cells import FewCells
+from cytepool.inference.safeguards.heavy_tails import HeavyTails
 from cytepool.inference.safeguards.other_defaults import (
     AdjustOverCellTypes,
     AnySampleOrder,
@@ -16,9 +18,10 @@ from cytepool.inference.safeguards.other_defaults import (
     RotateFewSamples,
     SizeTrend,
 )
-from cytepool.inference.safeguards.replicates import FalseReplicates
 from cytepool.inference.safeguards.saturation import Saturation
+from cytepool.inference.safeguards.subjects import FalseReplicates
 from cytepool.inference.safeguards.unequal_depth import UnequalDepth
+from cytepool.inference.safeguards.unequal_detection import UnequalDetection
 from cytepool.inference.safeguards.unequal_variances import UnequalVariances
 
 __all__ = [
@@ -28,17 +31,20 @@ __all__ = [
     "Case",
     "ContrastError",
     "CountModel",
+    "Courses",
     "Defaults",
     "DetectedGenes",
     "ErrorPlan",
     "Facts",
     "FalseReplicates",
     "FewCells",
+    "HeavyTails",
     "ModeratedCorrelation",
     "PriorCap",
     "RotateFewSamples",
     "Saturation",
     "SizeTrend",
     "UnequalDepth",
+    "UnequalDetection",
     "UnequalVariances",
 ]

@@ -5,6 +5,7 @@ here are they read as data, and only today's methods can word them, so this stan
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from cytepool.data.genes.gene_maps import MERGING
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
 from cytepool.design.wording import between_groups
+from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.choice import choose_guards, default_safeguards
 from cytepool.inference.voom import WEIGHTED_BY_VOOM
 from cytepool.scoring.cells.cell_scores import of_means
@@ -105,7 +107,15 @@ def _cell_scores_gain_methods(state: State) -> None:
 @upgrade(2, "PathwayScores")
 def _scores_gain_facts(state: State) -> None:
     attrs = state["scores"].attrs
+    by_cell_type = {
+        name: Facts(cell_depth=depth) for name, depth in (state.pop("_cell_depths") or {}).items()
+    }
+    for name in state["_matched"] if state["cube"] is not None else ():
+        depths = state["cube"].pseudobulks(name).depths
+        is_raw = state["settings"]["values"] == "counts"
+        by_cell_type[name] = Facts(raw_depths=depths["counts"] if is_raw else None, depths=depths)
     state["facts"] = facts = Facts(
+        by_cell_type=by_cell_type or None,
         **{trait: state.pop(trait) for trait in ("values_are", "competitive", "saturates")},
         n_cells=attrs.get("n_cells"),
         raw_depths=pd.Series(attrs["depths"], dtype=float) if "depths" in attrs else None,
@@ -117,11 +127,15 @@ def _scores_gain_facts(state: State) -> None:
     )
 
 
+def _safeguards_then(off: Sequence[str] = ()) -> list[Safeguard]:
+    return default_safeguards(without=["unequal_detection", "courses", "heavy_tails", *off])
+
+
 @upgrade(2, "Result")
 def _result_gains_sentences(state: State) -> None:
     settings, table = state["settings"], state["_table"]
-    settings |= choose_guards(as_in_r=settings["as_in_r"]).settings
-    state["safeguard_sentences"] = choose_guards().sentences(state["safeguards"])
+    settings |= choose_guards([] if settings["as_in_r"] else _safeguards_then()).settings
+    state["safeguard_sentences"] = choose_guards().sentences(state["safeguards"].assign(about=""))
     state["safeguards_off"] = []
     cell_types = list(table["cell_type"].unique()) if "cell_type" in table else [None]
     by_tmm = state["method"] not in ("compare_responses", "marker_pathways")
@@ -148,7 +162,7 @@ def _limma_gains_sentences(state: State) -> None:
             *([] if state["depth"]["adjusted"].any() else ["count_model"]),
         ]
         state["safeguards_off"] = off
-        state["settings"] |= choose_guards(default_safeguards(without=off)).settings
+        state["settings"] |= choose_guards(_safeguards_then(off)).settings
     is_voom = "root_sd" in state["variances"]
     test: tuple[str, ...] = (WEIGHTED_BY_VOOM,) if is_voom else ()
     if method not in ("Limma", "LimmaVoom"):

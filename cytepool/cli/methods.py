@@ -72,6 +72,7 @@ def build_design(options: DesignOptions, inputs: Inputs) -> Design:
         options.formula,
         contrasts=read_contrasts(options.contrast),
         block=options.block,
+        harmless=options.harmless,
         missing=options.missing,
     )
 

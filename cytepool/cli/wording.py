@@ -32,6 +32,7 @@ SPELLINGS = {
     "unweighted": "--sets-option weight=None",
     "from_anndata": "cytepool pseudobulk",
     "from_counts": "cytepool pseudobulk",
+    "as_counts": "--values counts",
     "by_sample": "cytepool score-cells --sample-column",
     "own_scorer": "Name its class with --scorer FILE.py:Class",
     "rename_sets": "in its file",

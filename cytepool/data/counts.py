@@ -29,12 +29,17 @@ LOWEST = 6
 ENOUGH_VALUES = 20
 # No abundance on a log2 scale is larger, and nearly every table on a linear scale has one that is.
 LARGEST_LOGARITHM = 40
-# Counts with zeros also have ones and twos. Intensities start far above zero.
-SMALLEST_INTENSITY = 1000
+# Measured values with zeros also have some up to these. Intensities start above them.
+NEAR_ZERO = {"log": 1.5, "linear": 10, "whole": 100}
+# A typical value that no count of a gene reaches.
+TYPICAL_INTENSITY = 100_000
 # TPM and CPM add up to a million, and FPKM to about as much.
 MILLION, LARGE_LIBRARY = 1e6, 2e6
 # A sample has all the commonest genes, where a cell lacks more than this share of them.
 MISSED_BY_CELLS = 0.15
+# Logarithms of counts are known by so many of the lowest levels among so many values, if chance
+# would put those a whole number apart less often than this.
+LOGGED_LEVELS, LOGGED_VALUES, COINCIDENCE = 30, 30_000, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +84,13 @@ class Excerpt:
     @cached_property
     def hides_gaps(self) -> bool:
         """Whether there are zeros far below all other values, which stand for missing ones."""
-        floor = np.log2(SMALLEST_INTENSITY) if self.is_small else SMALLEST_INTENSITY
-        has_zeros = self.low == 0 and (self.dense == 0).mean() > 0.005
-        return bool(has_zeros and np.quantile(self.measured, 0.01) >= floor)
+        zeros = (self.dense == 0).mean()
+        if self.low != 0 or zeros <= max(0.005, ENOUGH_VALUES / self.dense.size):
+            return False
+        # What falls to zero by degrees, as counts and TPM do, also has many values just above it.
+        scale = "log" if self.is_small else "whole" if self.whole_share == 1 else "linear"
+        is_near_zero = self.measured <= NEAR_ZERO[scale]
+        return bool(is_near_zero.mean() < min(0.01, zeros / 10))
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,29 @@ def why_not_counts(excerpt: Excerpt, sample: Integers) -> Objection | None:
     return Objection("they are fractional, as TPM, FPKM and intensities are", firm=False)
 
 
+def base_of_logged_counts(rows: Numbers) -> float | None:
+    """The base, if the values are logarithms of whole counts plus any prior count, however rounded.
+
+    Undoing such a logarithm leaves the lowest values a whole number apart, in all samples at once.
+    Normalizing gives each sample steps of its own, so that the values fill the gaps.
+    """
+    some = rows[:, :: math.ceil(rows.size / LOGGED_VALUES)].astype(float)
+    distinct = np.unique(some[np.isfinite(some)])
+    if len(distinct) <= LOWEST or np.abs(distinct).max() >= LARGEST_LOGARITHM:
+        return None
+    lowest = distinct[:LOGGED_LEVELS]
+    # Single precision keeps about as much as five decimals do.
+    decimals = next((d for d in range(5) if np.abs(lowest - lowest.round(d)).max() < 2e-6), 5)
+    for base in (2, np.e, 10):
+        steps = base ** lowest[1:] - base ** lowest[0]
+        slack = (base ** lowest[1:] + base ** lowest[0]) * (base ** (0.51 / 10**decimals) - 1)
+        is_clear = slack < NEAR  # Beyond that, rounding could give any step.
+        is_whole_step = (np.abs(steps - np.rint(steps)) <= slack) & (steps > 0.5)
+        if is_whole_step[is_clear].all() and np.prod(2 * slack[is_clear]) < COINCIDENCE:
+            return base
+    return None
+
+
 def missed_share(rows: Numbers) -> float:
     """The share of the commonest genes that a row lacks. Scaling may have moved the zeros."""
     missed = np.sort((rows == np.fmin.reduce(rows, axis=0)).mean(axis=0))
@@ -150,11 +182,11 @@ def _sign_of_another_unit(excerpt: Excerpt) -> str | None:
     """What gives away values that are no counts, even if they have been rounded."""
     if excerpt.low < 0:
         return "some are negative"
-    has_gaps = excerpt.hides_gaps and not excerpt.is_small
-    if has_gaps or np.median(excerpt.measured) > 100 * SMALLEST_INTENSITY:
-        return "they look like intensities"
     if np.allclose(excerpt.totals, MILLION, rtol=0.02 if len(excerpt.totals) > 2 else 1e-3):
         return "each sample adds up to a million, as TPM and CPM do"
+    has_gaps = excerpt.hides_gaps and not excerpt.is_small
+    if has_gaps or np.median(excerpt.measured) > TYPICAL_INTENSITY:
+        return "they look like intensities"
     floor = excerpt.dense.min()
     if floor > 1 and (excerpt.dense == floor).sum() > max(0.05 * excerpt.dense.size, ENOUGH_VALUES):
         return f"many are exactly {floor:g}, as intensities with a floor are"

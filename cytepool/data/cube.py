@@ -227,9 +227,10 @@ class Cube(Sampled, Summarized, Saveable):
         sizes are normalized by TMM, and counts become log2 counts per million with a prior count
         of 2. In R: ``filterByExpr``, ``normLibSizes`` and ``cpm(log=TRUE)`` of edgeR.
         """
-        return self.expression(
-            cell_type, Selection("log_cpm", min_cells, expression_filter)
-        ).to_frame()
+        chosen = self.expression(cell_type, Selection("log_cpm", min_cells, expression_filter))
+        frame = chosen.to_frame()
+        frame.attrs = Facts(depths=chosen.depths).as_attrs()
+        return frame
 
     def library_sizes(
         self,

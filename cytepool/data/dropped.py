@@ -1,6 +1,7 @@
 """The record of what an analysis left out, and why."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -33,14 +34,32 @@ def contrast_name(name: str) -> Argument:
     return Argument("contrast_name", name, words=name)
 
 
-def none_left(refusals: Mapping[str, CannotAnalyse], *, named: bool) -> CannotAnalyse:
-    """For a cell type in which each contrast was refused. The first reason gives the code."""
-    reasons = [
-        Phrase(contrast_name(name), ": ", refusal.text) if named else refusal.text
-        for name, refusal in refusals.items()
-    ]
-    first = next(iter(refusals.values()))
-    return CannotAnalyse(joined("; ", dict.fromkeys(reasons)), code=first.code)
+class Refusals:
+    """The contrasts that a cell type cannot test. It goes on with the others, if any."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[str, CannotAnalyse] = {}
+        self._n_tried = 0
+
+    @contextmanager
+    def trying(self, contrast: str) -> Iterator[None]:
+        self._n_tried += 1
+        try:
+            yield
+        except CannotAnalyse as reason:
+            self._reasons[contrast] = reason
+
+    def settle(self, log: "DropLog", *, named: bool = False) -> None:
+        """Records them, or raises their reasons if none is left. The first gives the code."""
+        if not self._reasons or len(self._reasons) < self._n_tried:
+            log.add_refused("contrast", self._reasons)
+            return
+        reasons = [
+            Phrase(contrast_name(name), ": ", refusal.text) if named else refusal.text
+            for name, refusal in self._reasons.items()
+        ]
+        first = next(iter(self._reasons.values()))
+        raise CannotAnalyse(joined("; ", dict.fromkeys(reasons)), code=first.code)
 
 
 class DropLog:

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytepool._common.arrays import Floats, Integers, Numbers, evenly_spaced
+from cytepool._common.arrays import Integers, Numbers, evenly_spaced
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool.data.counts import (
     JUDGED_ROWS,
     MISSED_BY_CELLS,
     SMALL,
-    SMALLEST_INTENSITY,
     Excerpt,
+    base_of_logged_counts,
     missed_share,
     why_not_counts,
 )
@@ -129,24 +129,21 @@ def describe_kind(kind: str | None) -> list[str]:
 def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) -> Judgement:
     """What a samples x genes matrix holds, unless `values_are` says so."""
     check_kind(values_are)
+    rows = evenly_spaced(values, JUDGED_ROWS)
+    if values_are == "log":
+        # That says what scale the values are on, and not that anything has normalized them.
+        return Judgement("log", depths=_depths_under_logarithm(rows, values, samples))
     if values_are is not None:
         return Judgement(
             values_are, depths=_depths(values, samples) if values_are == "counts" else None
         )
-    rows = evenly_spaced(values, JUDGED_ROWS)
     if len(samples) >= ENOUGH_CELLS and (evidence := _sign_of_cells(rows, samples)):
         return Judgement("cells", evidence)
     excerpt = Excerpt.of(rows)
     judgement = _judge_excerpt(excerpt, np.arange(len(rows)), values.shape[1])
     if judgement.binding and judgement.kind == "counts":
         return replace(judgement, depths=_depths(values, samples))
-    if (
-        judgement.binding
-        and excerpt.is_small
-        and (base := _base_of_logged_counts(excerpt.measured))
-    ):
-        return replace(judgement, depths=_depths(values, samples, base))
-    return judgement
+    return replace(judgement, depths=_depths_under_logarithm(rows, values, samples))
 
 
 def judge_cells(cells: sparse.csr_array, sample: Integers) -> Judgement:
@@ -198,15 +195,10 @@ def _case_for_counts(excerpt: Excerpt, span: str) -> tuple[str, str]:
     return evidence, next((doubt for doubt, holds in doubts.items() if holds), "")
 
 
-def _base_of_logged_counts(measured: Floats) -> float | None:
-    """For log(count + 1), which is as far from normalized as the counts were."""
-    some = evenly_spaced(measured, 200)
-    for base in (2, np.e, 10):
-        counts = base**some - 1
-        counts = counts[counts < SMALLEST_INTENSITY]
-        if len(np.unique(counts)) > 10 and np.abs(counts - np.rint(counts)).max() < 0.01:
-            return base
-    return None
+def _depths_under_logarithm(rows: Numbers, values: Numbers, samples: pd.Index) -> pd.Series | None:
+    """For logarithms of counts, which are as far from normalized as the counts were."""
+    base = base_of_logged_counts(rows) if values.shape[1] >= ENOUGH_GENES else None
+    return None if base is None else _depths(values, samples, base)
 
 
 def _depths(values: Numbers, samples: pd.Index, base: float | None = None) -> pd.Series:

@@ -15,7 +15,7 @@ from cytepool._common.memory import require_memory
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.facts import Facts
-from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, judge
+from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, check_kind, judge
 
 
 class AnnDataLike(Protocol):
@@ -111,12 +111,16 @@ def as_measurements(
     if (blank := _blank_rows(matrix.values)).any():
         log.add("sample", matrix.samples[blank], "no gene is expressed", code="no_counts")
         matrix = replace(matrix, values=matrix.values[~blank], samples=matrix.samples[~blank])
-    facts = replace(facts.of_samples(matrix.samples), renaming=None)
-    if values_are is None and feature_kind(data) == "gene_set":
+    facts = replace(facts.as_far_as_known(matrix.samples), renaming=None)
+    if feature_kind(data) == "gene":
+        judgement = judge(matrix.values, matrix.samples, values_are)
+        facts = replace(facts, raw_depths=judgement.depths)
+    elif values_are is None:
         judgement = _of_scores(data, facts, len(matrix.samples))
     else:
-        judgement = judge(matrix.values, matrix.samples, values_are)
-    return replace(matrix, judgement=judgement, facts=replace(facts, raw_depths=judgement.depths))
+        check_kind(values_are)
+        judgement = Judgement(values_are)
+    return replace(matrix, judgement=judgement, facts=facts)
 
 
 def _of_scores(data: Any, facts: Facts, n_rows: int) -> Judgement:
@@ -124,7 +128,7 @@ def _of_scores(data: Any, facts: Facts, n_rows: int) -> Judgement:
     rows = data.index.name if isinstance(data, pd.DataFrame) else data.dims[0]
     if rows == "cell" or facts.n_cells == n_rows:
         return Judgement("cells")
-    return Judgement("log", depths=facts.raw_depths)
+    return Judgement("log")
 
 
 def _blank_rows(values: Numbers) -> Flags:

@@ -5,11 +5,18 @@ import re
 import numpy as np
 import pandas as pd
 
+from cytepool._common.arrays import Integers
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import listing
 
 # A number beyond what could be measured or told, such as >89, <0.5 or 90+.
 _is_limit = re.compile(r"[<>≤≥]=?\s*-?[\d.,]+|[\d.,]+\s*\+").fullmatch
+_SUBJECT = r"donor|patient|subject|individual|ind|participant|volunteer|mouse|rat|animal"
+_YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "0", "1", "0.0", "1.0"}
+_ID = r"([ ._-]?(id|no|nr|number|name|code))?"
+_is_named_like_subjects = re.compile(rf"({_SUBJECT}){_ID}", re.IGNORECASE).fullmatch
+# Such a column names the subjects of single cells, but may also name a project or a pool.
+may_name_subjects = re.compile(rf"sample{_ID}|orig\.ident", re.IGNORECASE).fullmatch
 
 
 class MissingCovariate(ArgumentError):
@@ -44,6 +51,25 @@ def as_covariate(column: pd.Series, name: str) -> pd.Series:
             "Remove those, as with .str.strip()."
         )
     return column
+
+
+def names_subjects(column: pd.Series) -> bool:
+    """Whether a column is named like subjects, and does not merely say who is a patient."""
+    if not _is_named_like_subjects(str(column.name)):
+        return False
+    return not {str(value).lower() for value in column.dropna().unique()} <= _YES_OR_NO
+
+
+def numbers_subjects(column: pd.Series) -> bool:
+    """Whether a column's numbers are the names of subjects, which no slope can be fitted to."""
+    return names_subjects(column) and column.dtype.kind in "iuf" and not (column.dropna() % 1).any()
+
+
+def level_codes(column: pd.Series) -> Integers:
+    """Numbers the values from 0. Samples without one have nothing in common, and get one each."""
+    codes = pd.factorize(column.astype(str).where(column.notna()))[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
+    return codes
 
 
 def texts_among_numbers(column: pd.Series) -> list[str]:

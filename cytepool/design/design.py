@@ -1,6 +1,7 @@
 """The design of a study: what explains the samples, and which differences are asked about."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -34,7 +35,8 @@ class Design(Summarized):
         A `Cube`, a `PathwayScores`, or a sample table indexed by name.
     formula
         Such as ``"~ donor + condition"``, ``"~ condition * sex"`` or ``"~ ns(age, df=3)"``. Text,
-        categories and booleans are factors. Numbers are slopes, unless written ``C(donor)``.
+        categories and booleans are factors. Numbers are slopes, unless written ``C(batch)`` or
+        they number subjects, in a column with a name such as donor.
         R's operators and common functions mean what they do in R. A formula can run Python code,
         so use none that you do not trust.
     contrasts
@@ -52,6 +54,9 @@ class Design(Summarized):
     block
         The column of a repeated unit, such as the donor. Its samples share one correlation, which
         is estimated from all features together. Use it where a donor cannot be in the formula.
+    harmless
+        Sample columns that the design may ignore, although samples repeat their values. Otherwise a
+        test refuses a contrast between the values of a column such as the donor or the cage.
     missing
         For a sample without a value in a column that the design uses: "refuse" it, or "drop" it
         from the design and from every test. Results record it in their `dropped`.
@@ -80,6 +85,7 @@ class Design(Summarized):
     formula: str | None
     contrasts: dict[str, Contrast]
     block: pd.Series | None
+    harmless: tuple[str, ...] = ()
     dropped: pd.DataFrame
     _latest: SampleDesign | None
 
@@ -90,6 +96,7 @@ class Design(Summarized):
         *,
         contrasts: ContrastsLike | None = None,
         block: str | pd.Series | None = None,
+        harmless: str | Sequence[str] = (),
         missing: Literal["refuse", "drop"] = "refuse",
     ) -> None:
         # formulaic takes a while to import, and scoring does not need it.
@@ -103,6 +110,7 @@ class Design(Summarized):
                 "yours: Design(table, formula)."
             )
         check_choice("missing", missing, ["refuse", "drop"])
+        self.harmless = tuple(table.columns[locate(harmless, table.columns, "sample column")])
         log = DropLog()
         while True:
             try:
@@ -265,6 +273,7 @@ class Design(Summarized):
             sizes = self.block.value_counts().to_numpy()
             each = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else str(sizes[0])
             lines.append(f"  {self.block.name}: {count(len(sizes), 'block')} of {each} samples")
+        lines += [f"  {name}: declared harmless, and ignored" for name in self.harmless]
         model.testable(self.contrasts, log)
         lost = dict(log.frame()[["name", "reason"]].to_numpy())
         for name, contrast in self.contrasts.items():

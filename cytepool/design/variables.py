@@ -9,14 +9,14 @@ from formulaic.materializers import FactorValues
 
 from cytepool._common.labels import listing, suggestion
 from cytepool.design.calls import Call
-from cytepool.design.columns import as_covariate, texts_among_numbers
+from cytepool.design.columns import as_covariate, numbers_subjects, texts_among_numbers
 
 
 def values_of_column(name: str, samples: pd.DataFrame) -> pd.Series:
     column = _column(name, samples)
     if mixture := _mixture(name, column):
         raise ValueError(mixture)
-    return column
+    return column.astype(np.int64).astype("category") if numbers_subjects(column) else column
 
 
 def values_of_call(call: Call, samples: pd.DataFrame) -> Any:

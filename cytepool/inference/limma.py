@@ -70,7 +70,9 @@ class Limma(Method):
     - The prior is a `CappedPrior`, and for scores it follows the sets' sizes (`SizePrior`).
     - Samples on which a contrast rests most, such as a smaller group, are weighted down if they
       vary more than the others.
-    - With blocks, the variation between them and that within them are moderated apart.
+    - With blocks, the variation between them and that within them are moderated apart. A course
+      over time is judged by how it varies between subjects, and unblocked repeats are refused.
+    - In a small study, p-values are raised if wrong labels give too many small ones.
     - Scores that level off, as GSVA's do, get wider errors where that may hide variation.
     - Unequal `depth` is adjusted for, and p-values are adjusted over all cell types.
 
@@ -210,7 +212,7 @@ class Limma(Method):
         frames = {
             "prior": pd.DataFrame([statistics._prior_row | blocks]),
             "variances": variances.reset_index(),
-            "safeguards": statistics.safeguards,
+            "safeguards": statistics._records,
             "depth": case.depth,
         }
         genes = None if case.sets is None else case.sets.to_gene_sets()

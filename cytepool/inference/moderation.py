@@ -13,7 +13,7 @@ from cytepool._common.checks import check_number
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count, listing
 from cytepool._common.summary import Summarized
-from cytepool.data.dropped import CannotAnalyse, DropLog, none_left, summarize_dropped
+from cytepool.data.dropped import CannotAnalyse, DropLog, Refusals, summarize_dropped
 from cytepool.inference.linear.alignment import TrendLike
 from cytepool.inference.linear.errors import ContrastError, ErrorVariances, Shrunk
 from cytepool.inference.linear.fit import ContrastFit, LinearFit
@@ -43,19 +43,22 @@ class ModeratedStatistics(Summarized):
         By feature: `mean`, the trend's `covariate` if any, `df_residual`, `residual_variance`,
         `prior_df`, `prior_variance` and `posterior_variance`. Where the contrasts are tested
         against different variances, this and `prior` describe those of the first.
-    safeguards : pandas.DataFrame
-        By contrast: each `safeguard` that acted, with its `value`; see `Result`.
     dropped : pandas.DataFrame
         What was not tested, and why.
     """
 
     prior: Prior
     variances: pd.DataFrame
-    safeguards: pd.DataFrame
+    _records: pd.DataFrame
     dropped: pd.DataFrame
     tests: pd.DataFrame
     trend: str | None
     _guards: Guards
+
+    @property
+    def safeguards(self) -> pd.DataFrame:
+        """By contrast: each `safeguard` that acted, with its `value`; see `Result`."""
+        return self._records.drop(columns="about")
 
     def table(self) -> pd.DataFrame:
         """One test a row, sorted by p-value, with the columns of `LimmaResult.table`."""
@@ -72,7 +75,7 @@ class ModeratedStatistics(Summarized):
         }
 
     def summary_lines(self) -> list[str]:
-        sentences = self._guards.sentences(self.safeguards)
+        sentences = self._guards.sentences(self._records)
         notes = [
             describe_prior(self._prior_row),
             *describe_safeguards(self.safeguards, sentences, self.tests),
@@ -163,9 +166,9 @@ def moderate(
     case = replace(case, fit=fit)
     variances = ErrorVariances(estimates, choice, choose_prior, case.max_prior_df)
     features, sets, observed = fit.mean.index, fit.sets, fit.solver.weights > 0
-    found, tests, refusals = dict[str, ContrastError](), [], dict[str, CannotAnalyse]()
+    found, tests, refusals = dict[str, ContrastError](), [], Refusals()
     for contrast in sorted(estimates.contrasts, key=lambda contrast: contrast.is_joint):
-        try:
+        with refusals.trying(contrast.name):
             guards.check(contrast, case)
             error = guards.error(contrast, variances, case)
             labels = {"contrast": contrast.name, features.name: features}
@@ -173,12 +176,10 @@ def moderate(
             rows = pd.DataFrame(labels | _tests(error, min_effect) | groups)
             tests.append(guards.confirmed(rows, contrast, case))
             found[contrast.name] = error
-        except CannotAnalyse as reason:
-            refusals[contrast.name] = reason
-    case._shared.clear()  # which would otherwise keep the case, and all its arrays, alive
-    if not found:
-        raise none_left(refusals, named=False)
-    log.add_refused("contrast", refusals)
+    # They would otherwise keep the case, and all its arrays, alive.
+    case._shared.clear()
+    case.errors.clear()
+    refusals.settle(log)
     varies = np.all([error.variance > 0 for error in found.values()], axis=0)
     log.add(str(features.name), features[~varies], "no residual variance", code="no_variance")
 
@@ -210,12 +211,16 @@ def _tests(error: ContrastError, min_effect: float) -> dict[str, Any]:
     name = contrast.name
     variance = np.where(error.variance > 0, error.variance, np.nan)
     if contrast.is_joint:
-        mean_square, df_numerator = estimates.mean_square[name].to_numpy(), len(contrast.rows)
+        mean_square = estimates.mean_square[name].to_numpy()
+        df_numerator: Floats | int = len(contrast.rows)
         if np.any(bias):
             mean_square = np.maximum(np.sqrt(mean_square) - bias, 0) ** 2
         f = mean_square / variance
-        p_value = special.fdtrc(df_numerator, error.df, f)
-        return {"f": f, "df_numerator": df_numerator, "df": error.df, "p_value": p_value}
+        df = error.df
+        if (sphericity := error.shrunk.fit.sphericity) is not None:
+            df_numerator, df = sphericity[0], df * sphericity[0] / sphericity[1]
+        p_value = special.fdtrc(df_numerator, df, f)
+        return {"f": f, "df_numerator": df_numerator, "df": df, "p_value": p_value}
     standard_error = estimates.unscaled_standard_error[name].to_numpy() * np.sqrt(variance)
     return _t_tests(estimates.effect[name].to_numpy(), standard_error, error.df, min_effect, bias)
 

@@ -16,6 +16,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.expression_filter import DEFAULT_FILTER, ExpressionFilter
+from cytepool.data.facts import Facts
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection, Unselected
 from cytepool.design.design import Design, check_design
@@ -23,8 +24,9 @@ from cytepool.inference.limma import Limma
 from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.linear.alignment import TrendLike, WeightsLike, of_cell_type
 from cytepool.inference.linear.fit import (
+    Features,
     LinearFit,
-    fit_linear_model,
+    fit_features,
     weights_by_value,
 )
 from cytepool.inference.linear.lowess import lowess
@@ -143,7 +145,9 @@ class LimmaVoom(Limma):
         samples = _as_cube(cube).samples.index
         cube = cube.sel(sample=samples[design.keeps(samples, DropLog())])
         counts = cube.expression(cell_type, self._selection())
-        return _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
+        voom = _voom(counts, design, of_cell_type(self.weights, cell_type), self.span)
+        voom.log_cpm.attrs = Facts(depths=counts.depths).as_attrs()
+        return voom
 
     def _cell_types(self, data: object) -> tuple[ByCellType[Unselected], None]:
         return split_study(_as_cube(data), self.cell_type), None
@@ -196,7 +200,7 @@ def _voom(
         trend["root_sd_trend"] = np.interp(trend["log_count"], x, curve)
         return VoomWeights(log_cpm, frame(np.divide(given, predicted, out=predicted)), trend)
 
-    fit = partial(fit_linear_model, log_cpm, design, values_are="log")
+    fit = partial(fit_features, Features(log_cpm), design)
     voom = weigh(fit(weights=analysts_weights, correlation=None if design.block is None else 0.0))
     if design.block is None:
         return voom

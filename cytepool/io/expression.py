@@ -172,6 +172,10 @@ class _Reader:
         unnamed = [] if layout.samples or self.samples else self._counts_of_one_sample(table)
         columns = unnamed or self._sample_columns(table, genes, layout.samples)
         names, values = self._values(layout, genes, columns, skipped)
+        if layout.zero_is_missing:
+            values = np.where(
+                (values == 0) & np.isin(columns, list(layout.zero_is_missing)), np.nan, values
+            )
         used = {genes, *columns}
         ignored = {
             "ignored_columns": [

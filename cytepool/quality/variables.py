@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool._common.labels import locate, unique_labels
-from cytepool.design.columns import as_covariate
+from cytepool.design.columns import as_covariate, numbers_subjects
 
 
 def names_of(variables: str | Iterable[str], samples: pd.DataFrame, argument: str) -> list[str]:
@@ -35,9 +35,10 @@ def column_name(name: str, samples: pd.DataFrame) -> str:
 
 
 def _may_be_groups(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in "iuf" or numbers_subjects(column):
         return False
-    return 2 < column.nunique() <= column.count() / 2 and not (column.dropna() % 1).any()
+    # Pairs of which one lacks a sample are groups too.
+    return 2 < column.nunique() <= (column.count() + 1) / 2 and not (column.dropna() % 1).any()
 
 
 def columns_of(name: str, samples: pd.DataFrame) -> Floats:

@@ -12,7 +12,6 @@ from cytepool._common.arrays import Floats
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import count
 from cytepool._common.summary import plain
-from cytepool._storage.classes import Stored, saved
 from cytepool.data.cell_types import CellType
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.expression import Expression
@@ -23,18 +22,6 @@ from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Unselected
 from cytepool.scoring.hooks import Scoring, ScoringMethod
 from cytepool.scoring.learned import Learned
-
-
-@saved("CellDepth", "log_detected", "slopes")
-@dataclass(frozen=True, eq=False)
-class CellDepth(Stored):
-    """For means of cells' scores in one cell type: how far depth alone could move them."""
-
-    log_detected: pd.Series  # by sample, the mean over its cells
-    slopes: pd.Series  # by set, the most that its mean moves for one unit of that
-
-    def of(self, samples: pd.Index) -> "CellDepth":
-        return replace(self, log_detected=self.log_detected[self.log_detected.index.isin(samples)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +36,6 @@ class CellTypeScores:
     pseudobulks: Pseudobulks | None = None  # None for a matrix
     facts: Facts = field(default_factory=Facts)
     given_sets: GeneSets | None = None  # before matching, where absent genes count
-    cell_depth: CellDepth | None = None
 
     @cached_property
     def sets(self) -> MatchedSets:
@@ -116,7 +102,16 @@ def compute_scores(
     if hooks.takes_missing_values and np.isnan(values[0]).any():
         # A gene without any value adds nothing to a set's size, nor tells two sets apart.
         used = used.subset(members=~np.isnan(np.fmax.reduce(values))[sets.indices])
-    facts = Facts(competitive=hooks.competitive, saturates=hooks.saturates)
+    raw_depths, depths = expression.facts.raw_depths, expression.facts.depths
+    if expression.depths is not None:
+        depths = expression.depths
+        raw_depths = depths["counts"] if hooks.values == "counts" else None
+    facts = Facts(
+        raw_depths=raw_depths,
+        depths=depths,
+        competitive=hooks.competitive,
+        saturates=hooks.saturates,
+    )
     frame = pd.DataFrame(scores, expression.samples.copy(), sets.names.copy(), copy=False)
     return CellTypeScores(log.cell_type, frame, used, noted_in(learned.state), facts=facts)
 

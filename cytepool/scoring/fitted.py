@@ -194,7 +194,7 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
 
     def _normalize(self, part: Pseudobulks, reference: Learned, log: DropLog) -> Expression:
         assert reference.normalization is not None
-        selection = self.scorer._selection_rules
+        depths, selection = part.depths, self.scorer._selection_rules
         part = selection.choose_samples(part, log)
         columns = part.genes.get_indexer(reference.normalized_genes)
         found = columns[columns >= 0]
@@ -202,7 +202,8 @@ class FittedScorer(Summarized, Saveable, Generic[Method]):
         part = without_empty_samples(part, log, "no counts in the reference's genes")
         baseline = reference.normalization.baseline[columns >= 0]
         normalization = replace(reference.normalization, baseline=baseline)
-        return selection.normalized(part, normalization, normalization.library_sizes(part.counts))
+        sizes = normalization.library_sizes(part.counts)
+        return replace(selection.normalized(part, normalization, sizes), depths=depths)
 
     def summary_lines(self) -> list[str]:
         lines = [f"FittedScorer: {type(self.scorer).__name__}, with a reference of"]

@@ -42,7 +42,6 @@ from cytepool.data.methods_text import MethodsText
 from cytepool.data.sample_tables import Sampled, joined, only_columns
 from cytepool.data.selection import Unselected
 from cytepool.scoring.cell_type import (
-    CellDepth,
     CellTypeScores,
     compute_scores,
     score_cell_type,
@@ -69,7 +68,6 @@ if TYPE_CHECKING:
     "facts",
     "methods",
     "_given",
-    "_cell_depths",
     shown="scores",
     dispensable="scorer",
 )
@@ -118,7 +116,6 @@ class PathwayScores(Sampled, Summarized, Saveable):
     facts: Facts
     methods: MethodsText
     _given: GeneSets | None = None  # before matching, if the scorer counts absent genes
-    _cell_depths: dict[CellType, CellDepth] | None = None  # for means of cells' scores
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scores", self.scores.assign_attrs(self.facts.as_attrs()))
@@ -165,9 +162,13 @@ class PathwayScores(Sampled, Summarized, Saveable):
 
     def to_frame(self, cell_type: str | None = None) -> pd.DataFrame:
         """One cell type's scores as samples x sets, holding only what was scored."""
-        frame = self._frame(self.choose_cell_type(cell_type))
-        frame.attrs = self.facts.as_attrs()
+        frame = self._frame(name := self.choose_cell_type(cell_type))
+        frame.attrs = self.facts.of_cell_type(name).as_attrs()
         return frame
+
+    @property
+    def _are_means_of_cells(self) -> bool:
+        return any(part.cell_depth for part in (self.facts.by_cell_type or {}).values())
 
     def _frame(self, name: CellType) -> pd.DataFrame:
         values, sets = layer_of(self.scores, name).to_numpy(), self.scored_sets[name].names
@@ -241,8 +242,6 @@ class PathwayScores(Sampled, Summarized, Saveable):
             learned=self.learned.iloc[[list(self._matched).index(name) for name in names]],
             dropped=lost.reset_index(drop=True),
             cube=self.cube and self.cube.sel(sample=samples.index, cell_type=map(str, names)),
-            _cell_depths=self._cell_depths
-            and {name: self._cell_depths[name].of(samples.index) for name in names},
         )
         return self._descendant(chosen)
 
@@ -335,10 +334,7 @@ class PathwayScores(Sampled, Summarized, Saveable):
         name = self.choose_cell_type(cell_type)
         learned = self.learned.iloc[list(self._matched).index(name)].to_dict()
         counts = None if self.cohort is None else self.cohort.pseudobulks(str(name))
-        frame, facts = self._frame(name), self.facts
-        if counts is not None and self.are_of_counts:
-            facts = replace(facts, raw_depths=counts.depths["counts"])
-        depth = None if self._cell_depths is None else self._cell_depths[name]
+        frame, facts = self._frame(name), self.facts.of_cell_type(name)
         return CellTypeScores(
             name,
             frame,
@@ -348,7 +344,6 @@ class PathwayScores(Sampled, Summarized, Saveable):
             pseudobulks=counts,
             facts=facts,
             given_sets=self._given,
-            cell_depth=depth,
         )
 
     def by_cell_type(self) -> ByCellType[CellTypeScores]:
@@ -378,7 +373,7 @@ class PathwayScores(Sampled, Summarized, Saveable):
             raise ValueError("This step needs the scores from before the batch effect was removed.")
         if self._source is not None:
             return self._source.retrace(cell_type, data)
-        if self._cell_depths is not None:
+        if self._are_means_of_cells:
             raise ValueError(
                 "These are means of cells' scores, which cannot be traced back to genes. Score a "
                 "Cube of the cells for that."
@@ -439,7 +434,7 @@ class PathwayScores(Sampled, Summarized, Saveable):
         if removed := self.facts.batch_removed:
             lines.append(f"  The effect of {removed} was removed, so these are for plots only.")
         lines += describe_origins(self.origins) + summarize_dropped(self.dropped)
-        if len(self.scored_sets) > 1 and self._cell_depths is None:
+        if len(self.scored_sets) > 1 and not self._are_means_of_cells:
             comparing = Argument("compare_responses", words="compare_responses")
             lines.append(
                 Phrase(
@@ -476,13 +471,17 @@ def score_study(
         cube = cube.sel(cell_type=list(map(str, scored)))
     scores = _side_by_side(scored, list(study), gene_sets.names)
     kind = None if judgement is None else judgement.mentioned
-    facts = Facts(
+    facts = replace(
+        next(iter(scored.values())).facts,
         values_are=kind,
         n_cells=len(scores) if kind == "cells" else None,
-        raw_depths=None if judgement is None else judgement.depths,
-        competitive=scorer.scoring_hooks.competitive,
-        saturates=scorer.scoring_hooks.saturates,
     )
+    if cube is not None:
+        by_cell_type = {
+            str(name): Facts(raw_depths=part.facts.raw_depths, depths=part.facts.depths)
+            for name, part in scored.items()
+        }
+        facts = replace(facts, raw_depths=None, depths=None, by_cell_type=by_cell_type)
     return PathwayScores(
         scores=scores,
         _samples=study.samples,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._common.memory import require_memory
-from cytepool.data.dropped import IDLE_IN_BLOCK, CannotAnalyse, DropLog, none_left
+from cytepool.data.dropped import IDLE_IN_BLOCK, CannotAnalyse, DropLog, Refusals
 from cytepool.data.expression import Expression, varying_genes
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.matching import MatchedSets, match_sets
@@ -39,6 +39,7 @@ class CellTypeTester:
     guards: Guards
     seed: int
     measures_subjects: bool  # whether its error is that between subjects, which can be widened
+    claims_subjects: bool
     directional: bool
     # Only blocks of one size trade places, so in a permutation their sizes cannot mislead.
     permutes: Callable[[Hypothesis], bool]
@@ -62,10 +63,9 @@ class CellTypeTester:
             Noise(expression, self.design),
         )
 
-        tests, details, rankings = {}, [], []
-        refusals: dict[str, CannotAnalyse] = {}
+        tests, details, rankings, refusals = {}, [], [], Refusals()
         for contrast in contrasts:
-            try:
+            with refusals.trying(contrast.name):
                 hypothesis = hypothesis_of(model, contrast)
                 if case.depth["adjusted"].any():
                     noise.check_cells(hypothesis)
@@ -76,9 +76,7 @@ class CellTypeTester:
                 outcome = replace(outcome, columns=outcome.columns | groups)
                 rows = table_rows(contrast.name, trial.sets, outcome, log)
                 tests[contrast.name] = self.guards.confirmed(rows, contrast, case)
-            except CannotAnalyse as reason:
-                log.add_refused("contrast", {contrast.name: reason})
-                refusals[contrast.name] = reason
+            if contrast.name not in tests:
                 continue
             facts = {"n_samples": len(values), "statistic": trial.statistic.words}
             facts["directional"] = trial.statistic.directional
@@ -89,8 +87,7 @@ class CellTypeTester:
             name = {"contrast": contrast.name}
             details.append(name | facts | outcome.facts)
             rankings.append(pd.DataFrame(name | {"gene": genes, "score": self.rank(trial)}))
-        if not tests:
-            raise none_left(refusals, named=True)
+        refusals.settle(log, named=True)
         frames = {"details": pd.DataFrame(details), "ranking": pd.concat(rankings)}
         frames |= {
             "depth": case.depth.drop(columns="weight_ratio"),
@@ -109,6 +106,8 @@ class CellTypeTester:
             log=log,
             expression=expression,
             takes_weights=False,
+            measures_subjects=self.measures_subjects,
+            claims_subjects=self.claims_subjects,
             sums_genes=self.directional,
         )
 
@@ -118,7 +117,7 @@ class CellTypeTester:
         assert case.sets is not None
         self.guards.check(contrast, case)
         comparison = Comparison.of(values, hypothesis, from_counts=case.depths is not None)
-        if self.measures_subjects:
+        if case.measures_subjects:
             comparison = self.guards.evened_out(comparison, contrast, case)
         trial, outcome = self.evaluate(comparison, case.sets)
         for guard in self.guards.in_force:

@@ -60,9 +60,9 @@ axes[0].set_ylabel("Score")
 figure.legend(lines[2:4], ["common", "mutant"], loc="outside right center")
 
 
-def share_found(formula, contrast, block=None):
+def share_found(formula, contrast, **options):
     """The share of pathways with p < 0.05, in each of the three kinds."""
-    table = cp.limma(scores, cp.Design(samples, formula, contrasts=contrast, block=block)).table()
+    table = cp.limma(scores, cp.Design(samples, formula, contrasts=contrast, **options)).table()
     kinds = ["raised in all", "raised in mutants", "unchanged"]
     kind = pd.cut(table["gene"].astype(int).rename(None), [-1, 99, 199, 1999], labels=kinds)
     return (table["p_value"] < 0.05).groupby(kind, observed=True).mean().round(2)
@@ -82,11 +82,12 @@ print(
 # ------
 # Now ask about the genotype. It differs *between* donors, so ``donor`` cannot be in the formula:
 # the two would be aliased. But leaving it out counts twelve samples where there are six donors, and
-# the unchanged pathways are "found" far more often than 5% of the time. ``block`` tells the model
-# that a donor's samples are correlated.
+# the unchanged pathways are "found" far more often than 5% of the time. CytePool refuses that,
+# unless we wrongly declare the donors ``harmless``. ``block`` tells the model that a donor's
+# samples are correlated.
 
 genotype = "genotype[mutant] - genotype[common]"
-ignored = share_found("~ genotype + time", genotype)
+ignored = share_found("~ genotype + time", genotype, harmless="donor")
 blocked = share_found("~ genotype + time", genotype, block="donor")
 print(pd.DataFrame({"donors ignored": ignored, "donors as blocks": blocked}))
 
@@ -105,7 +106,8 @@ questions = {
     "differently": f"({in_mutants}) - ({in_others})",
 }
 found = {
-    name: share_found("~ genotype * time", asked, "donor") for name, asked in questions.items()
+    name: share_found("~ genotype * time", asked, block="donor")
+    for name, asked in questions.items()
 }
 print(pd.DataFrame(found))
 

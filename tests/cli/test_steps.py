@@ -150,12 +150,11 @@ def test_a_sheet_joins_cells_and_may_hold_the_condition(files, small, succeeds, 
     cube = cp.load("out/cube.nc")
     assert (cube.condition, cube.samples.loc["D02_stim", "bmi"]) == ("arm", 31)
     assert {"D09", "D03_ctrl"} < set(pd.read_csv("out/dropped.csv")["name"])
-    succeeds(
-        "test cube.nc --method composition --samples sheet.csv --join-on donor --formula '~ arm' "
-        "--out result.nc"
-    )
+    line = "test cube.nc --method composition --samples sheet.csv --join-on donor --formula '~ arm'"
+    assert "--block 'donor'" in fails(f"{line} --out result.nc")
+    succeeds(f"{line} --harmless donor --out result.nc")
     wider = small.cube.with_samples(sheet, on="donor")
-    assert_saved(cp.composition_test(wider, cp.Design(wider, "~ arm")))
+    assert_saved(cp.composition_test(wider, cp.Design(wider, "~ arm", harmless="donor")))
 
 
 def test_a_scorers_file_serves_the_later_steps(files, succeeds, fails):

@@ -161,7 +161,7 @@ def test_many_rows_of_a_few_donors_are_not_replicates_whatever_their_values():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(240, 30)))
     table = pd.DataFrame({"Donor ID": np.arange(240) // 40, "dose": np.arange(240) % 2})
     table["group"] = np.where(table["Donor ID"] < 3, "a", "b")
-    with pytest.raises(ValueError, match=r"only 6 of 'Donor ID'.*block='Donor ID'"):
+    with pytest.raises(ValueError, match=r"block='Donor ID'.*If the rows are cells"):
         cp.limma(data, cp.Design(table, "~ group"))
     for design in (cp.Design(table, "~ group", block="Donor ID"), cp.Design(table, "~ dose")):
         assert len(cp.limma(data, design).table()) == 30

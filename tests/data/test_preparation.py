@@ -51,7 +51,11 @@ def test_the_methods_text_says_what_was_done_in_its_order(counts):
     ("change", "arguments", "message"),
     [
         (lambda counts: counts * 1.1, {}, "not whole. Say what they are: values='counts'"),
-        (lambda counts: counts * 1e5, {"values": "linear"}, "Give zeros='missing'"),
+        (
+            lambda counts: counts.mask(counts < 60, 0) * 1e5,
+            {"values": "linear"},
+            "Give zeros='missing'",
+        ),
         (lambda counts: counts - 1, {"values": "linear"}, "goes down to -1"),
         (lambda counts: counts, {"values": "log"}, "values='log' is not one of"),
         (lambda counts: counts, {"zeros": "missing"}, "a count of zero is a measurement"),

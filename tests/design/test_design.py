@@ -59,7 +59,7 @@ def test_slopes_and_levels_under_an_interaction_with_a_covariate(samples, data):
     ],
 )
 def test_an_f_test_compares_nested_models(samples, data, formula, term, without):
-    design = cp.Design(samples, formula, contrasts=term)
+    design = cp.Design(samples, formula, contrasts=term, harmless="donor")
     full, reduced = (cp.fit_linear_model(data, d) for d in (design, cp.Design(samples, without)))
     lost = reduced.df_residual - full.df_residual
     gain = (
@@ -108,8 +108,9 @@ def test_unused_categories_make_no_columns(samples):
     assert cp.Design(samples.iloc[7:], "~ dose").matrix.shape == (11, 2)
 
 
-def test_numbered_donors_are_a_slope_unless_told_otherwise(samples):
-    assert "donor: slope" in repr(cp.Design(samples, "~ donor + sex"))
+def test_numbers_are_a_slope_unless_they_name_subjects(samples):
+    assert "donor: factor with 1 (2)" in repr(cp.Design(samples, "~ donor + sex"))
+    assert "visit: slope" in repr(cp.Design(samples.assign(visit=samples["donor"]), "~ visit"))
     assert "C(donor): factor with 1 (2)" in repr(cp.Design(samples, "~ C(donor) + sex"))
     assert "donor: 9 blocks of 2 samples" in repr(cp.Design(samples, "~ sex", block="donor"))
 
@@ -162,7 +163,7 @@ def test_a_missing_covariate_names_the_samples(samples):
         ("~ dose", "dose[high] dose[low]", "does not continue"),
         ("~ dose", "", "found 'nothing'"),
         ("~ dose", "sex[m] - sex[f]", "The design has 'dose'"),
-        ("~ donor", "donor[2] - donor[1]", r"C\(donor\)"),
+        ("~ age", "age[2] - age[1]", r"C\(age\)"),
         ("~ dose + sex", "dose:sex", "needs the interaction"),
     ],
 )

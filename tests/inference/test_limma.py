@@ -30,7 +30,11 @@ def test_the_order_of_the_sample_table_does_not_matter(data, samples):
 
 def test_reversing_a_contrast_changes_only_signs_and_sides(data, samples):
     forth, back = (
-        by_gene(cp.limma(data, cp.Design(samples, "~ batch", contrasts={"c": contrast})))
+        by_gene(
+            cp.limma(
+                data, cp.Design(samples, "~ batch", harmless="donor", contrasts={"c": contrast})
+            )
+        )
         for contrast in ("batch[x] - batch[y]", "batch[y] - batch[x]")
     )
     back[["effect", "t", "ci_low", "ci_high"]] = -back[
@@ -88,8 +92,8 @@ def test_a_feature_that_lacks_a_group_is_tested_where_it_can_be(data, samples):
 
 
 def test_a_weight_of_zero_leaves_a_sample_out(data, samples):
-    design, samples["use"] = cp.Design(samples, "~ batch"), [0] + [1] * 13
-    weighted = cp.limma(data, cp.Design(samples, "~ batch"), weights="use")
+    design, samples["use"] = cp.Design(samples, "~ batch", harmless="donor"), [0] + [1] * 13
+    weighted = cp.limma(data, cp.Design(samples, "~ batch", harmless="donor"), weights="use")
     without = cp.limma(data.iloc[1:], design)
     pd.testing.assert_frame_equal(by_gene(weighted), by_gene(without))
     assert weighted.dropped["name"].tolist() == without.dropped["name"].tolist() == ["s01"]
@@ -102,7 +106,7 @@ def test_a_cell_type_that_lacks_a_group(study, test):
     cells = cells[(cells.obs["group"] != "C") | (cells.obs["cell_type"] != "B cells")]
     cube = cp.Cube.from_anndata(cells, sample="sample", cell_type="cell_type", condition="group")
     contrasts = {"B-A": "group[B] - group[A]", "C-A": "group[C] - group[A]", "any": "group"}
-    design = cp.Design(cube, "~ group", contrasts=contrasts)
+    design = cp.Design(cube, "~ group", contrasts=contrasts, block="donor")
     result = (
         cp.limma_voom(cube, design)
         if test == "voom"
@@ -128,7 +132,9 @@ def test_one_sample_a_group_has_no_replicates(data, samples):
 
 
 def test_fewer_than_three_features_get_the_ordinary_t_test(data, samples):
-    result = cp.limma(data.iloc[:, :2], cp.Design(samples, "~ batch"), trend=True, robust=True)
+    result = cp.limma(
+        data.iloc[:, :2], cp.Design(samples, "~ batch", harmless="donor"), trend=True, robust=True
+    )
     wanted = stats.ttest_ind(*(data.iloc[:, :2][samples["batch"] == batch] for batch in "yx"))
     np.testing.assert_allclose(by_gene(result)["p_value"], wanted.pvalue)
     np.testing.assert_allclose(
@@ -148,13 +154,15 @@ def test_few_features_and_few_covariate_values(small, samples, name, n_features,
         np.arange(n_features),
     ):
         trend = pd.Series(sizes, data.columns)
-        table = cp.limma(data, cp.Design(samples, "~ batch"), trend=trend, robust=robust).table()
+        table = cp.limma(
+            data, cp.Design(samples, "~ batch", harmless="donor"), trend=trend, robust=robust
+        ).table()
         assert len(table) == n_features
         assert (table["df"] <= 12 * n_features).all()
 
 
 def test_constant_features(data, samples):
-    design = cp.Design(samples, "~ batch")
+    design = cp.Design(samples, "~ batch", harmless="donor")
     assert by_gene(cp.limma(data.assign(g001=0.1), design)).loc["g001", "p_value"] == pytest.approx(
         1
     )
@@ -204,7 +212,7 @@ def test_a_subclass_replaces_the_prior(data, samples):
         def choose_prior(self, fit):
             return Fixed()
 
-    design = cp.Design(samples, "~ batch")
+    design = cp.Design(samples, "~ batch", harmless="donor")
     for result in (FixedLimma().test(data, design), cp.limma(data, design, prior=Fixed())):
         np.testing.assert_allclose(result.table()["standard_error"], np.sqrt(2 * 2 / 7))
         assert result.prior["prior"].item() == "Fixed"
@@ -280,7 +288,7 @@ def test_distinct_findings_group_overlapping_sets(study):
 )
 def test_errors_name_the_cause(data, samples, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        call(data, cp.Design(samples, "~ batch"))
+        call(data, cp.Design(samples, "~ batch", harmless="donor"))
 
 
 @pytest.mark.parametrize("block", [None, "donor"])

@@ -48,9 +48,8 @@ def donors(random):
 
 def design(sizes, block=None, contrasts=None):
     table = pd.DataFrame({"group": np.repeat(list("abc")[: len(sizes)], sizes)})
-    return cp.Design(
-        table.assign(donor=table.index // 3), "~ group", block=block, contrasts=contrasts
-    )
+    table = table.assign(donor=table.index // 3) if block else table
+    return cp.Design(table, "~ group", block=block, contrasts=contrasts)
 
 
 CASES = {

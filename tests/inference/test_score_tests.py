@@ -44,7 +44,7 @@ def test_limma_equals_the_three_steps_on_the_distinct_sets(scores, trend, robust
     [("~ donor + condition", None), ("~ condition + sex", "donor"), ("~ age", None)],
 )
 def test_the_bare_steps_on_the_scores_themselves(scores, formula, block, as_in_r):
-    design = cp.Design(scores.samples, formula, block=block)
+    design = cp.Design(scores.samples, formula, block=block, harmless="donor")
     table = cp.limma(scores, design, adjust="cell_type", as_in_r=as_in_r).table()
     estimates = cp.contrasts_fit(cp.fit_linear_model(scores, design, cell_type="B cells"))
     pd.testing.assert_frame_equal(

@@ -24,7 +24,7 @@ def one_row(write, columns):
 def test_lfq_intensities_are_read_without_the_flagged_rows(write):
     frame = read_expression(write(GROUPS))
     assert list(frame.index) == ["LFQ intensity a", "LFQ intensity H 1"]
-    assert frame.to_dict("list") == {"P1;P9": [100, 0], "P2": [300, 400]}
+    assert frame.fillna(-1).to_dict("list") == {"P1;P9": [100, -1], "P2": [300, 400]}
     assert frame.attrs["ignored_rows"] == [
         "P3 (Only identified by site)",
         "REV__P4 (Reverse)",
@@ -34,7 +34,7 @@ def test_lfq_intensities_are_read_without_the_flagged_rows(write):
 
 def test_groups_without_a_gene_are_set_aside(write):
     frame = read_expression(write(GROUPS), gene_names="Gene names")
-    assert frame.to_dict("list") == {"GEN1;GEN1L": [100, 0]}
+    assert frame.fillna(-1).to_dict("list") == {"GEN1;GEN1L": [100, -1]}
     assert frame.attrs["ignored_rows"][0] == "P2"
 
 
@@ -53,7 +53,7 @@ def test_other_columns_can_be_chosen(write, choice, values):
 def test_a_header_may_have_passed_through_r(write):
     header, rows = GROUPS.split("\n", 1)
     frame = read_expression(write(re.sub("[ /]", ".", header) + "\n" + rows))
-    assert frame.to_numpy().tolist() == [[100, 300], [0, 400]]
+    assert frame.fillna(-1).to_numpy().tolist() == [[100, 300], [-1, 400]]
 
 
 def test_decoys_are_known_without_their_column(write):
@@ -90,7 +90,7 @@ def test_a_quantity_that_is_not_there(write):
 @pytest.mark.parametrize("samples", [None, ["LFQ intensity a", "LFQ intensity b"]])
 def test_a_row_may_end_early_but_not_lack_a_sample(write, samples):
     frame = read_expression(write(EARLY), samples=samples)
-    assert frame.to_dict("list") == {"P1": [1000, 2000], "P2": [3000, 0]}
+    assert frame.fillna(-1).to_dict("list") == {"P1": [1000, 2000], "P2": [3000, -1]}
     for last in ("P3,5000\n", "P3,5000,2\n", "P3,5000,6000,2"):
         with pytest.raises(ValueError, match=r"line 4: .* cut short"):
             read_expression(write(EARLY + last), samples=samples)

@@ -88,7 +88,9 @@ def several(scores):
     """Two t-tests and an F-test."""
     stim = "condition[stim] - condition[ctrl]"
     contrasts = {"stim": stim, "age": "age", "either": [stim, "age"]}
-    return cp.limma(scores, cp.Design(scores, "~ age + condition", contrasts=contrasts))
+    return cp.limma(
+        scores, cp.Design(scores, "~ age + condition", contrasts=contrasts, block="donor")
+    )
 
 
 @pytest.fixture(scope="session")

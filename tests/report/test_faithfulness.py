@@ -13,7 +13,7 @@ import pytest
 
 import cytepool as cp
 from cytepool._common.errors import Argument, Phrase, advice
-from cytepool.data.dropped import DropLog, none_left
+from cytepool.data.dropped import DropLog, Refusals
 from cytepool.report import checks, findings, payload
 from cytepool.report.methods import Methods
 from cytepool.report.study import gather
@@ -130,9 +130,12 @@ def test_markers_draw_no_scores(study, scores):
 def test_untested_cell_types_are_named_once_and_without_advice(result):
     why = Phrase("it rests on few cells", advice("; give ", Argument("depth", "ignore")))
     (name,) = result.contrasts
-    refusals, log = {name: cp.CannotAnalyse(why)}, DropLog("Muscle")
-    log.add_refused("contrast", refusals)
-    log.add_refused("cell_type", {"Muscle": none_left(refusals, named=True)})
+    refusals, log = Refusals(), DropLog("Muscle")
+    with refusals.trying(name):
+        raise cp.CannotAnalyse(why)
+    with pytest.raises(cp.CannotAnalyse) as none_left:
+        refusals.settle(log, named=True)
+    log.add_refused("cell_type", {"Muscle": none_left.value})
     dropped = log.frame()
     study = study_of(replace(result, dropped=dropped))
     assert findings.headline(study).endswith("1 cell type could not be tested: Muscle.")

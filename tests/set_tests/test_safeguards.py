@@ -52,7 +52,11 @@ def test_camera_moderates_each_sets_inflation(study, paired):
     statistic = gaps @ z / np.sqrt(np.array(squares) / (len(z) - 2) * unscaled)
     np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
     p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
-    np.testing.assert_allclose(table["p_value"], p_values)
+    own = np.maximum(inflation / m, 1 / m + 1 / others)
+    alone = 2 * stats.t.sf(np.abs(table["statistic"]) * np.sqrt(unscaled / own), d)
+    least = np.minimum(alone, alone**3 / 0.05**2)
+    assert 0 < (least > p_values).mean() < 1
+    np.testing.assert_allclose(table["p_value"], np.maximum(p_values, least))
     assert "The median correlation between a set's genes" in repr(result)
 
 

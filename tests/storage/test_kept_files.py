@@ -26,6 +26,10 @@ UNKNOWN_IN_VERSION_1 = re.compile(
     r"|\.(safeguard_sentences|settings\.safeguards)\.|<LimmaResult>\.methods<MethodsText>\.(data|scores)\."
     r"|_table\.(coverage|(n|mean)_(plus|minus))"
 )
+# Adjusted scores did not record their samples' depths, and there were fewer safeguards.
+UNKNOWN_IN_VERSION_2 = re.compile(
+    r"adjusted_scores<PathwayScores>\.facts<Facts>\.by_cell_type\.|settings\.safeguards\.1[4-6]"
+)
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
 
 
@@ -59,6 +63,8 @@ def test_a_kept_file_loads_with_todays_attributes(path, examples):
         shared = "adjusted_scores<PathwayScores>._samples."
         differing = {own for own in differing if not UNKNOWN_IN_VERSION_1.search(own)}
         differing = {own for own in differing if shared not in own or own in outline(today)}
+    if not path.stem.endswith("_v3"):
+        differing = {own for own in differing if not UNKNOWN_IN_VERSION_2.search(own)}
     assert not differing, ADVICE
     titles = {re.sub(r", ties='auto'", "", repr(own).splitlines()[0]) for own in (loaded, today)}
     assert len(titles) == 1
@@ -69,7 +75,10 @@ def test_a_version_2_result_is_worded_as_one_of_today(path):
     old, new = (load(str(path).replace("_v2", version)) for version in ("_v2", "_v3"))
     assert repr(old) == repr(new)
     assert old.describe_test() == new.describe_test()
-    assert (old.methods, old.settings) == (new.methods, new.settings)
+    assert old.methods == new.methods
+    later = {"unequal_detection", "courses", "heavy_tails"}
+    then = [name for name in new.settings["safeguards"] if name not in later]
+    assert old.settings == new.settings | {"safeguards": then}
 
 
 @pytest.mark.parametrize("rule", ["ExpressionFilter(min_proportion=5e-05)", "Mine(other=1)", 3])

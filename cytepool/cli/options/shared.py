@@ -290,6 +290,11 @@ class DesignOptions(Options):
     block: str | None = option(
         Panel.MAIN, "A repeated unit that cannot be in the formula.", "COLUMN"
     )
+    harmless: list[str] = repeatable(
+        Panel.TESTING,
+        "A column that the design may ignore, although samples repeat its values. Repeatable.",
+        "COLUMN",
+    )
     missing: Literal["refuse", "drop"] = option(
         Panel.MAIN,
         "What becomes of a sample without a value in a column of the design.",

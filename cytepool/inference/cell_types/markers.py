@@ -20,7 +20,7 @@ from cytepool.data.genes.gene_sets import GeneSetsLike
 from cytepool.data.genes.matching import MatchedSets, match_sets
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import Selection
-from cytepool.design.columns import as_covariate
+from cytepool.design.columns import as_covariate, names_subjects
 from cytepool.design.design import Design
 from cytepool.inference.cell_types.counts import (
     GENE_VARIANCE,
@@ -35,7 +35,6 @@ from cytepool.inference.results.driver import CellTypeResult, run_test
 from cytepool.inference.results.groups import GROUP_COLUMNS
 from cytepool.inference.results.tables import FAMILIES, Adjust
 from cytepool.inference.safeguards.choice import choose_guards
-from cytepool.inference.safeguards.replicates import names_subjects
 
 CONTRAST = "cell type - others"
 # Added to all levels, whose mean over the types is 1, so that a ratio to nothing is finite.
@@ -139,10 +138,8 @@ def marker_pathways(
 def _subjects(samples: pd.DataFrame, block: str | None) -> tuple[str | None, np.ndarray]:
     """The column that names the subjects, if they repeat, and a number for each sample's."""
     if block == "auto":
-        named = samples[list(filter(names_subjects, samples.columns))].nunique()
-        # Seurat's orig.ident, or a column of samples, may just as well name a project or a pool.
-        is_vague = named.index.str.lower().str.startswith(("sample", "orig")).astype(bool)
-        repeated = named[(named < len(samples)) & ~is_vague]
+        named = samples[[name for name in samples if names_subjects(samples[name])]].nunique()
+        repeated = named[named < len(samples)]
         block = repeated.idxmin() if len(repeated) else None
     if block is None:
         return None, np.arange(len(samples))
@@ -272,7 +269,7 @@ class MarkerTester:
             lead=comparison.leads[rows],
             positive_means=f"higher {HIGHER}",
         )
-        return CellTypeResult(tests, {"safeguards": tested.safeguards}, sets.to_gene_sets())
+        return CellTypeResult(tests, {"safeguards": tested._records}, sets.to_gene_sets())
 
     def _log_ratios(self, comparison: Comparison) -> pd.DataFrame:
         """Replicates x sets, whose mean is the log ratio of the mean levels.

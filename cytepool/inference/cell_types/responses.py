@@ -15,7 +15,7 @@ from cytepool._common.summary import plain
 from cytepool._common.threads import at_most
 from cytepool.data.cell_types import ByCellType, choose_cell_type
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import CannotAnalyse, DropLog
+from cytepool.data.dropped import CannotAnalyse, DropLog, Refusals
 from cytepool.data.expression_filter import ExpressionFilter
 from cytepool.data.genes.gene_sets import GeneSets, GeneSetsLike
 from cytepool.data.genes.matching import MatchedSets, match_sets
@@ -118,14 +118,13 @@ def compare_responses(
         measurer = PairMeasurer(members, samples, design, min_size)
         levels = levels_by_cell_type(chosen, against, measurer, executor)
         tester = Tester(matched.to_gene_sets(), samples, design, min_size, max_size, min_effect)
-        shared = tester.shared(
-            shared_levels([levels[name] for name in sorted(map(str, levels))], measurer)
-        )
         settings: dict[str, Any] = {"against": against, "min_size": min_size, "max_size": max_size}
         settings |= {"min_cells": min_cells, "expression_filter": plain(expression_filter)}
         compared = {name: part for name, part in levels.items() if name != against}
 
         def other_fields(tested: ByCellType[CellTypeResult]) -> dict[str, Any]:
+            in_order = [levels[name] for name in sorted(map(str, levels))]
+            shared = tester.shared(shared_levels(in_order, measurer))
             responses = tested.stack(lambda rows: rows.frames["responses"])
             if against is not None:
                 of_against = tester.responses(levels[against]).assign(cell_type=against)
@@ -171,21 +170,24 @@ class Tester:
     min_effect: float
 
     def compare(self, levels: Levels, log: DropLog) -> CellTypeResult:
-        matched, tests, responses, safeguards = self._matched(levels, log), [], [], []
+        matched, refusals = self._matched(levels, log), Refusals()
+        tests, responses, safeguards = [], [], []
         for mean in levels.means:
-            sets, (here, others) = self._values(mean, matched, log)
-            fit = self._fit(levels, here - others, sets)
-            tested = self._test(fit, mean, log, self.min_effect)
-            weights = pd.Series(fit.solver.weights.max(axis=1), fit.model.samples)
-            response = self._test(self._fit(levels, here, sets, weights), mean, DropLog()).tests
-            table = self._counted(tested.tests, mean, "n_others")
-            in_order = table[KEYS].merge(response, how="left")["effect"].to_numpy()
-            place = table.columns.get_loc("effect")
-            table.insert(place, "others_response", in_order - table["effect"])
-            table.insert(place, "response", in_order)
-            tests.append(table)
-            responses.append(response[RESPONSE_COLUMNS])
-            safeguards.append(tested.safeguards)
+            with refusals.trying(mean.contrast.name):
+                sets, (here, others) = self._values(mean, matched, log)
+                fit = self._fit(levels, here - others, sets)
+                tested = self._test(fit, mean, log, self.min_effect)
+                weights = pd.Series(fit.solver.weights.max(axis=1), fit.model.samples)
+                response = self._test(self._fit(levels, here, sets, weights), mean, DropLog()).tests
+                table = self._counted(tested.tests, mean, "n_others")
+                in_order = table[KEYS].merge(response, how="left")["effect"].to_numpy()
+                place = table.columns.get_loc("effect")
+                table.insert(place, "others_response", in_order - table["effect"])
+                table.insert(place, "response", in_order)
+                tests.append(table)
+                responses.append(response[RESPONSE_COLUMNS])
+                safeguards.append(tested._records)
+        refusals.settle(log)
         frames = {"safeguards": pd.concat(safeguards), "responses": pd.concat(responses)}
         return CellTypeResult(pd.concat(tests), frames, matched.to_gene_sets())
 
@@ -196,11 +198,13 @@ class Tester:
         return adjust_and_sort(self._own_tests(levels))
 
     def _own_tests(self, levels: Levels) -> pd.DataFrame:
-        matched, tests = self._matched(levels, log := DropLog()), []
+        matched, tests, refusals = self._matched(levels, log := DropLog()), [], Refusals()
         for mean in levels.means:
-            sets, (here, *_) = self._values(mean, matched, log)
-            tested = self._test(self._fit(levels, here, sets), mean, log)
-            tests.append(self._counted(tested.tests, mean, "n_cell_types"))
+            with refusals.trying(mean.contrast.name):
+                sets, (here, *_) = self._values(mean, matched, log)
+                tested = self._test(self._fit(levels, here, sets), mean, log)
+                tests.append(self._counted(tested.tests, mean, "n_cell_types"))
+        refusals.settle(log)
         return pd.concat(tests, ignore_index=True)
 
     def _matched(self, levels: Levels, log: DropLog) -> MatchedSets:

@@ -36,12 +36,18 @@ class ErrorPlan:
         blocks), each with its share of the contrast's variance by feature.
     main : str
         The stratum with the larger share.
+    residuals : callable
+        From a fit and a stratum to the fit with that stratum's variances and degrees of freedom.
+    is_robust : bool
+        Whether those hold however the samples' variances differ.
     """
 
     fit: LinearFit
     contrast: Contrast
     split: Callable[[LinearFit, Contrast], dict[Stratum, Floats]] = _undivided
     main: Stratum = "all"
+    residuals: Callable[[LinearFit, Stratum], LinearFit] = LinearFit._stratum
+    is_robust: bool = False
 
     @property
     def shares(self) -> dict[Stratum, Floats]:
@@ -136,11 +142,11 @@ class ErrorVariances:
         """The strata's moderated variances, mixed by their shares, on Satterthwaite's df."""
         fit, shares = plan.fit, plan.shares
         main = plan.main if plan.main in shares else next(iter(shares))
-        shrunk = self._shrunk(fit._stratum(main))
+        shrunk = self._shrunk(plan.residuals(fit, main))
         variance, df = shrunk.posterior, shrunk.df
         for other in shares.keys() - {main}:
             try:
-                minor = self._shrunk(fit._stratum(other))
+                minor = self._shrunk(plan.residuals(fit, other))
                 minor_variance, minor_df = minor.posterior, minor.df
             except CannotAnalyse:  # which costs only the features that have a share in it
                 minor_variance = minor_df = np.full(len(variance), np.nan)

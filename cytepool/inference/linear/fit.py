@@ -96,6 +96,9 @@ class LinearFit(Summarized):
     values: Floats  # zero where one is missing
     facts: Facts
     sets: MatchedSets | None  # with those that repeat a fitted one
+    # Where the variances are one F-test's: over how many of its comparisons each feature's errors
+    # are spread, and the number that `df_residual` assumes.
+    sphericity: tuple[Floats, Floats] | None = None
 
     @property
     def n_genes(self) -> pd.Series | None:

@@ -118,6 +118,12 @@ class LeastSquares:
         """The same, with the weights multiplied by one number for each sample."""
         return replace(self, weights=self.weights * by_sample[:, None])
 
+    def typical(self) -> "LeastSquares":
+        """The same for one feature, with each sample's mean weight over its observed values."""
+        observed = np.count_nonzero(self.weights, axis=1, keepdims=True)
+        weights = self.weights.sum(axis=1, keepdims=True) / observed
+        return replace(self, weights=weights, n_features=1)
+
     def fit(self, values: Floats) -> tuple[Floats, Floats, Integers]:
         """Coefficients on the basis, residual sums of squares and residual df, by feature."""
         coefficients = np.empty((self.n_features, self.basis.shape[1]))

@@ -68,7 +68,6 @@ def run_test(
     """
     if design is not None:
         parts = within_design(parts, design)
-        guards.check_study(design, parts.samples.index)
     tested = parts.analyse(test, verb="tested", executor=executor, threads=threads)
     tests = adjust_and_sort(tested.stack(lambda rows: rows.tests), settings["adjust"])
 
@@ -85,13 +84,15 @@ def run_test(
     fields |= other_fields(tested)
     if design is not None and any(fields["directions"].values()):
         tests["positive_means"] = positive_means(tests["contrast"], fields["directions"])
+    records = fields.pop("safeguards")
     return kind(
         tests=tests,
         genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
         method=method,
         settings=settings,
         methods=methods,
-        safeguard_sentences=guards.sentences(fields["safeguards"]),
+        safeguards=records.drop(columns="about"),
+        safeguard_sentences=guards.sentences(records),
         safeguards_off=list(guards.switched_off),
         sample_names=samples.tolist(),
         values_are=values_are,

@@ -100,7 +100,9 @@ class Result(Summarized, Saveable):
     contrasts: dict[str, str]
     dropped: pd.DataFrame
     _: KW_ONLY
-    safeguards: pd.DataFrame = field(default_factory=safeguard_table)
+    safeguards: pd.DataFrame = field(
+        default_factory=lambda: safeguard_table().drop(columns="about")
+    )
     safeguard_sentences: dict[str, str] = field(default_factory=dict)  # by name
     safeguards_off: list[str] = field(default_factory=list)  # default ones, by name
     methods: MethodsText = field(default_factory=MethodsText)

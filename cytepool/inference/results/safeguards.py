@@ -7,11 +7,11 @@ import pandas as pd
 
 from cytepool._common.errors import ending_with
 
-COLUMNS = {"contrast": object, "safeguard": object, "value": float}
+COLUMNS = {"contrast": object, "safeguard": object, "value": float, "about": object}
 
 
-def safeguard_table(rows: Iterable[tuple[str, str, float]] = ()) -> pd.DataFrame:
-    """One cell type's rows of a result's `safeguards`, from (contrast, safeguard, value)."""
+def safeguard_table(rows: Iterable[tuple[str, str, float, str]] = ()) -> pd.DataFrame:
+    """One cell type's rows of a result's `safeguards`, from (contrast, safeguard, value, about)."""
     cells = np.array(list(rows), object).reshape(-1, len(COLUMNS)).T
     columns = zip(COLUMNS.items(), cells, strict=True)
     return pd.DataFrame({name: pd.Series(column, dtype=kind) for (name, kind), column in columns})

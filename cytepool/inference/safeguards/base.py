@@ -10,7 +10,6 @@ from cytepool._common.arrays import Floats
 from cytepool._common.labels import listing, range_of, suggestion
 from cytepool._common.summary import Method
 from cytepool.design.contrasts import Contrast
-from cytepool.design.design import Design
 from cytepool.inference.comparison.fits import Comparison
 from cytepool.inference.linear.errors import ContrastError, ErrorPlan
 from cytepool.inference.linear.priors import Prior
@@ -63,7 +62,7 @@ class Safeguard(Method):
     ...         return 1.5 if len(case.values) < 20 else 1.0
     >>> study = cp.simulate_study(seed=0)
     >>> scores = cp.gsva(study.cube, study.gene_sets, cell_type="T cells")
-    >>> result = cp.limma(scores, Design(scores, "~ condition"), safeguards=[FewSamples()])
+    >>> result = cp.limma(scores, cp.Design(scores, "~ condition"), safeguards=[FewSamples()])
     >>> result.safeguards[["safeguard", "value"]].to_numpy().tolist()
     [['few_samples', 1.5]]
     """
@@ -106,9 +105,6 @@ class Safeguard(Method):
         """What the tests do where the user has not chosen."""
         return defaults
 
-    def check_study(self, design: Design, samples: pd.Index) -> None:
-        """Raises a ValueError for a study of these samples that must not be tested at all."""
-
     def prepare(self, case: Case) -> Case:
         """The case to test, from ``case.weighted(...)`` or ``replace(case, values=...)``.
 
@@ -117,7 +113,7 @@ class Safeguard(Method):
         return case
 
     def check(self, contrast: Contrast, case: Case) -> None:
-        """Raises `CannotAnalyse` to leave a contrast out of this cell type."""
+        """Raises `CannotAnalyse` to leave a contrast out here, or a ValueError to stop the test."""
 
     def inflate(self, contrast: Contrast, case: Case) -> float:
         """A factor of at least 1 on the variance of each feature's error.

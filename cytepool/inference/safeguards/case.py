@@ -19,6 +19,7 @@ from cytepool.design.design import Design
 from cytepool.design.sample_design import SampleDesign
 from cytepool.inference.depth import diagnose_depth, no_diagnosis
 from cytepool.inference.linear.alignment import WeightsLike
+from cytepool.inference.linear.errors import ContrastError
 from cytepool.inference.linear.fit import Features, LinearFit, weights_by_value
 from cytepool.inference.linear.size_weights import multiplied
 from cytepool.scoring.cell_type import CellTypeScores
@@ -69,13 +70,16 @@ class Case:
     # What the test is like
     sets: MatchedSets | None = None  # of the scores, or those that a gene-set test tests
     takes_weights: bool = True
+    measures_subjects: bool = True  # whether its error is that between subjects
+    claims_subjects: bool = True  # whether its findings should hold for other subjects
     sums_genes: bool = False  # whether its statistic adds up the genes' changes with their signs
 
     # What the safeguards have done so far
     size_weights: pd.Series | None = None
     max_prior_df: float = np.inf
     margins: dict[str, float] = field(default_factory=dict)  # from `inflate`, by contrast
-    records: list[tuple[str, str, float]] = field(default_factory=list)
+    errors: dict[str, ContrastError] = field(default_factory=dict)  # of a linear model, likewise
+    records: list[tuple[str, str, float, str]] = field(default_factory=list)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
@@ -105,7 +109,9 @@ class Case:
     @cached_property
     def model(self) -> SampleDesign:
         # The design on the samples that have a value with a weight, which a fit would use.
-        used = weights_by_value(self.weights, self.values, self.design).any(axis=1)
+        if self.fit is not None:
+            return self.fit.model
+        used = weights_by_value(self.weights, self.features.distinct, self.design).any(axis=1)
         return self.design.model(self.values.index[used] if used.any() else self.values.index)
 
     @property
@@ -130,13 +136,18 @@ class Case:
             self, weights=multiplied(self.weights, by_sample, self.features.distinct, self.design)
         )
 
-    def record(self, name: str, contrast: Contrast | None, value: SupportsFloat) -> None:
+    def record(
+        self, name: str, contrast: Contrast | None, value: SupportsFloat, about: str = ""
+    ) -> None:
         """Adds a row to the result's `safeguards`, or with None for the contrast, one for each.
 
-        A safeguard gives its own `name`.
+        A safeguard gives its own `name`. `about` says what the value is of, such as a sample
+        column; `Safeguard.describe` gets that as the index of its values.
         """
         contrasts = self.design.contrasts if contrast is None else [contrast.name]
-        self.records.extend((contrast_name, name, float(value)) for contrast_name in contrasts)
+        self.records.extend(
+            (contrast_name, name, float(value), about) for contrast_name in contrasts
+        )
 
     def once(self, work: Callable[..., Output], *arguments: Hashable) -> Output:
         """``work(*arguments)``, which is computed only once for all contrasts of this cell type."""

@@ -11,9 +11,11 @@ from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.blocks import Blocks
 from cytepool.inference.safeguards.capped_prior import PriorCap
 from cytepool.inference.safeguards.count_model import CountModel
+from cytepool.inference.safeguards.courses import Courses
 from cytepool.inference.safeguards.detected_genes import DetectedGenes
 from cytepool.inference.safeguards.few_cells import FewCells
 from cytepool.inference.safeguards.guards import Guards
+from cytepool.inference.safeguards.heavy_tails import HeavyTails
 from cytepool.inference.safeguards.other_defaults import (
     AdjustOverCellTypes,
     AnySampleOrder,
@@ -21,9 +23,10 @@ from cytepool.inference.safeguards.other_defaults import (
     RotateFewSamples,
     SizeTrend,
 )
-from cytepool.inference.safeguards.replicates import FalseReplicates
 from cytepool.inference.safeguards.saturation import Saturation
+from cytepool.inference.safeguards.subjects import FalseReplicates
 from cytepool.inference.safeguards.unequal_depth import UnequalDepth
+from cytepool.inference.safeguards.unequal_detection import UnequalDetection
 from cytepool.inference.safeguards.unequal_variances import UnequalVariances
 
 Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
@@ -44,19 +47,22 @@ def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
     Examples
     --------
     >>> [guard.name for guard in default_safeguards(without="unequal_depth")][:3]
-    ['false_replicates', 'size_trend', 'capped_prior']
+    ['false_replicates', 'unequal_detection', 'size_trend']
     """
     safeguards = [
         FalseReplicates(),
         UnequalDepth(),
+        UnequalDetection(),
         SizeTrend(),
         PriorCap(),
         Blocks(),
+        Courses(),
         UnequalVariances(),
         Saturation(),
         FewCells(),
         DetectedGenes(),
         CountModel(),
+        HeavyTails(),
         ModeratedCorrelation(),
         RotateFewSamples(),
         AnySampleOrder(),

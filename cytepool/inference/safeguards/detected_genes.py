@@ -30,7 +30,7 @@ class DetectedGenes(Safeguard):
         return Phrase(super().describe(values), way_out)
 
     def widen(self, error: ContrastError, case: Case) -> ContrastError:
-        if case.scores is None or (depth := case.scores.cell_depth) is None:
+        if (depth := case.facts.cell_depth) is None:
             return error
         model, contrast = case.model, error.contrast
         logs = depth.log_detected[model.samples].to_numpy()
@@ -40,5 +40,10 @@ class DetectedGenes(Safeguard):
         else:
             gap = abs(model.basis @ model.in_basis(contrast.rows)[0] @ centred)
         case.record(self.name, contrast, np.exp(np.ptp(side_means(logs, model, contrast))))
-        slopes = depth.slopes[error.plan.fit.mean.index].to_numpy()
+        slopes = depth.slopes.reindex(error.features).to_numpy()
+        if not error.features.isin(depth.slopes.index).all():
+            raise ValueError(
+                "These are means of cells' scores whose sets were renamed, so it is not known how "
+                "far depth moves each. Test them under their own names."
+            )
         return replace(error, bias=error.bias + gap * slopes)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +15,6 @@ from cytepool._common.errors import cite, ending_with
 from cytepool._common.labels import listing
 from cytepool._common.threads import are_built_in
 from cytepool.design.contrasts import Contrast
-from cytepool.design.design import Design
 from cytepool.inference.comparison.fits import Comparison
 from cytepool.inference.linear.errors import ContrastError, ErrorPlan, ErrorVariances
 from cytepool.inference.linear.priors import Prior
@@ -57,10 +57,6 @@ class Guards:
         is_default = adjust == "contrast"
         return "cell_type" if is_default and not self.defaults.adjust_over_cell_types else adjust
 
-    def check_study(self, design: Design, samples: pd.Index) -> None:
-        for guard in self.in_force:
-            guard.check_study(design, samples)
-
     def prepare(self, case: Case) -> Case:
         case = case.with_diagnosis()
         for guard in self.in_force:
@@ -94,7 +90,8 @@ class Guards:
         error = variances.of(plan)
         for guard in self.in_force:
             error = _changed(guard, "widen", error, contrast, case)
-        return error.times(self._margin(contrast, case))
+        case.errors[contrast.name] = error.times(self._margin(contrast, case))
+        return case.errors[contrast.name]
 
     def evened_out(self, comparison: Comparison, contrast: Contrast, case: Case) -> Comparison:
         """What a gene-set test of subjects tests."""
@@ -108,9 +105,7 @@ class Guards:
     def _margin(self, contrast: Contrast, case: Case) -> float:
         margin = 1.0
         for guard in self.in_force:
-            factor = _checked(
-                guard, "inflate", guard.inflate(contrast, case), int | float | np.number
-            )
+            factor = _checked(guard, "inflate", guard.inflate(contrast, case), Real)
             if not 1 <= factor < np.inf:
                 raise ValueError(
                     f"{type(guard).__name__}.inflate must return a factor of at least 1; "
@@ -135,7 +130,7 @@ class Guards:
     def table(self, case: Case, tested: Iterable[str]) -> pd.DataFrame:
         """What was recorded for the `tested` contrasts, as rows of a result's `safeguards`."""
         places = {guard.name: place for place, guard in enumerate(self.in_force)}
-        if unknown := {name for _, name, _ in case.records} - places.keys():
+        if unknown := {name for _, name, *_ in case.records} - places.keys():
             raise ValueError(
                 f"{min(unknown)!r} is the name of no safeguard here. A safeguard records its work "
                 "with case.record(self.name, contrast, value)."
@@ -145,7 +140,7 @@ class Guards:
 
     def sentences(self, table: pd.DataFrame) -> dict[str, str]:
         """By name, what each safeguard says of its rows in a result's `safeguards`."""
-        values = dict(list(table.groupby("safeguard")["value"]))
+        values = dict(list(table.set_index("about").groupby("safeguard")["value"]))
         return {
             guard.name: ending_with(
                 _checked(guard, "describe", guard.describe(values[guard.name]), str),
@@ -158,7 +153,7 @@ class Guards:
 
 def _checked(guard: Safeguard, hook: str, answer: Output, kind: Any) -> Output:
     if not isinstance(answer, kind):
-        wanted = getattr(kind, "__name__", "number")
+        wanted = "number" if kind is Real else kind.__name__
         raise TypeError(
             f"{type(guard).__name__}.{hook} must return a {wanted}; got {type(answer).__name__}."
         )

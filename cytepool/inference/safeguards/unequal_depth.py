@@ -6,7 +6,7 @@ import numpy as np
 
 from cytepool._common.errors import Argument, ArgumentError
 from cytepool.data.dropped import DropLog
-from cytepool.inference.depth import chance_of_difference, compare_sizes
+from cytepool.inference.depth import chance_of_difference, compare_sizes, diagnose_depth
 from cytepool.inference.linear.fit import fit_features
 from cytepool.inference.linear.size_weights import precision_weights
 from cytepool.inference.safeguards.base import Safeguard
@@ -25,8 +25,8 @@ class UnequalDepth(Safeguard):
     """Adjusts a cube's cell type in which the sides of a contrast differ in counts or in cells.
 
     Scores are made again from thinned counts, and a gene-set test gets thinned counts too. A linear
-    model weights the samples by their size. A matrix cannot be thinned, so one that nothing has
-    normalized is refused. What was done stands in the result's `depth`.
+    model weights the samples by their size. A matrix cannot be thinned, so it is refused if it came
+    from such a cube, or if nothing has normalized it. What was done stands in the result's `depth`.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ class UnequalDepth(Safeguard):
         return _weighted_by_size(case if case.scores is None else _with_thinned_scores(case))
 
     def _check_matrix(self, case: Case) -> None:
-        if case.scores is not None and case.scores.cell_depth is not None:
+        if case.facts.cell_depth is not None:
             return  # Means of cells' scores have a safeguard of their own.
         if self.always:
             raise ArgumentError(
@@ -63,13 +63,24 @@ class UnequalDepth(Safeguard):
                 Argument("depth", "auto"),
                 " or 'ignore'.",
             )
+        if case.facts.depths is not None:
+            found = diagnose_depth(case.model, case.design, case.facts.depths)
+            for name in found.loc[found["tracks"], "contrast"]:
+                raise ArgumentError(
+                    f"The samples that {name} compares differ in counts or cells, which would pass "
+                    "for a change. That can be adjusted for only with the counts, which these "
+                    "values have left behind. Give the test the cube itself, or its scores as the "
+                    "scorer returned them. To test the values as they are, give ",
+                    Argument("depth", "ignore"),
+                    ".",
+                )
         for name, fold in _misleading_raw_depths(case).items():
             raise ArgumentError(
                 "The values are counts, or their logarithms, that nothing has normalized. The "
                 f"samples that {name} compares differ {fold:.2f}-fold in depth, which would pass "
-                "for a change. Build a cube with ",
-                Argument("from_counts", words="Cube.from_counts"),
-                ", and use that. To test them as they are, give ",
+                "for a change. Start from the counts themselves, with ",
+                Argument("as_counts", words="Cube.from_counts"),
+                ". To test the values as they are, give ",
                 Argument("depth", "ignore"),
                 ".",
             )

@@ -48,7 +48,7 @@ class UnequalVariances(Safeguard):
     def refit(self, plan: ErrorPlan, case: Case) -> ErrorPlan:
         rows = plan.fit.model.in_basis(plan.contrast.rows)
         heavy = heavy_samples(plan.fit.solver, rows, plan.main)
-        if not heavy.any():
+        if plan.is_robust or not heavy.any():
             return plan
         fit, factor = case.once(_weighted_down, plan.fit, tuple(heavy), plan.main)
         if factor > 1:
@@ -97,10 +97,7 @@ def heavy_samples(solver: LeastSquares, rows: Floats, stratum: Stratum) -> Flags
     For two plain groups they are the smaller one, from about 3 against 4 on.
     """
     # Missing values unbalance each feature in a way of its own, which one factor cannot mend.
-    observed = np.count_nonzero(solver.weights, axis=1, keepdims=True)
-    weights = solver.weights.sum(axis=1, keepdims=True) / observed
-    typical = replace(solver, weights=weights, n_features=1)
-    part = ErrorPart(typical, stratum)
+    part = ErrorPart(solver.typical(), stratum)
     shares, df = part.shares(rows)[0], part.df()[0]
     heavy = shares * df.sum() > HEAVY_RATIO * df * shares.sum() + 1e-9
     # Rounding error must not decide a design that lies exactly at a threshold.

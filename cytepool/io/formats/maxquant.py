@@ -14,6 +14,9 @@ _FLAGS = {"reverse", "decoy", "potentialcontaminant", "contaminant", "onlyidenti
 # The best first. With isobaric labels, the other intensities are sums over the samples.
 _ONLY_IN_MAXQUANT = ["reporterintensitycorrected", "reporterintensity", "lfqintensity"]
 _PREFERRED = [*_ONLY_IN_MAXQUANT, "intensity", "ibaq"]
+_is_intensity = re.compile(
+    r"reporterintensity(?!count)|lfqintensity|intensity|ibaq(?!peptides)|top3"
+).match
 # R writes a dot for each space or slash.
 _QUANTITY = (
     r"(?i)(reporter.intensity(?:.(?:not.)?corrected|.count)?|ibaq.peptides|top3|ms.ms.count"
@@ -48,7 +51,15 @@ def with_maxquant(layout: Layout, quantity: str | None, has_samples: bool) -> La
     shortest = keys.index("id") + 1 if "id" in keys else None
     is_chosen = not has_samples and (quantities or quantity or is_silac or "intensity" in keys)
     samples = _choose(table, quantities, quantity, is_silac) if is_chosen else []
-    return replace(layout, samples=samples or layout.samples, flag=flag, shortest=shortest)
+    # Of a count of spectra or peptides, 0 is a true value.
+    intensities = frozenset(column for column, name in enumerate(keys) if _is_intensity(name))
+    return replace(
+        layout,
+        samples=samples or layout.samples,
+        flag=flag,
+        shortest=shortest,
+        zero_is_missing=intensities,
+    )
 
 
 def _quantities(header: list[str], is_silac: bool) -> dict[str, list[int]]:

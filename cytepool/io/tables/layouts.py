@@ -49,6 +49,8 @@ class Layout:
     flag: Callable[[list[str]], str | None] | None = None
     # How many cells a row needs, beside those that are read.
     shortest: int | None = None
+    # The columns in which 0 stands for a value that was not measured.
+    zero_is_missing: frozenset[int] = frozenset()
 
 
 def is_summary_row(name: str) -> bool:

@@ -21,13 +21,12 @@ from cytepool.data.cell_types import CellType
 from cytepool.data.cells.labels import Columns, label_cells
 from cytepool.data.cells.pooling import Arrangement
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
-from cytepool.data.facts import Facts
+from cytepool.data.facts import CellDepth, Facts
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins
 from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import none_has_cells, too_few_cells
-from cytepool.scoring.cell_type import CellDepth
 from cytepool.scoring.cells.moments import moments_by_group
 from cytepool.scoring.scores import QUIET_SETTINGS, PathwayScores
 
@@ -304,9 +303,11 @@ def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> Path
         condition=columns.condition,
         scorer=None,
         cube=None,
-        facts=Facts(competitive=cells.competitive),
+        facts=Facts(
+            competitive=cells.competitive,
+            by_cell_type={str(name): Facts(cell_depth=depth) for name, depth in by_depth.items()},
+        ),
         methods=of_means(cells.methods, min_cells),
-        _cell_depths=by_depth,
     )
 
 

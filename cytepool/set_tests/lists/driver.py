@@ -87,7 +87,7 @@ def run_list_test(
             sets = without_sets(sets, unknown, UNMEASURED, "not_in_reference", log)
             factors = correlations.factors[~unknown]
             median = np.median((factors - 1) / np.maximum(sets.sizes - 1, 1))
-            acted.append((contrast, ModeratedCorrelation.name, median))
+            acted.append((contrast, ModeratedCorrelation.name, median, ""))
             details["reference_samples"] = correlations.df + 1
             correlations = replace(correlations, factors=factors[sets.distinct()[0]])
         distinct = sets.subset(sets.distinct()[0])

@@ -37,6 +37,8 @@ from cytepool.set_tests.parts.trial import Outcome, Trial
 
 Correlation: TypeAlias = float | Literal["moderated"] | None
 LIMMA_CORRELATION = 0.01
+# A set's own correlation must confirm a p-value below this level. The prior adds only beyond it.
+CONFIRMED = 0.05
 # A sum of squares without its largest term is about as steady as one on this share of its df.
 ROBUST_DF = 0.92
 # limma's rule for the expected largest χ². An exact integral would move p-values in the 5th digit.
@@ -61,6 +63,7 @@ class InflatedT(SetStatistic):
     correlation: Correlation
     _inflation: Floats = field(init=False)  # of the variance of the set's mean
     _df: Floats | float = field(init=False)
+    _unmoderated: Floats | None = field(init=False, default=None)
 
     def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
         m, n_genes = sets.sizes, len(sets.genes)
@@ -70,15 +73,16 @@ class InflatedT(SetStatistic):
         residuals = comparison.adjusted - fits.labels.T @ fits.along
         unit_length = residuals / np.sqrt(fits.residual_squares)
         means = set_means(unit_length, sets)
-        df: Floats | int
         if self.correlation is None:
-            inflation, df = m * np.square(means).sum(axis=0), fits.df
-        else:
-            # What all genes share leaves the difference between the set and the others alone.
-            gaps = ratio(n_genes * (means - unit_length.mean(axis=1, keepdims=True)), n_genes - m)
-            inflation, df = _moderated(m * np.square(gaps).sum(axis=0), fits.df, m)
-            inflation -= ratio(1.0 * m, n_genes - m)  # the others' part, which `compute` adds
-        return self.inflated(inflation, np.minimum(df, n_genes - 2))
+            return self.inflated(m * np.square(means).sum(axis=0), min(fits.df, n_genes - 2))
+        # What all genes share leaves the difference between the set and the others alone.
+        gaps = ratio(n_genes * (means - unit_length.mean(axis=1, keepdims=True)), n_genes - m)
+        own = m * np.square(gaps).sum(axis=0)
+        inflation, df = _moderated(own, fits.df, m)
+        of_others = ratio(1.0 * m, n_genes - m)  # which `compute` adds
+        prepared = self.inflated(inflation - of_others, np.minimum(df, n_genes - 2))
+        prepared._unmoderated = own - of_others
+        return prepared
 
     def fixed_inflation(self, sets: MatchedSets) -> Floats:
         assert not isinstance(self.correlation, str | None)
@@ -95,8 +99,14 @@ class InflatedT(SetStatistic):
         mean, sd = moments(scores)
         difference = ratio(d * (set_means(scores, sets) - mean), d - m)
         pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
-        variance = pooled * (np.maximum(self._inflation, 1) / m + ratio(np.ones(len(m)), d - m))
+        variance = pooled * _unscaled_variance(self._inflation, sets)
         return ratio(difference, np.sqrt(np.maximum(variance, 0)))
+
+
+def _unscaled_variance(inflation: Floats, sets: MatchedSets) -> Floats:
+    """Of the difference between the mean of a set's genes and that of the others."""
+    m = sets.sizes
+    return np.maximum(inflation, 1) / m + ratio(np.ones(len(m)), len(sets.genes) - m)
 
 
 def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
@@ -115,13 +125,28 @@ class StudentT(Sided):
         return replace(SELF_CONTAINED, samples="subjects, whose errors are taken to be normal")
 
     def p_values(self, trial: Trial) -> Floats:
-        tail = special.stdtr(self.df(trial), -self.extremeness(trial, trial.observed))
+        return self.tail(trial, trial.observed, self.df(trial))
+
+    def tail(self, trial: Trial, statistics: Floats, df: Floats | float) -> Floats:
+        tail = special.stdtr(df, -self.extremeness(trial, statistics))
         return 2 * tail if self.side(trial) == "two-sided" else tail
 
 
 class CameraT(StudentT):
     def df(self, trial: Trial) -> Floats | float:
         return _inflated(trial.statistic.of_set)._df
+
+    def p_values(self, trial: Trial) -> Floats:
+        p_values, statistic = super().p_values(trial), _inflated(trial.statistic.of_set)
+        if statistic._unmoderated is None:
+            return p_values
+        # The prior pulls too low a set that is far more correlated than its size suggests.
+        moderated, own = (
+            _unscaled_variance(inflation, trial.sets)
+            for inflation in (statistic._inflation, statistic._unmoderated)
+        )
+        alone = self.tail(trial, trial.observed * np.sqrt(moderated / own), trial.fits.df)
+        return np.maximum(p_values, alone * np.minimum(alone / CONFIRMED, 1) ** 2)
 
     def model(self, statistic: SetStatistic) -> StatisticalModel:
         correlation = _inflated(statistic).correlation
@@ -163,7 +188,8 @@ class Camera(GeneSetTest):
     correlation
         ρ, the mean correlation of a set's genes. "moderated" estimates each set's factor from the
         residuals, beyond what all genes share, and moderates it across the sets as `Limma` does a
-        variance; `as_in_r` turns that into limma's 0.01. A fixed number ranks sets well, but its
+        variance. A p-value is then below 0.05 only if that of the unmoderated factor is too.
+        `as_in_r` turns "moderated" into limma's 0.01. A fixed number ranks sets well, but its
         p-values are too small for sets that are more correlated. None is limma's unmoderated
         estimate, which is valid but nearly blind with few samples. An estimated ρ is added to the
         table as `correlation`.

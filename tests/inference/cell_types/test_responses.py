@@ -93,7 +93,10 @@ def test_a_type_s_other_changes_do_not_leak_where_it_is_absent(planted, twenties
     cube = planted({"x": NONE, "y": NONE, "z": 2.0 * FIRST}, absent=absent)
     late = cube.samples["donor"].isin(["d6", "d7"])
     cube = cube.with_samples(cube.samples["group"].astype(str).mask(late, "c"), overwrite=True)
-    result = compare(cube, twenties, "~ group")
+    unsafe = compare(cube, twenties, "~ group")
+    assert set(unsafe.table()["contrast"]) == {"group[b] - group[a]"}
+    assert "false_replicates" in set(unsafe.dropped["code"])
+    result = cp.compare_responses(cube, twenties, cp.Design(cube, "~ group", harmless="donor"))
     in_c = result.table().query("contrast.str.startswith('group[c]')")
     assert set(in_c["cell_type"]) == {"x", "y"}
     assert row(in_c, "x")["n_others"] == 1

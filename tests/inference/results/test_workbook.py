@@ -41,7 +41,7 @@ def test_every_kind_of_result_is_written_whole_and_explained(path, tmp_path):
 
 @pytest.mark.parametrize("method", cp.set_tests.available_tests().index)
 def test_each_gene_set_test_explains_its_columns(method, small, small_sets, tmp_path):
-    design = cp.Design(small("input_samples"), "~ batch")
+    design = cp.Design(small("input_samples"), "~ batch", harmless="donor")
     result = cp.gene_set_test(small("input_values").T, small_sets, design, method, permutations=19)
     assert UNKNOWN not in written(result, tmp_path)["Legend"]["meaning"].tolist()
 

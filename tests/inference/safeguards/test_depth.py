@@ -148,9 +148,8 @@ def test_the_result_says_what_was_done(result, cube):
 
 def test_ignoring_depth_gives_the_plain_numbers_and_says_so(scores, design):
     result = cp.limma(scores, design, depth="ignore")
-    plain = cp.limma(
-        scores.to_frame("rare").drop(columns="copy"), design, trend=scores.genes["rare"].sizes
-    )
+    frame = scores.to_frame("rare").drop(columns="copy")
+    plain = cp.limma(frame, design, trend=scores.genes["rare"].sizes, depth="ignore")
     wanted = plain.table().drop(columns="adjusted_p_value").set_index(["contrast", "gene_set"])
     pd.testing.assert_frame_equal(rows_of(result).loc[wanted.index, wanted.columns], wanted)
     assert "Depth was not adjusted for in rare" in repr(result)
@@ -188,11 +187,12 @@ def test_what_counts_as_tracking(cells, reads, tracks):
 
 
 def test_the_adjusted_scores_and_weights_are_those_that_were_tested(scores, design, result):
-    test = cp.Limma(
-        prior=cp.ConstantPrior(), safeguards=cp.default_safeguards(without="few_cells")
-    ).test
-    again = test(result.adjusted_scores, design, weights=result.depth_weights)
-    pd.testing.assert_frame_equal(rows_of(again), rows_of(test(scores, design)), rtol=1e-9)
+    alike = {"prior": cp.ConstantPrior(), "safeguards": cp.default_safeguards(without="few_cells")}
+    tested = cp.limma(scores, design, **alike)
+    again = cp.limma(
+        result.adjusted_scores, design, weights=result.depth_weights, depth="ignore", **alike
+    )
+    pd.testing.assert_frame_equal(rows_of(again), rows_of(tested), rtol=1e-9)
     assert result.adjusted_scores.to_frame("even").equals(scores.to_frame("even"))
     assert not result.adjusted_scores.to_frame("rare").equals(scores.to_frame("rare"))
 
@@ -250,7 +250,9 @@ def test_given_weights_are_multiplied(scores, design):
     alike = {"prior": cp.ConstantPrior(), "safeguards": cp.default_safeguards(without="few_cells")}
     result = cp.limma(scores, design, weights=given, min_effect=0.05, **alike)
     product = result.depth_weights.sel(cell_type="rare").to_pandas() * given
-    again = cp.limma(result.adjusted_scores, design, weights=product, min_effect=0.05, **alike)
+    again = cp.limma(
+        result.adjusted_scores, design, weights=product, min_effect=0.05, depth="ignore", **alike
+    )
     pd.testing.assert_frame_equal(rows_of(again), rows_of(result), rtol=1e-9)
     assert "s0" in result.dropped.query("cell_type == 'rare'")["name"].tolist()
 

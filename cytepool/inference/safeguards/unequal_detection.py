@@ -1,0 +1,56 @@
+"""Compares groups above one limit of detection, where one of them lacks its lowest values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cytepool.data.dropped import DropLog
+from cytepool.inference.depth import chance_of_difference, side_means
+from cytepool.inference.safeguards.base import Safeguard
+from cytepool.inference.safeguards.case import Case
+
+# The sides differ in detection if both their numbers of values and their lowest values say so.
+CHANCE = 0.1
+# This share of a sample's values may lie below its limit of detection.
+STRAY = 0.005
+
+
+class UnequalDetection(Safeguard):
+    """Leaves out the values that the less sensitive side of a contrast could not have detected.
+
+    A mass spectrometer misses low values. If one group misses more of them, the values that it has
+    left are higher for that alone. So where one side has both fewer values and a higher limit of
+    detection, all samples are held to that limit. Its value is the number of values left out.
+    """
+
+    sentence = (
+        "One group had fewer values, and lacked the lowest ones. So {} values below its limit of "
+        "detection were left out of all samples, for every comparison."
+    )
+    number_format = "{:,.0f}"
+
+    def prepare(self, case: Case) -> Case:
+        # A set's score has no limit of detection, and a gene-set test refuses missing values.
+        is_measured = case.values.columns.name != "gene_set" and case.takes_weights
+        if not is_measured or not np.isnan(case.values.to_numpy().min()):
+            return case
+        model, limit = case.model, -np.inf
+        if not model.df_residual:
+            return case
+        values = case.values.loc[model.samples]
+        n_missing = values.isna().sum(axis=1).to_numpy()
+        lowest = np.nanquantile(values.to_numpy(), STRAY, axis=1)
+        for contrast in model.testable(case.design.contrasts, DropLog()):
+            missing, limits = (
+                side_means(by_sample, model, contrast) for by_sample in (n_missing, lowest)
+            )
+            chances = (
+                chance_of_difference(by_sample, model, contrast)
+                for by_sample in (n_missing, lowest)
+            )
+            if np.diff(missing) * np.diff(limits) > 0 and max(chances) < CHANCE:
+                limit = max(limit, *limits)
+        if not (undetectable := case.values < limit).any(axis=None):
+            return case
+        case.record(self.name, None, undetectable.to_numpy().sum())
+        return replace(case, values=case.values.mask(undetectable))
