@@ -21,8 +21,10 @@ import xarray as xr
 from null_studies import (
     ARRAYS,
     BLOOD,
+    COHORTS,
     FIRST_TUNING_SEED,
     HEARTS,
+    INFLUENZA,
     Layout,
     Sources,
     Study,
@@ -30,9 +32,10 @@ from null_studies import (
 )
 
 import cytepool as cp
+from cytepool._common.errors import ArgumentError
 
 LEVEL = 0.05
-MOST_TESTS = 6.0
+MOST_TESTS, WORST_SET = 6.0, 10.0
 # Seeds that have informed a choice of method are not used to measure it.
 FIRST_SEED = 10_000
 FIRST_SEEDS = {"scores": 0, "2 v 2 proteins": 20_000, "4 v 4 proteins": 20_000}
@@ -79,6 +82,11 @@ DEPTHS = {
     MIXED: shallow((6, 6), mixed=True, effect=0.4),
     "3 of 15 v 9 of 300 mixed cells": shallow((3, 9), mixed=True, effect=0.4),
 }
+flu = partial(Layout, (4, 4), INFLUENZA)
+course = partial(flu, formula="~ group * hours", contrast="group:hours", block="donor", effect=0.4)
+curve = partial(course, formula="~ group * ns(hours, df=3)", contrast="group:ns(hours, df=3)")
+# The same counts, by a route that leaves the cube behind.
+OUTSIDE_THE_CUBE = ("GSVA's frame", "fry on log_cpm", "GSVA of rounded log2(count + 0.5)")
 ROWS = [
     Rows("scores", "2 pairs", Layout((2, 2), formula=PAIRED, effect=2), MAIN),
     Rows("scores", "2 v 2", Layout((2, 2)), MAIN),
@@ -177,6 +185,56 @@ ROWS = [
         for name, layout in DEPTHS.items()
     ),
     Rows("depth", MIXED, replace(DEPTHS[MIXED], sets="Hallmark"), ("q2", "gsea")),
+    Rows("routes", "4 v 4 donors x 3 visits, no block", flu(visits=3), ("GSVA", "fry")),
+    Rows("routes", "4 v 4 cages x 15 visits, no block", flu(subject="cage"), ("GSVA", "fry")),
+    Rows(
+        "routes", "4 v 4 cages x 3 visits, no block", flu(visits=3, subject="cage"), ("GSVA", "fry")
+    ),
+    Rows("routes", "4 v 4 cages x 2 visits, no block", flu(visits=2, subject="cage"), ("GSVA",)),
+    Rows("routes", "group x time", course(), ("GSVA", "ssGSEA", *ANALYTIC)),
+    Rows("routes", "group x time, genes", course(sets=None, effect=4), ("limma",)),
+    Rows(
+        "routes",
+        "group x time, donors as terms",
+        course(formula="~ donor + hours + group:hours", block=None),
+        ("GSVA",),
+    ),
+    Rows("routes", "group x time, weights", course(weighted=True), ("GSVA",)),
+    Rows(
+        "routes",
+        "group x time, a fifth missing",
+        course(sets=None, missing=0.2, effect=4),
+        ("limma",),
+    ),
+    Rows("routes", "group x curve", curve(), ("GSVA",)),
+    Rows("routes", "group x curve, 10 of 15 visits", curve(visits=10), ("GSVA",)),
+    Rows("routes", MIXED, replace(DEPTHS[MIXED], sets="Hallmark"), OUTSIDE_THE_CUBE),
+    Rows(
+        "routes",
+        "5 v 5 lines, a third of the reads",
+        Layout((5, 5), COHORTS, reads=1 / 3),
+        OUTSIDE_THE_CUBE,
+    ),
+    Rows(
+        "routes",
+        "10 v 10 proteins, a fifth undetected",
+        genes((10, 10), ("proteins",), undetected=0.2),
+        ("limma",),
+    ),
+    Rows(
+        "genes",
+        "3 v 3 lymphoblastoid lines",
+        genes((3, 3), COHORTS, log_cpm=True, effect=8),
+        ("limma",),
+    ),
+    Rows("genes", "3 v 3 lymphoblastoid counts", genes((3, 3), COHORTS, effect=3), ("voom",)),
+    Rows("set by set", "3 v 3 cell lines", Layout((3, 3), ARRAYS[:1]), (*MAIN, *ANALYTIC, "gsea")),
+    Rows(
+        "set by set",
+        "3 v 3 lymphoblastoid lines",
+        Layout((3, 3), COHORTS[:1]),
+        (*MAIN, *ANALYTIC, "gsea"),
+    ),
 ]
 
 
@@ -186,38 +244,54 @@ def analyses(route: str, study: Study) -> dict[str, partial]:
     is_scored = route in SCORERS or route == ROBUST
     if study.spread != 1 and not is_scored:
         data = study.widened(xr.DataArray(data, dims=["sample", "gene"])).to_pandas()
-    if route in ("limma", "voom"):
+    weights = "weight" if "weight" in design.samples else None
+    if route in OUTSIDE_THE_CUBE:
+        test = outside_the_cube(route, study)
+    elif route in ("limma", "voom"):
         test = partial(cp.limma if route == "limma" else cp.limma_voom, data, design)
     elif is_scored:
         scores = SCORERS.get(route, SCORERS["GSVA"]).score(data, sets, min_size=5, threads=1)
         if study.spread != 1:
             scores = replace(scores, scores=study.widened(scores.scores))
         options = {"trend": "n_genes", "robust": True} if route == ROBUST else {}
-        test = partial(cp.limma, scores, design, **options)
+        test = partial(cp.limma, scores, design, weights=weights, **options)
     else:
         options = {"min_size": 5, "threads": 1, "permutations": PERMUTATIONS}
         test = partial(cp.gene_set_test, data, sets, design, route, **options)
     return {"default": test, "R": partial(test, as_in_r=True)}
 
 
+def outside_the_cube(route: str, study: Study) -> partial:
+    cube, sets, design = study.data, study.gene_sets, study.design
+    if route == "GSVA's frame":
+        return partial(cp.limma, cp.gsva(cube, sets, min_size=5, threads=1).to_frame(), design)
+    if route == "fry on log_cpm":
+        return partial(cp.gene_set_test, cube.log_cpm(), sets, design, "fry", min_size=5)
+    logs = np.log2(cube.counts.isel(cell_type=0).to_pandas() + 0.5).round(2)
+    return partial(cp.limma, cp.gsva(logs, sets, min_size=5, threads=1), design)
+
+
 def measure(folder: Path, rows: Rows, job: tuple[int, bool]) -> list[dict[str, object]]:
     study, found = draw_study(sources(folder), rows.layout, *job), []
     for route in rows.routes:
         for column, analyse in analyses(route, study).items():
-            figures = {"route": route, "column": column, "refused": 0.0}
+            figures = {"route": route, "column": column, "planted": job[1], "refused": 0.0}
             try:
                 found.append(figures | judge(analyse().table(), study))
             except ValueError as refusal:
-                if "Nothing could be tested" not in str(refusal):
+                # Such a refusal says what to change; any other error is a fault.
+                if not isinstance(refusal, ArgumentError):
                     raise
                 found.append(figures | {"refused": 1.0})
     return found
 
 
-def judge(table: pd.DataFrame, study: Study) -> dict[str, float]:
+def judge(table: pd.DataFrame, study: Study) -> dict[str, object]:
     is_found = table["adjusted_p_value"] <= LEVEL
     if not study.planted:
-        return {"tests": (table["p_value"] < LEVEL).mean(), "studies": float(is_found.any())}
+        rejected = table[table["p_value"] < LEVEL]
+        figures = {"tests": len(rejected) / len(table), "studies": float(is_found.any())}
+        return figures | {"sets": list(rejected.get("gene_set", ()))}
     signs = table["gene_set" if "gene_set" in table else "gene"].map(study.planted)
     lean = table["t"] if "t" in table else table["direction"].map({"up": 1, "down": -1})
     return {"power": (is_found & ~(lean * signs < 0))[signs.notna()].mean()}
@@ -228,9 +302,30 @@ sources = cache(Sources)
 
 def summarize(found: Iterable[dict[str, object]], rows: Rows) -> pd.DataFrame:
     """One row for each route, in percent."""
-    studies = pd.DataFrame(found, columns=["route", "column", *FIGURES, "refused"])
-    means = 100 * studies.groupby(["column", "route"], sort=False).mean()
-    return side_by_side(means.loc["R"], means.loc["default"], rows)
+    studies = pd.DataFrame(
+        found, columns=["route", "column", "planted", *FIGURES, "refused", "sets"]
+    )
+    if rows.section == "routes":  # A refused study finds nothing, whether true or false.
+        is_refused = studies["refused"] == 1
+        studies.loc[is_refused & studies["planted"], "power"] = 0
+        studies.loc[is_refused & ~studies["planted"], ["tests", "studies"]] = 0
+    keys = ["column", "route"]
+    means = 100 * studies.groupby(keys, sort=False)[[*FIGURES, "refused"]].mean()
+    table = side_by_side(means.loc["R"], means.loc["default"], rows)
+    if rows.section != "set by set":
+        return table
+    worst = (
+        studies.dropna(subset="sets")
+        .groupby(keys)["sets"]
+        .agg(lambda lists: 100 * lists.explode().value_counts().max() / len(lists))
+        .fillna(0)
+    )
+    in_r, default = (
+        worst[column][table.index.get_level_values("Route")].to_numpy()
+        for column in ("R", "default")
+    )
+    table.insert(1, "Worst set", [f"{a:.1f} → {b:.1f}" for a, b in zip(in_r, default, strict=True)])
+    return table.assign(Target=table["Target"].where(default <= WORST_SET, "missed"))
 
 
 def side_by_side(in_r: pd.DataFrame, default: pd.DataFrame, rows: Rows) -> pd.DataFrame:

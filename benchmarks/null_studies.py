@@ -16,6 +16,8 @@ import cytepool as cp
 ARRAYS = ("p53", "ALL", "AML")
 HEARTS = ("heart CM", "heart Endo", "heart Fib")
 BLOOD = ("CD14+ Monocytes", "CD4 T cells", "B cells", "NK cells")
+COHORTS = ("pickrell", "cheung")
+INFLUENZA = ("influenza sx", "influenza asx")  # with symptoms, and without
 COLLECTIONS = {"Hallmark": "h.all.v7.0.symbols.gmt", "Reactome": "ReactomePathways.gmt"}
 # Seeds from here on, and the one split of the subjects in four that they draw, are for tuning.
 FIRST_TUNING_SEED = 1_000_000
@@ -44,6 +46,12 @@ class Layout:
     ischemic: bool = False  # the first group is of ischemic hearts, centred on the others' mean
     modules: bool = False  # adds sets of tightly co-expressed genes
     missing: float = 0.0  # the share of values that are deleted
+    undetected: float = 0.0  # the share of lowest values that the first group's samples lose
+    # For influenza: how many of a subject's visits are kept, and the column of the subjects.
+    visits: int = 15
+    subject: str = "donor"
+    weighted: bool = False  # gives the samples random weights
+    log_cpm: bool = False  # normalizes counts, and gives them as a matrix
     planted_in: str = "b"
     effect: float = 1.0  # planted: in a gene's SDs, or for counts as a log2 fold change
 
@@ -72,13 +80,19 @@ class Sources:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        for name in ("subjects", "gene_sets", "cells", "hearts"):
+        for name in ("subjects", "gene_sets", "cells", "hearts", "visits"):
             setattr(self, name, cache(getattr(self, name)))
 
     def subjects(self, source: str) -> pd.DataFrame:
         """Subjects x genes of one class: logarithms, or for a heart's cell type its counts."""
         if source in HEARTS:
             return self.hearts(source, "myogenic")
+        if source in COHORTS:
+            counts = cp.read_expression(self.folder / f"cohorts/{source}.tsv.gz")
+            return counts.loc[:, counts.mean() >= 1]
+        if source in INFLUENZA:
+            values = cp.read_expression(self.folder / "time_course/influenza.csv.gz")
+            return values.loc[self.visits(source).index]
         if source == "proteins":
             return cp.read_expression(self.folder / "proteomics/costa_log2.tsv")
         study, label = ("P53", "MUT") if source == "p53" else ("Leukemia", source)
@@ -87,6 +101,10 @@ class Sources:
         classes = cp.read_samples(self.folder / f"gsea/{study}.cls", names=data.index)
         data = data[classes["condition"] == label]
         return np.log2(data) if source == "p53" else np.arcsinh(data)
+
+    def visits(self, source: str) -> pd.DataFrame:
+        sheet = pd.read_csv(self.folder / "time_course/influenza_samples.csv", index_col=0)
+        return sheet[sheet["Condition"] == source.removeprefix("influenza ")]
 
     def hearts(self, source: str, patients: str) -> pd.DataFrame:
         pooled = anndata.read_h5ad(self.folder / "single_cell/heart_pseudobulk.h5ad")
@@ -112,8 +130,9 @@ def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Stud
     random = np.random.default_rng([seed, plant])
     source = layout.sources[seed % len(layout.sources)]
     draw = _mixed_cells if layout.mixed else _blood_samples if source in BLOOD else _whole_subjects
+    draw = _visits if source in INFLUENZA else draw
     values, rows = draw(sources, layout, source, random, seed >= FIRST_TUNING_SEED)
-    if _is_counts(values) and layout.missing:
+    if _is_counts(values) and (layout.missing or layout.log_cpm):
         values = values.set_axis(rows["sample"])
         values = cp.Cube.from_counts(values, rows, condition="group").log_cpm()
     if layout.sets is None:
@@ -125,10 +144,16 @@ def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Stud
     planted = _plant(values, rows, sets, layout, random) if plant else {}
     if layout.missing:
         values = values.mask(random.random(values.shape) < layout.missing)
+    if layout.undetected:
+        is_low = values.lt(values.quantile(layout.undetected, axis=1), axis=0)
+        values = values.mask(is_low & (rows["group"] == "a").to_numpy()[:, None])
 
     samples = rows.drop_duplicates("sample").set_index("sample")
     samples["age"] = random.normal(size=len(samples))
-    samples["pair"] = samples.groupby("group").cumcount().astype(str)
+    if "pair" in layout.formula:
+        samples["pair"] = samples.groupby("group").cumcount().astype(str)
+    if layout.weighted:
+        samples["weight"] = random.uniform(0.5, 2, len(samples))
     samples["dose"] = samples["group"].map("abcdef".index).astype(float)
     if source in BLOOD and _is_counts(values):
         pooled = anndata.AnnData(values, obs=rows.set_axis(values.index))
@@ -172,6 +197,24 @@ def _whole_subjects(
         values.iloc[: sizes[0]] = random.binomial(values.iloc[: sizes[0]], layout.reads)
     group = np.repeat(list("abcdef")[: len(sizes)], sizes)
     return values, pd.DataFrame({"sample": values.index, "group": group})
+
+
+def _visits(
+    sources: Sources, layout: Layout, source: str, random: np.random.Generator, tuning: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Some visits of each subject of the influenza challenge."""
+    sheet = sources.visits(source)
+    subjects = sheet["Subject"].unique()
+    groups = _split(len(subjects), layout.groups, source, random, tuning)
+    group = {subjects[at]: label for label, some in zip("ab", groups, strict=True) for at in some}
+    sheet = sheet[sheet["Subject"].isin(group)].sample(frac=1, random_state=random)
+    sheet = sheet.groupby("Subject").head(layout.visits)
+    columns = {"sample": sheet.index, "group": sheet["Subject"].map(group).to_numpy()}
+    columns |= {
+        layout.subject: sheet["Subject"].to_numpy(),
+        "hours": sheet["Hours.Numeric"].to_numpy(),
+    }
+    return sources.subjects(source).loc[sheet.index].copy(), pd.DataFrame(columns)
 
 
 @cache
@@ -264,7 +307,11 @@ def _plant(
             lowered = np.ix_(moved == (sign < 0), genes)
             matrix[lowered] = random.binomial(matrix[lowered], 2**-layout.effect)
         else:
-            matrix[np.ix_(moved, genes)] += sign * layout.effect * sd[genes]
+            # Over a course, the change grows with time.
+            course = (
+                (rows["hours"] / rows["hours"].max())[moved] if "hours" in layout.formula else [1]
+            )
+            matrix[np.ix_(moved, genes)] += sign * layout.effect * np.outer(course, sd[genes])
     values[:] = matrix
     return planted
 
