@@ -65,14 +65,20 @@ PAUSING = """
 import sys, time
 from cytepool.cli import analysis, main
 
-analysis.draw_plots = lambda *_, **__: (print("waiting", flush=True), time.sleep(300))
+def wait(*_, **__):
+    print("waiting", flush=True)
+    # Python acts on a signal that comes just before a sleep only once that sleep is over.
+    for _ in range(3000):
+        time.sleep(0.1)
+
+analysis.draw_plots = wait
 sys.exit(main(sys.argv[1:]))
 """
 SAVING = """
 import os, time
 import cytepool as cp
 
-os.fsync = lambda _: (print("waiting", flush=True), time.sleep(300))
+os.fsync = lambda _: (print("waiting", flush=True), [time.sleep(0.1) for _ in range(3000)])
 cp.simulate_study(seed=0).cube.save("cube.nc")
 """
 

@@ -43,7 +43,7 @@ class SubjectParts:
         members = [np.flatnonzero(codes == subject) for subject in range(codes.max() + 1)]
         blocks = [_inverse_root(np.eye(len(at)) - basis[at] @ basis[at].T) for at in members]
         back = np.argsort(np.concatenate(members))
-        adjustment = sparse.csr_array(sparse.block_diag(blocks, "csr")[back][:, back])
+        adjustment = sparse.block_diag(list(map(sparse.coo_array, blocks)), "csr")[back][:, back]
         weights = _orthonormal(np.linalg.solve(triangle.T, rows.T).T @ basis.T) @ adjustment
         in_design = np.array([weights[:, at] @ basis[at] for at in members])
         expected = weights @ weights.T - (in_design @ in_design.mT).sum(axis=0)
