@@ -134,7 +134,7 @@ def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Stud
     values, rows = draw(sources, layout, source, random, seed >= FIRST_TUNING_SEED)
     if _is_counts(values) and (layout.missing or layout.log_cpm):
         values = values.set_axis(rows["sample"])
-        values = cp.Cube.from_counts(values, rows, condition="group").log_cpm()
+        values = _normalized(values, rows, "group")
     if layout.sets is None:
         sets = cp.GeneSets({gene: [gene] for gene in random.choice(values.columns, 24, False)})
     else:
@@ -199,6 +199,13 @@ def _whole_subjects(
     return values, pd.DataFrame({"sample": values.index, "group": group})
 
 
+def _normalized(counts: pd.DataFrame, table: pd.DataFrame, condition: str) -> pd.DataFrame:
+    """A plain matrix, as if from a file, which does not know its samples' depths."""
+    values = cp.Cube.from_counts(counts, table, condition=condition).log_cpm()
+    values.attrs = {}
+    return values
+
+
 def _visits(
     sources: Sources, layout: Layout, source: str, random: np.random.Generator, tuning: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -223,7 +230,7 @@ def _centred_hearts(sources: Sources, source: str) -> tuple[pd.DataFrame, pd.Dat
     classes = {name: sources.hearts(source, name) for name in ("ischemic", "myogenic")}
     counts = pd.concat(classes.values())
     table = pd.DataFrame({"class": counts.index.isin(classes["ischemic"].index)}, counts.index)
-    values = cp.Cube.from_counts(counts, table, condition="class").log_cpm()
+    values = _normalized(counts, table, "class")
     ischemic, myogenic = (values.loc[own.index] for own in classes.values())
     return ischemic - ischemic.mean() + myogenic.mean(), myogenic
 
