@@ -6,6 +6,7 @@ from cytepool.inference.safeguards.base import Defaults
 from cytepool.inference.safeguards.blocks import Blocks
 from cytepool.inference.safeguards.capped_prior import PriorCap
 from cytepool.inference.safeguards.case import Case
+from cytepool.inference.safeguards.constant_genes import ConstantGenes
 from cytepool.inference.safeguards.count_model import CountModel
 from cytepool.inference.safeguards.courses import Courses
 from cytepool.inference.safeguards.detected_genes import DetectedGenes
@@ -29,6 +30,7 @@ __all__ = [
     "AnySampleOrder",
     "Blocks",
     "Case",
+    "ConstantGenes",
     "ContrastError",
     "CountModel",
     "Courses",

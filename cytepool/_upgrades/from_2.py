@@ -128,7 +128,8 @@ def _scores_gain_facts(state: State) -> None:
 
 
 def _safeguards_then(off: Sequence[str] = ()) -> list[Safeguard]:
-    return default_safeguards(without=["unequal_detection", "courses", "heavy_tails", *off])
+    later = ["unequal_detection", "constant_genes", "courses", "heavy_tails"]
+    return default_safeguards(without=[*later, *off])
 
 
 @upgrade(2, "Result")

@@ -38,7 +38,8 @@ def as_expression(data: object, feature: str = "gene") -> Expression:
     """A frame, 2-D DataArray or AnnData as checked, labelled values. Dense data are not copied."""
     if isinstance(data, xr.DataArray):
         if data.ndim != 2:
-            raise ValueError(f"A DataArray needs two dimensions; this one has {data.dims}.")
+            one = " Choose one with .sel(cell_type=...)." if "cell_type" in data.dims else ""
+            raise ValueError(f"A DataArray needs two dimensions; this one has {data.dims}.{one}")
         if data.dims[1] == "sample" or data.dims[0] == feature:
             data = data.T
         values, samples, genes = data.to_numpy(), *(data.get_index(dim) for dim in data.dims)

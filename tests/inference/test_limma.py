@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -163,14 +165,14 @@ def test_few_features_and_few_covariate_values(small, samples, name, n_features,
 
 def test_constant_features(data, samples):
     design = cp.Design(samples, "~ batch", harmless="donor")
-    assert by_gene(cp.limma(data.assign(g001=0.1), design)).loc["g001", "p_value"] == pytest.approx(
-        1
-    )
-    unmoderated = cp.limma(data.assign(g001=0.1), design, prior=cp.NoPrior())
+    as_in_r = partial(cp.limma, design=design, as_in_r=True)
+    assert by_gene(as_in_r(data.assign(g001=0.1))).loc["g001", "p_value"] == pytest.approx(1)
+    unmoderated = as_in_r(data.assign(g001=0.1), prior=cp.NoPrior())
     assert unmoderated.dropped["name"].tolist() == ["g001"]
     data.iloc[:, :200] = 0
     with pytest.raises(ValueError, match="no residual variance"):
-        cp.limma(data, design)
+        as_in_r(data)
+    assert cp.limma(data, design).dropped["name"].tolist() == [*data.columns[:200]]
 
 
 def test_adjustment_within_families_or_over_all(study):

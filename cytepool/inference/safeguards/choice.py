@@ -10,6 +10,7 @@ from cytepool._common.labels import unique_labels
 from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.blocks import Blocks
 from cytepool.inference.safeguards.capped_prior import PriorCap
+from cytepool.inference.safeguards.constant_genes import ConstantGenes
 from cytepool.inference.safeguards.count_model import CountModel
 from cytepool.inference.safeguards.courses import Courses
 from cytepool.inference.safeguards.detected_genes import DetectedGenes
@@ -47,12 +48,13 @@ def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
     Examples
     --------
     >>> [guard.name for guard in default_safeguards(without="unequal_depth")][:3]
-    ['false_replicates', 'unequal_detection', 'size_trend']
+    ['false_replicates', 'unequal_detection', 'constant_genes']
     """
     safeguards = [
         FalseReplicates(),
         UnequalDepth(),
         UnequalDetection(),
+        ConstantGenes(),
         SizeTrend(),
         PriorCap(),
         Blocks(),

@@ -47,3 +47,13 @@ def test_camera_holds_for_one_correlated_set_among_others():
         table = cp.gene_set_test(pd.DataFrame(values), sets, DESIGN, "camera").table()
         rejected.append(table.set_index("gene_set").loc["set0", "p_value"] < 0.05)
     assert np.mean(rejected) <= 0.1
+
+
+def test_genes_that_were_never_detected_change_no_other_test():
+    values = pd.DataFrame(np.random.default_rng(0).normal(8, 0.5, (6, 300))).add_prefix("g")
+    values.iloc[3:, :30] += 3
+    undetected = pd.DataFrame(0.0, values.index, [f"off{number}" for number in range(280)])
+    whole = cp.limma(values.join(undetected), DESIGN, values_are="log")
+    pd.testing.assert_frame_equal(whole.table(), cp.limma(values, DESIGN).table())
+    assert whole.dropped.query("code == 'constant'")["name"].tolist() == [*undetected]
+    assert n_found(whole) >= 30
