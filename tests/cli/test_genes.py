@@ -18,16 +18,16 @@ def test_mouse_ensembl_ids_against_downloaded_human_sets(bulk, mirror, succeeds,
     ids = {gene: f"ENSMUSG{gene[1:]:0>11}" for gene in bulk.counts}
     bulk.counts.rename(columns=lambda gene: f"{ids[gene]}.3").T.to_csv("counts.csv")
     rows = (f"{ids[gene]}\t{gene.upper()}\ttitle\n" for gene in list(ids)[:-1])
-    chip = "annotations/human/Mouse_Ensembl_Gene_ID_Human_Orthologs_MSigDB.v2025.1.Hs.chip"
+    chip = "annotations/human/Mouse_Ensembl_Gene_ID_Human_Orthologs_MSigDB.v2026.2.Hs.chip"
     mirror.files[chip] = "Probe Set ID\tGene Symbol\tGene Title\n" + "".join(rows)
     gmt = Path("sets.gmt").read_text().upper()
-    mirror.files["release/2025.1.Hs/h.all.v2025.1.Hs.symbols.gmt"] = gmt
+    mirror.files["release/2026.2.Hs/h.all.v2026.2.Hs.symbols.gmt"] = gmt
     line = bulk.line.replace("sets.gmt", "hallmark")
     mend = "--species mouse --sets-species human --gene-map 'ensembl'"
     assert mend in fails(line)
-    assert "From MSigDB hallmark, version 2025.1.Hs (CC BY 4.0)" in succeeds(f"{line} {mend}")
+    assert "From MSigDB hallmark, version 2026.2.Hs (CC BY 4.0)" in succeeds(f"{line} {mend}")
     record = json.loads(Path("out/settings.json").read_text())
-    assert [origin["version"] for origin in record["origins"]] == ["2025.1.Hs"] * 2
+    assert [origin["version"] for origin in record["origins"]] == ["2026.2.Hs"] * 2
     assert written("results")["gene_set"][0] == written("drivers")["gene_set"][0] == "SET0"
     assert written("dropped")["name"].tolist() == ["ENSMUSG00000000199.3"]
     succeeds(record["command"].removeprefix("cytepool ") + " --overwrite")

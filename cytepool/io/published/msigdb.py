@@ -17,8 +17,10 @@ from cytepool.io.tables.files import PathLike
 Species: TypeAlias = Literal["human", "mouse"]
 
 SITE = "https://data.broadinstitute.org/gsea-msigdb/msigdb"
-VERSION = "2025.1"
+VERSION = "2026.2"
 CODES = {"human": "Hs", "mouse": "Mm"}
+# The release that added KEGG MEDICUS, and renamed the older sets.
+KEGG_WAS_SPLIT = "2023.2"
 
 OPEN = "CC BY 4.0"
 TERMS = "https://www.gsea-msigdb.org/gsea/msigdb_license_terms.jsp"
@@ -96,7 +98,7 @@ def get_gene_sets(
     species
         "human" or "mouse".
     version
-        MSigDB's release.
+        MSigDB's release, such as "2025.1", or "2025.1.Hs" as ``.origins`` has it.
     mirror
         An address to use in place of MSigDB's; by default the environment's ``CYTEPOOL_MIRROR``.
     cache
@@ -116,6 +118,15 @@ def get_gene_sets(
             ),
             ".",
         )
+    if name.startswith("kegg") and release < KEGG_WAS_SPLIT:
+        if name != "kegg_legacy":
+            raise ArgumentError(
+                f"MSigDB has {name!r} only from {KEGG_WAS_SPLIT} on. Take 'kegg_legacy', or a "
+                "later ",
+                Argument("version"),
+                ".",
+            )
+        start = "c2.cp.kegg"
     file = f"release/{release}/{start}.v{release}.symbols.gmt"
     read = partial(read_gene_sets, as_written=True)
     sets, checksum = read_published(SITE, file, read, mirror, cache)
@@ -169,9 +180,19 @@ def get_gene_map(
 
 def _release(version: str, species: str) -> str:
     check_choice("species", species, CODES)
-    if not re.fullmatch(r"\d{4}\.\d+", str(version)):
+    found = re.fullmatch(r"v?(\d{4}\.\d+)(?:\.(hs|mm))?", str(version).lower())
+    if not found or found[1] < "2022":
         raise ArgumentError(
             Argument("version", version),
             f" is not a release of MSigDB since 2022, such as {VERSION!r}.",
         )
-    return f"{version}.{CODES[species]}"
+    if found[2] not in (None, CODES[species].lower()):
+        raise ArgumentError(
+            Argument("version", version),
+            f" is a release for another species, but {species} genes were asked for. Give ",
+            Argument("version", found[1]),
+            ", and choose with ",
+            Argument("species"),
+            ".",
+        )
+    return f"{found[1]}.{CODES[species]}"
