@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import listing
 from cytepool.cli.genes import SPELLINGS, map_for, read_map, with_new_names
 from cytepool.cli.methods import refuse_untaken, set_arguments
-from cytepool.cli.options.by_command import ReferenceOptions, TestListOptions
+from cytepool.cli.options.by_command import RankingOptions, ReferenceOptions, TestListOptions
 from cytepool.cli.options.declaration import refuse
 from cytepool.cli.options.shared import MapOptions
 from cytepool.cli.saved import is_saved, load_saved
@@ -22,8 +19,9 @@ from cytepool.data.genes.gene_maps import GeneMap
 from cytepool.data.genes.list_renaming import rename_with_universe
 from cytepool.inference.results.result import Result
 from cytepool.io.expression import read_expression
-from cytepool.io.gene_sets import read_gene_sets
+from cytepool.io.rankings.gene_lists import is_table, read_genes
 from cytepool.io.rankings.reader import read_ranking
+from cytepool.io.tables.files import open_file
 from cytepool.set_tests.lists.functions import over_representation, preranked_camera, preranked_gsea
 
 METHODS: dict[str, Callable[..., Result]] = {
@@ -45,7 +43,7 @@ def run_list_test(options: TestListOptions, log: DropLog) -> Result:
     arguments |= set_arguments(options.sets)
     gene_map = read_map(options.renaming)
     if function is over_representation:
-        genes, arguments["universe"] = _read_lists(options, gene_map)
+        genes, arguments["universe"] = _read_lists(options, gene_map, log)
     else:
         genes = _read_ranking(options, gene_map, log)
     reference = _read_reference(options.like_samples, gene_map, options.renaming)
@@ -59,16 +57,16 @@ def run_list_test(options: TestListOptions, log: DropLog) -> Result:
 
 def _read_ranking(options: TestListOptions, gene_map: GeneMap | None, log: DropLog) -> Any:
     asked = options.ranking
-    if len(asked.cell_type) > 1 or len(asked.contrast) > 1:
-        raise ValueError("Give --cell-type and --contrast once each: one ranking is tested.")
     combine: Any = asked.combine_genes
-    with naming_options(asked.spellings()):
+    with naming_options(asked.spellings(), _show):
         ranking = read_ranking(
             options.data[0],
             gene_names=asked.gene_column,
             statistic=asked.statistic,
-            cell_type=asked.cell_type[0] if asked.cell_type else None,
-            contrast=asked.contrast[0] if asked.contrast else None,
+            effect=asked.effect_column,
+            p_value=asked.p_value_column,
+            where=_where(asked),
+            **_wanted(asked),
             combine_genes=combine,
             allow_filtered=asked.allow_filtered,
             sheet=asked.worksheet,
@@ -82,21 +80,48 @@ def _read_ranking(options: TestListOptions, gene_map: GeneMap | None, log: DropL
     return with_new_names(ranking, gene_map, options.renaming, combine)
 
 
-def _read_lists(options: TestListOptions, gene_map: GeneMap | None) -> tuple[Any, Any]:
-    """The listed genes and the universe."""
-    refuse(options.ranking.given(), "over-representation takes a list with one gene a line.")
+def _wanted(asked: RankingOptions) -> dict[str, Any]:
+    if len(asked.cell_type) > 1 or len(asked.contrast) > 1:
+        raise ValueError("Give --cell-type and --contrast once each: one ranking is tested.")
+    return {name: next(iter(getattr(asked, name)), None) for name in ("cell_type", "contrast")}
+
+
+def _where(asked: RankingOptions) -> dict[str, str]:
+    if wrong := [text for text in asked.where if "=" not in text]:
+        raise ValueError(f"--where takes COLUMN=VALUE; got {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in asked.where)
+
+
+def _show(value: object) -> str:
+    """An argument's value as its option takes it."""
+    return repr("=".join(*value.items()) if isinstance(value, dict) else value)
+
+
+def _read_lists(
+    options: TestListOptions, gene_map: GeneMap | None, log: DropLog
+) -> tuple[Any, Any]:
+    """The listed genes and the universe. The options for tables hold for each that is one."""
+    asked = options.ranking
+    of_numbers = "statistic", "effect_column", "p_value_column", "allow_filtered", "combine_genes"
+    refuse(asked.given(*of_numbers), "over-representation takes the genes alone.")
     options.arguments.require("universe", "Give a file of all genes that could have been listed.")
     assert options.arguments.universe is not None
-    listed, universe = _read_genes(options.data[0]), _read_genes(options.arguments.universe)
+    with naming_options(asked.spellings(), _show):
+        delimiter = DELIMITERS.get(asked.delimiter)
+        files = [
+            open_file(options.data[0], asked.worksheet, None, delimiter),
+            open_file(options.arguments.universe, None, None, delimiter),
+        ]
+        if not any(map(is_table, files)):
+            refuse(asked.given("cell_type", "contrast", "where"), "neither list is a table.")
+        listed, universe = (
+            read_genes(file, asked.gene_column, _wanted(asked), _where(asked), log)
+            for file in files
+        )
     if (gene_map := map_for(universe, gene_map, options.renaming)) is None:
         return listed, universe
     with naming_options(SPELLINGS):
         return rename_with_universe(listed, universe, gene_map, unmapped=options.renaming.unmapped)
-
-
-def _read_genes(path: Path) -> pd.Index:
-    (genes,) = read_gene_sets(path, format="grp").values()
-    return pd.Index(genes, dtype=object)
 
 
 def _read_reference(

@@ -15,6 +15,7 @@ from cytepool._common.memory import require_memory
 from cytepool.data.dropped import DropLog
 from cytepool.data.expression import Expression
 from cytepool.data.facts import Facts
+from cytepool.data.genes.names import refuse_numbered_genes
 from cytepool.data.kinds import ENOUGH_GENES, Judgement, Kind, check_kind, judge
 
 
@@ -24,6 +25,7 @@ class AnnDataLike(Protocol):
     obs_names: pd.Index
     var_names: pd.Index
     obs: pd.DataFrame
+    var: pd.DataFrame
     layers: Any
 
 
@@ -46,6 +48,7 @@ def as_expression(data: object, feature: str = "gene") -> Expression:
     elif isinstance(data, pd.DataFrame):
         values, samples, genes = _frame_values(data), data.index, data.columns
     elif is_anndata(data):
+        refuse_numbered_genes(data.var_names, data.var.items())
         values, samples, genes = _anndata_values(data), data.obs_names, data.var_names
     elif hasattr(data, "by_sample"):
         raise ValueError(

@@ -12,16 +12,17 @@ import pandas as pd
 from cytepool._common.errors import Argument
 from cytepool._common.labels import listing
 from cytepool.data.genes.gene_maps import GeneMap
+from cytepool.data.genes.names import members
+from cytepool.io.tables.columns import names_genes
 from cytepool.io.tables.delimiters import Delimiter
 from cytepool.io.tables.files import File, PathLike, extensions, open_file
+from cytepool.io.tables.first_rows import is_like_its_column
 from cytepool.io.tables.gene_names import warn_of_dates
 from cytepool.io.tables.table import Table, key
 
 # The `key`s of columns that hold symbols, and of GSEA's and Affymetrix's column of probes.
 SYMBOLS = {"symbol", "genesymbol", "genename", "hgncsymbol", "mgisymbol", "externalgenename"}
 PROBES = "probesetid"
-# Between the names in one cell. Without a space, a comma or semicolon is part of a name: PIP1;2.
-_split = re.compile(r"///|\||[,;] ").split
 
 
 def read_gene_map(
@@ -34,7 +35,7 @@ def read_gene_map(
 ) -> GeneMap:
     """Reads a `GeneMap` from a table, one of GSEA's CHIP files, or a GTF, compressed or not.
 
-    Rows may repeat and have gaps. A cell may join names, as in ``A /// B``, ``A|B`` or ``A, B``.
+    Rows may repeat and have gaps. A cell may join names, as in ``A /// B``, ``A;B`` or ``A|B``.
 
     Parameters
     ----------
@@ -62,7 +63,12 @@ def read_gene_map(
     else:
         file = open_file(path, sheet, None, delimiter)
         cells = _table_pairs(file, source, target)
-    pairs = [pair for old, new in cells for pair in product(_split(old), _split(new))]
+    pairs = [
+        pair
+        for old, new in cells
+        for member in members(old)
+        for pair in product(member.split("|"), new.split("|"))
+    ]
     warn_of_dates({name: None for pair in pairs for name in pair}, file.path)
     names = pd.Series([new for _, new in pairs], [old for old, _ in pairs], dtype=object)
     try:
@@ -77,11 +83,24 @@ def _table_pairs(file: File, source: str | None, target: str | None) -> Iterable
         lines = [line.replace('"', "") for line in file.lines]
         file = File(file.path, lines, given_delimiter="\t")
     table = Table.find(file, {*SYMBOLS, PROBES, key(str(target))}.__contains__, source)
-    if source not in table.header and (table.starts_like_its_rows() or table.header[0].isdigit()):
+    if _lacks_header(table, source, target):
         table = table.with_header([str(place + 1) for place in range(len(table.header))])
         source, target = source or "1", target or "2"
     first, second = _columns(table, source, target)
     return [(cells[first], cells[second]) for _, cells in table.rows(shortest=1)]
+
+
+def _lacks_header(table: Table, source: str | None, target: str | None) -> bool:
+    titles = {title for title in table.header if not title.isdigit()}
+    if titles & {source, target} or any(names_genes(key(title)) for title in titles - {"IDS"}):
+        return False
+    filled = [column for column, title in enumerate(table.header) if title]
+    are_numbers = all(name and name.isdigit() for name in (source, target))
+    return (
+        are_numbers
+        or 2 * sum(is_like_its_column(table, c) for c in filled) > len(filled)
+        or (table.starts_like_its_rows() or table.header[0].isdigit())
+    )
 
 
 def _columns(table: Table, source: str | None, target: str | None) -> tuple[int, int]:

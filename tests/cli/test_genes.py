@@ -44,11 +44,12 @@ def test_mistakes_name_the_option(bulk, mirror, fails):
     assert "--unmapped 'keep'" in fails(f"{bulk.line} --gene-map map.csv")
 
 
-def test_logarithms_with_numbers_after_a_bar(bulk, succeeds, fails):
+def test_logarithms_with_numbers_after_a_bar(bulk, succeeds):
     logs = np.log2(bulk.counts + 1.5)
     logs.rename(columns="{}|7".format).assign(**{"g0|8": 0.5, "?|9": 1.5}).T.to_csv("counts.csv")
-    assert "--gene-map 'plain'" in fails(bulk.line)
-    succeeds(f"{bulk.line} --gene-map plain")
+    succeeds(bulk.line)
+    assert written("dropped").query("code == 'spare_row'")["name"].tolist() == ["g0|8"]
+    succeeds(f"{bulk.line} --gene-map plain --overwrite")
     assert written("dropped")["name"].tolist()[:3] == ["?|9", "g0|7", "g0|8"]
     scores, design = cp.gsva(logs, bulk.sets, min_size=5), cp.Design(bulk.sheet, "~ group")
     expected = cp.driver_genes(scores, "set0", design, data=logs)

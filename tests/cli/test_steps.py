@@ -137,6 +137,29 @@ def test_lists(bulk, succeeds, fails):
         assert_saved(cp.over_representation(hits, bulk.sets, universe=ranking.index, min_size=5))
     assert "--universe is missing" in fails(line)
 
+    # Tables of hits and of all genes, and a vector as R's write.csv saves it.
+    table = pd.DataFrame({"logFC": ranking / 3, "PValue": 0.5}).rename_axis("gene")
+    table[:12].to_csv("hits.txt")
+    pd.concat([table, pd.DataFrame({"logFC": 0}, ["untested"])]).to_csv("all.csv")
+    pd.DataFrame({"x": ranking.index}, range(1, len(ranking) + 1)).to_csv("vector.csv")
+    Path("titled.txt").write_text("\n".join(["x", *ranking.index]))
+    for universe in ("all.csv", "vector.csv", "titled.txt"):
+        succeeds(f"{line} --universe {universe}")
+        assert_saved(cp.over_representation(hits, bulk.sets, universe=ranking.index, min_size=5))
+
+
+def test_a_rankings_columns_and_rows_are_chosen_as_in_the_library(files, bulk, succeeds, fails):
+    genes = bulk.counts.columns
+    t = np.random.default_rng(0).normal(size=len(genes))
+    one = pd.DataFrame({"gene": genes, "kind": "T", "logFC": t, "t": -t, "p": np.exp(-(t**2))})
+    pd.concat([one.assign(site="a"), one.assign(site="b")]).to_csv("sites.csv", index=False)
+    line = f"test-list sites.csv {SETS} --out result.nc --method camera --cell-type T"
+    assert "--where 'site=a'" in fails(line)
+    assert "--effect-column 'logFC'" in fails(f"{line} --where site=a")
+    succeeds(f"{line} --where site=a --effect-column logFC --p-value-column p")
+    ranking = cp.read_ranking("sites.csv", where={"site": "a"}, effect="logFC")
+    assert_saved(cp.preranked_camera(ranking, bulk.sets, min_size=5))
+
 
 def test_a_sheet_joins_cells_and_may_hold_the_condition(files, small, succeeds, fails):
     donors = pd.Index(["D01", "D02", "D03", "D04", "D09"], name="donor")

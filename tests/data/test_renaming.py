@@ -160,7 +160,7 @@ def test_sets_get_all_of_a_genes_names():
         ("{}", "get_gene_map('entrez', species='human')"),
         ("Ccl{}", "case is never ignored"),
         ("Ccl{}", "get_gene_sets(name, species='mouse')"),
-        ("CCL{0}|{0}", "GeneMap.plain"),
+        ("CCL{0} /// CCL{0}L", "GeneMap.plain"),
         ("{}_at", "rename_genes(data, read_gene_map(path))"),
     ],
 )
@@ -172,3 +172,23 @@ def test_the_error_for_other_identifiers_names_the_call(style, advice):
     with pytest.raises(ValueError, match="the sets have 'CCL0'") as error:
         cp.gsva(data, {"set": [f"CCL{number}" for number in range(200)]})
     assert advice in str(error.value)
+
+
+def test_an_old_name_that_is_another_genes_new_one_follows_the_map():
+    probes = pd.Series([5.0, -1.0, 0.5, 2.0], ["1", "2", "3", "4"], name="t")
+    renamed = cp.rename_genes(probes, {"1": "7157", "2": "4", "3": "1"}, unmapped="drop")
+    assert renamed.to_dict() == {"7157": 5.0, "4": -1.0, "1": 0.5}
+    for gene_map in ({"A": "B", "B": "A"}, {"A": "B", "B": "C"}):
+        assert cp.rename_genes(["A", "B"], gene_map).tolist() == [*gene_map.values()]
+
+
+def test_a_group_stays_one_row_that_stands_for_its_genes():
+    gene_map = {"P1": "A", "P2": "A", "P3": "B", "P4": "C", "probe": "D /// E"}
+    renamed = cp.rename_genes(["P1;P2;P9", "P3;P4", "probe"], gene_map)
+    assert renamed.tolist() == ["A", "B;C", "D;E"]
+    assert cp.GeneSets({"set": ["A", "C", "E"]}).coverage(renamed)["n_found"].item() == 3
+
+
+def test_the_highest_row_is_a_complete_one():
+    rows = pd.DataFrame({"a": [np.nan, np.nan, np.nan, 21.2], "b": [20.5, 20.1, 20.7, 20.2]})
+    assert cp.rename_genes(rows, {"a": "X", "b": "X"})["X"].tolist() == rows["b"].tolist()

@@ -70,3 +70,21 @@ def test_gtf(read):
         read(GTF, "a.gtf", target="symbol")
     with pytest.raises(ValueError, match="cut short"):
         read(packed[:-20], "a.gtf.gz")
+
+
+def test_a_table_without_a_header_loses_no_row(read):
+    pairs = [("AAK1", "Aak1"), ("BRD4", "Brd4"), ("TP53", "Trp53"), ("ZYX", "Zyx")]
+    wanted = {mouse: human for human, mouse in pairs}
+    mgi = "".join(
+        f"{human}\t  1{n}\t500{n}\t{mouse}\t  MGI:9{n}\t\t\n"
+        for n, (human, mouse) in enumerate(pairs)
+    )
+    assert read(mgi, source="4", target="1") == wanted
+    assert read("".join(f"{mouse},{human}\n" for human, mouse in pairs)) == wanted
+
+
+@pytest.mark.parametrize("written", ["7157.0", '"7,157"', "7 157", "7.157e+03"])
+def test_entrez_numbers_are_whole(read, written):
+    text = f"id,entrez\nENSG01,{written}\nENSG02,\n"
+    assert read(text, source="id", target="entrez") == {"ENSG01": "7157"}
+    assert read(text, source="entrez", target="id") == {"7157": "ENSG01"}

@@ -186,7 +186,10 @@ def test_a_group_that_says_up_or_down_is_annotation(table):
 def test_our_own_table_of_genes_reads_back(tmp_path):
     cube = cp.simulate_study(seed=0).cube
     tests = cp.LimmaVoom().test(cube, cp.Design(cube, "~ donor + condition")).table()
-    both = pd.concat([tests, tests.assign(contrast="back", t=-tests["t"])], ignore_index=True)
+    both = pd.concat(
+        [tests, tests.assign(contrast="back", t=-tests["t"], effect=-tests["effect"])],
+        ignore_index=True,
+    )
     cp.write_table(both, path := tmp_path / "genes.csv")
     with pytest.raises(ValueError, match="'back' with contrast="):
         read_ranking(path, cell_type="T cells")
@@ -251,10 +254,10 @@ def test_dates_get_a_warning(write):
         ("gene\nA\nB\n", {}, "No column is plainly"),
         ("gene,t\n", {}, "no genes"),
         ("A\tNA\nB\tNA\n", {}, "No row has both"),
-        ("gene,a,b\nA,1,2\nB,3,4\n", {}, "statistic=; there are 'gene', 'a', 'b'"),
+        ("gene,a,b\nA,1,2\nB,3,4\n", {}, "statistic=.*; there are 'gene', 'a', 'b'"),
         ("gene,pvalue\nA,0.1\nB,0.9\n", {}, "do not say whether a gene goes up or down"),
         ("gene,logFC,pvalue\nA,1,12\nB,-1,0.9\n", {}, "not between 0 and 1 for 'A'"),
-        ("gene,t,t.1\nA,1,2\nB,3,4\n", {}, "different tests"),
+        ("gene,t,t.1\nA,1,2\nB,-3,4\nC,2,-1\n", {}, "different tests"),
         (",t,cell_type\nA,1,T\nA1,2,B\n", {}, "'T', 'B' with cell_type="),
         (",t\n2,3\n1,-1\n", {}, "No column plainly names the genes"),
         ("baseMean,stat\n2.5,3\n1.5,-1\n", {}, "No column plainly names the genes"),

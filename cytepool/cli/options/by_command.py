@@ -314,6 +314,15 @@ class RankingOptions(Options):
     """How a ranking is read."""
 
     statistic: str | None = option(Panel.LISTS, "What to rank by.", "COLUMN")
+    effect_column: str | None = option(
+        Panel.LISTS, "The log fold changes, where that is not plain.", "COLUMN", argument="effect"
+    )
+    p_value_column: str | None = option(
+        Panel.LISTS, "The p-values, where that is not plain.", "COLUMN", argument="p_value"
+    )
+    where: list[str] = repeatable(
+        Panel.LISTS, "Read only the rows with this value.", "COLUMN=VALUE"
+    )
     allow_filtered: bool = flag(Panel.LISTS, "Rank a table that seems to hold only hits.")
     cell_type: list[str] = repeatable(
         Panel.MAIN, "The one to read, of a table that has several.", "NAME"
@@ -352,7 +361,7 @@ class ListMethodOptions(Options):
     """The arguments of the tests of lists."""
 
     universe: Path | None = option(
-        Panel.LISTS, "All genes that could have been listed, one a line.", "FILE", reads=Path
+        Panel.LISTS, "All genes that could have been listed.", "FILE", reads=Path
     )
     seed: int = SEED
     exponent: float = option(Panel.TESTING, "GSEA's weight on the statistics.", "X", default=1.0)
@@ -361,6 +370,9 @@ class ListMethodOptions(Options):
     )
     correlation: float | None = option(Panel.TESTING, "The correlation that camera assumes.", "X")
     ranks: bool = flag(Panel.TESTING, "Have camera use ranks.")
+    as_in_r: bool = flag(
+        Panel.TESTING, "Have GSEA take genes that tie in the order of their names."
+    )
     threads: int | None = THREADS
 
 
@@ -377,7 +389,7 @@ class TestListOptions(SavingOptions):
     """
 
     data: list[Path] = _data(
-        "A .rnk file or a table of genes' tests; or a list with one gene a line."
+        "A .rnk file or a table of genes' tests; or the listed genes, one a line or as a table."
     )
     out: Path = _out("The result, such as `result.nc`.", SAVED)
     method: str = option(Panel.MAIN, "The test; see above.", "NAME", default="gsea")

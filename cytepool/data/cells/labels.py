@@ -16,6 +16,7 @@ from cytepool._common.labels import as_labels, listing, locate, unique_labels
 from cytepool.data.cells.files import StoredColumns
 from cytepool.data.cells.sources import CellSource, open_cells
 from cytepool.data.dropped import DropLog
+from cytepool.data.genes.names import refuse_numbered_genes
 
 ONE_CELL_TYPE = "all"
 # What astype(str) makes of a missing value. It never makes "NA", which may be a donor's initials.
@@ -213,6 +214,8 @@ def read_gene_names(
 ) -> pd.Index:
     """The genes' names, with None for a gene without one. They may repeat only to be `combine`d."""
     if column is None:
+        others = ((name, pd.Series(_categories(cells.var, name))) for name in cells.var)
+        refuse_numbered_genes(cells.var.index, others)
         names = np.asarray(cells.var.index, dtype=object)
     else:
         known = as_labels(list(cells.var), "column")

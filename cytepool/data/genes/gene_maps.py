@@ -1,7 +1,7 @@
 """Tables from one kind of gene identifier to another."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Literal, Self, TypeAlias
 
@@ -13,15 +13,19 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_label, as_labels, count, listing
 from cytepool._common.summary import Summarized
 from cytepool.data.dropped import DropLog
+from cytepool.data.genes.names import (
+    NO_NAME,
+    Vocabulary,
+    as_whole_number,
+    members,
+    plain_name,
+    tidy,
+)
 from cytepool.data.genes.origins import Origin, describe_origins
 
 GeneMapLike: TypeAlias = Mapping[str, str | Iterable[str]] | pd.Series
 Unmapped: TypeAlias = Literal["drop", "keep"] | None
 
-# What tables write where a gene has no name. Taken as a name, it would merge thousands of genes.
-NO_NAME = frozenset(["", "?", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"])
-# Ensembl's and RefSeq's. The clone Z97192.2 is another gene than Z97192.1, so it keeps its number.
-_accession = re.compile(r"(ENS[A-Z]*[GTP]\d+|[NX][MRP]_\d+)(\.\d+(_\d+)?)?(_PAR_Y)?").fullmatch
 # A map that knows less of the data than this, or whose new names more of the data have already,
 # may list only the names that changed.
 FEW_KNOWN, MANY_NEW, ENOUGH_NEW = 0.1, 0.05, 20
@@ -32,7 +36,7 @@ MERGING = {
     "merged_sum": "their values are summed",
     "merged_mean": "their values are averaged",
     "merged_max": "each sample has their largest value",
-    "merged_highest": "the one with the highest mean is used",
+    "merged_highest": "the most complete one with the highest mean is used",
     "merged_extreme": "the value furthest from zero is used",
     "merged_once": "it is listed once",
 }
@@ -42,7 +46,7 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
     """A mapping from a gene's old identifier to its new names, of which there is usually one.
 
     `read_gene_map` and `get_gene_map` return one. The version of an Ensembl or RefSeq accession is
-    ignored, and a name such as ``TP53|7157`` is looked up by each of its parts.
+    ignored, and a name such as ``TP53|7157`` or ``P69905;P68871`` is looked up by its parts.
 
     Parameters
     ----------
@@ -78,7 +82,7 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
         rows = pd.Series(pairs if isinstance(pairs, pd.Series) else dict(pairs), dtype=object)
         rows = rows.explode().dropna()
         for old, new, has_old in zip(rows.index, rows, rows.index.notna(), strict=True):
-            old, new = _without_version(as_label(old).strip()), as_label(new).strip()
+            old, new = tidy(as_label(old)), as_whole_number(as_label(new).strip())
             if new not in NO_NAME:
                 self._current.add(new)
                 if has_old and old not in NO_NAME and new not in (known := self._new.get(old, ())):
@@ -88,7 +92,9 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
 
     @classmethod
     def plain(cls, genes: Iterable[object]) -> Self:
-        """A map that only tidies these names: it removes versions, and what follows a bar.
+        """A map that only tidies these names: no versions, and the first of a gene's names.
+
+        A probe of several genes, ``A /// B``, becomes the group ``A;B``, which sets then match.
 
         Examples
         --------
@@ -100,7 +106,7 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
 
     def __getitem__(self, gene: str) -> tuple[str, ...]:
         if found := self._look_up(as_label(gene)):
-            return found
+            return each_gene(found)
         raise KeyError(gene)
 
     def __iter__(self) -> Iterator[str]:
@@ -116,21 +122,36 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
 
     def to_frame(self) -> pd.DataFrame:
         """One pair a row, in the columns `source` and `target`."""
-        pairs = [(old, new) for old, names in self._new.items() for new in names]
+        pairs = [(old, new) for old, names in self._new.items() for new in each_gene(names)]
         return pd.DataFrame(pairs, columns=["source", "target"], dtype=object)
 
-    def names_of(self, gene: str) -> tuple[str, ...]:
-        """What a gene would be called. One that bears a new name already keeps it.
+    def names_for(self, genes: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """What each of some genes would be called. A group of genes gets one joined name.
 
-        HAP1 is an old name of APEX1, but also the present name of another gene.
+        HAP1 is an old name of APEX1, but also the present name of another gene. It follows the
+        map, unless the other genes show that they mostly bear the new names already.
         """
-        return (gene,) if gene in self._current else self._look_up(gene)
+        found = {gene: self._look_up(gene) for gene in genes}
+        # A number says nothing of its kind: the probe 7157 is not the Entrez gene 7157.
+        has_numbers = any(map(str.isdigit, self._new))
+        current = {gene for gene in found if gene in self._current}
+        current -= {gene for gene in current if has_numbers and gene.isdigit()}
+        of_old = [new for gene, new in found.items() if new and gene not in current]
+        only_new = {gene for gene in current if not found[gene]}
+        kept = only_new | {gene for gene in current if gene in found[gene]}
+        if len(only_new) >= max(len(of_old), 1):
+            kept |= current.difference(*of_old)
+        return found | {gene: (gene,) for gene in kept}
 
     def _look_up(self, gene: str) -> tuple[str, ...]:
-        found = self._new.get(_without_version(gene.strip()), ())
-        if not found and "|" in gene:
-            found = tuple(dict.fromkeys(n for part in gene.split("|") for n in self._look_up(part)))
-        return found
+        by_member = [[gene]] if gene in self._new else self._vocabulary.look_up(gene)
+        found = [new for member in by_member for old in member for new in self._new[old]]
+        groups = [found] if by_member[1:] and found else [[new] for new in found]
+        return tuple(dict.fromkeys(";".join(each_gene(group)) for group in groups))
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._new)
 
     def summary_lines(self) -> list[str]:
         n_ambiguous = sum(len(names) > 1 for names in self._new.values())
@@ -148,12 +169,9 @@ def as_gene_map(pairs: GeneMapLike) -> GeneMap:
     return pairs if isinstance(pairs, GeneMap) else GeneMap(pairs)
 
 
-def _without_version(name: str) -> str:
-    return match[1] if (match := _accession(name)) else name
-
-
-def plain_name(name: str) -> str:
-    return _without_version(name.partition("|")[0].strip())
+def each_gene(names: Iterable[str]) -> tuple[str, ...]:
+    """The distinct genes in some new names, of which each may be a group."""
+    return tuple(dict.fromkeys(gene for name in names for gene in members(name)))
 
 
 def new_names(
@@ -165,7 +183,7 @@ def new_names(
     """
     check_choice("unmapped", unmapped, [None, "drop", "keep"])
     old = pd.Series(genes, dtype=object)
-    listed, found = old.map(lambda gene: gene_map.get(gene, ())), old.map(gene_map.names_of)
+    listed, found = old.map(gene_map._look_up), old.map(gene_map.names_for(genes).get)
     n_listed, n_found = listed.map(len), found.map(len)
     _check_coverage(genes, gene_map, n_listed.to_numpy() > 0, n_found.to_numpy() > 0, unmapped)
 

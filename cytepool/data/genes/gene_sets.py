@@ -1,7 +1,6 @@
 """Named sets of genes, with optional weights."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, starmap
@@ -19,7 +18,8 @@ from cytepool._common.files import replacing
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.cube import Cube
-from cytepool.data.genes.gene_maps import GeneMap, GeneMapLike
+from cytepool.data.genes.gene_maps import GeneMapLike, as_gene_map, each_gene
+from cytepool.data.genes.names import places_among
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.genes.set_members import as_members, as_weights, number_genes
 from cytepool.data.genes.set_signs import may_have_signs, split_signs, with_signs
@@ -281,7 +281,7 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         sets = self
         if genes is not None:
             wanted = labels.as_labels([genes] if isinstance(genes, str) else genes, "gene")
-            sets = self.subset(members=self._found_in(wanted))
+            sets = self.subset(members=self._rows_in(wanted) >= 0)
         keep = sets.sizes.between(min_size, np.inf if max_size is None else max_size).to_numpy()
         if callable(names):
             keep = keep & np.array([bool(names(name)) for name in self], dtype=bool)
@@ -316,20 +316,10 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             as not found; "drop" removes it.
         """
         check_choice("unmapped", unmapped, ["keep", "drop"])
-        new: dict[str, list[str]] = defaultdict(list)
-        known: Mapping[str, object] = new
-        origins = self.origins
-        if isinstance(mapping, GeneMap):
-            new = {
-                gene: list(new_names)
-                for gene in self.all_genes
-                if (new_names := mapping.names_of(gene))
-            }
-            known, origins = mapping, join_origins([origins, mapping.origins])
-        else:
-            pairs = pd.Series(mapping, dtype=object).explode().dropna()
-            for old, gene in pairs[pairs.index.notna()].items():
-                new[labels.as_label(old)].append(labels.as_label(gene))
+        known = as_gene_map(mapping)
+        new = {gene: found for gene, found in known.names_for(self.all_genes).items() if found}
+        new = {gene: each_gene(found) for gene, found in new.items()}
+        origins = join_origins([self.origins, known.origins])
         if len(self.all_genes) and not any(gene in known for gene in self.all_genes):
             raise ValueError(
                 f"The mapping's keys ({labels.listing(known)}) are none of the sets' genes "
@@ -362,7 +352,10 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
             if hasattr(data, attribute):
                 data = np.asarray(getattr(data, attribute))
                 break
-        found = self.sum_by_set(self._found_in(labels.as_labels(data, "gene")))
+        # As in a score, members that share a row of the data count once.
+        rows = pd.Series(self._rows_in(labels.as_labels(data, "gene")))
+        is_first = rows.groupby([np.arange(len(self)).repeat(self.sizes), rows]).cumcount() == 0
+        found = self.sum_by_set((is_first & (rows >= 0)).to_numpy())
         table = self.sizes.to_frame().assign(n_found=found)
         return table.assign(fraction=table["n_found"] / table["n_genes"])
 
@@ -419,8 +412,8 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         entries = np.ones(len(self.members)), self.members.copy(), self.offsets.copy()
         return sparse.csr_array(entries, shape=(len(self), len(self.all_genes)))
 
-    def _found_in(self, genes: pd.Index) -> Flags:
-        return self.all_genes.isin(genes)[self.members]
+    def _rows_in(self, genes: pd.Index) -> Integers:
+        return places_among(genes.unique(), self.all_genes)[self.members]
 
     def sum_by_set(self, by_member: Integers) -> Integers:
         """For each set, the sum of its entries in an array that runs parallel to `members`."""

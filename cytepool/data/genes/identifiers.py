@@ -1,6 +1,5 @@
-"""Whether data and sets name their genes alike, and the spellings that mean the same gene."""
+"""Gives gene sets the data's spelling, and refuses those that have other identifiers."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,18 @@ from cytepool._common.errors import Argument, ArgumentError, Part
 from cytepool._common.labels import count, listing
 from cytepool.data.cell_types import ByCellType, genes_of
 from cytepool.data.dropped import DropLog, join_dropped
-from cytepool.data.genes.gene_maps import plain_name
 from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.names import (
+    PROBE_OF_SEVERAL,
+    are_row_numbers,
+    members,
+    places_among,
+    plain_name,
+)
 from cytepool.data.selection import Unselected
 
 # Below this share of the smaller side, matches are put down to chance.
 CHANCE_SHARE = 0.01
-NOT_IN_R = re.compile(r"[^\w.]")
 STYLES = {
     ("ensembl", "human"): r"ENSG\d+.*",
     ("ensembl", "mouse"): r"ENSMUSG\d+.*",
@@ -38,10 +42,12 @@ def with_matching_names(
 def spelled_as(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index, log: DropLog) -> GeneSets:
     """The sets with the names that the data give their genes. Other identifiers are refused."""
     gene_sets = gene_sets._as_given()
-    absent = gene_sets.all_genes[genes.get_indexer(gene_sets.all_genes) < 0]
-    if len(absent) and (spellings := _other_spellings(absent, genes)):
-        gene_sets = _renamed(gene_sets, spellings)
-        absent = absent.difference(spellings, sort=False)
+    wanted = gene_sets.all_genes
+    places = places_among(genes, wanted, log)
+    absent = wanted[places < 0]
+    spelled = pd.Index(np.where(places < 0, wanted, genes.to_numpy()[places]), dtype=object)
+    if not spelled.equals(wanted):
+        gene_sets = _renamed(gene_sets, spelled)
     _check_identifiers(gene_sets, genes, samples)
     if len(absent):
         _record_near_misses(absent, genes[gene_sets.all_genes.get_indexer(genes) < 0], log)
@@ -52,42 +58,16 @@ def _record_near_misses(absent: pd.Index, unused: pd.Index, log: DropLog) -> Non
     """Genes that differ in case, or share a microarray probe, may well be other genes."""
     names = unused.tolist()
     alike = dict(zip(map(str.lower, names), names, strict=True))
-    alike |= {part.lower(): name for name in names if "///" in name for part in name.split(" /// ")}
+    probes = (name for name in names if PROBE_OF_SEVERAL in name)
+    alike |= {gene.lower(): name for name in probes for gene in members(name)}
     near = {gene: alike[gene.lower()] for gene in absent.tolist() if gene.lower() in alike}
     reasons = (f"the data have only {name!r}, which may be another gene" for name in near.values())
     log.add("set_gene", list(near), reasons, code="spelled_otherwise")
 
 
-def _other_spellings(absent: pd.Index, genes: pd.Index) -> dict[str, str]:
-    """For the genes that the data seem to lack: the name under which they stand there."""
-    names, inside = genes.tolist(), {}
-    if ";" in (text := "".join(names)) or " " in text:
-        # A protein group is named by all its genes, as in "HBA1;HBA2".
-        groups = [[part.strip() for part in name.split(";")] for name in names]
-        # A gene of several groups goes to the one that names it earliest, and then the smallest.
-        claims = sorted(
-            (place, len(parts), name, part)
-            for name, parts in zip(names, groups, strict=True)
-            if parts != [name]
-            for place, part in enumerate(parts)
-        )
-        inside = {part: name for *_, name, part in reversed(claims)}
-    wanted = absent.tolist()
-    dotted = {gene: _as_r_spells(gene) for gene in wanted if not gene.isidentifier()}
-    found = {gene: name for gene, name in dotted.items() if name in genes}
-    return found | {gene: inside[gene] for gene in wanted if gene in inside}
-
-
-def _as_r_spells(name: str) -> str:
-    """R's read.table turns HLA-A into HLA.A, and 7157 into X7157."""
-    prefix = "X" if name[:1].isdigit() else ""
-    return prefix + NOT_IN_R.sub(".", name)
-
-
-def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
+def _renamed(gene_sets: GeneSets, spelled: pd.Index) -> GeneSets:
     # Two members may now be one row of the data, which takes their mean weight.
-    members = gene_sets.all_genes.map(lambda gene: spellings.get(gene, gene))
-    codes, genes = members.factorize()
+    codes, genes = spelled.factorize()
     of_set = np.repeat(np.arange(len(gene_sets)), np.diff(gene_sets.offsets))
     weights = pd.Series(gene_sets._all_weights()).groupby([of_set, codes[gene_sets.members]]).mean()
     sets, columns = (weights.index.get_level_values(level).to_numpy() for level in (0, 1))
@@ -95,7 +75,7 @@ def _renamed(gene_sets: GeneSets, spellings: dict[str, str]) -> GeneSets:
     kept = None if gene_sets._member_weights is None else weights.to_numpy()
     carried = gene_sets.origins, gene_sets.given_sizes
     return GeneSets.from_arrays(
-        gene_sets.names, genes, columns.astype(np.intc), offsets, kept, *carried
+        gene_sets.names, genes.rename("gene"), columns.astype(np.intc), offsets, kept, *carried
     )
 
 
@@ -106,19 +86,27 @@ def _check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) 
         raise ValueError("gene_sets is empty: it must hold at least one set with a gene.")
     n_matched = int((genes.get_indexer(wanted) >= 0).sum())
     smaller_side = min(len(wanted), len(genes))
+    sides = f"The data have {listing(genes)}; the sets have {listing(wanted)}."
+    # Sets that stay within the numbers may well mean them.
+    if n_matched < len(wanted) and are_row_numbers(genes):
+        raise ArgumentError(
+            f"The data's genes are numbered by their places, which are no Entrez ids. {sides} Give "
+            "the data the genes' names. Where a column of the file holds them, choose it with ",
+            Argument("gene_names"),
+            ".",
+        )
     if 2 * n_matched > smaller_side:
         return
-    sides = f"The data have {listing(genes)}; the sets have {listing(wanted)}."
     found = f"Only {n_matched:,} of the sets' {count(len(wanted), 'gene')} are in the data"
     if wanted.isin(samples).sum() > max(n_matched, CHANCE_SHARE * smaller_side):
         raise ValueError(
             "The data look transposed: the sets' genes are among their rows. "
             "Samples go in rows and genes in columns, so pass data.T."
         )
-    if wanted.isin(genes.map(plain_name)).sum() > 2 * n_matched:
+    if (places_among(genes.map(plain_name).unique(), wanted) >= 0).sum() > 2 * n_matched:
         raise ArgumentError(
-            f"{found}, because the data's names have versions after a dot, or a second name after "
-            f"a bar. {sides} Remove those with ",
+            f"{found}, because the data's probes measure several genes each. {sides} To let a "
+            "probe stand for its genes, use ",
             Argument("gene_map", "plain", "rename_genes(data, GeneMap.plain(genes))"),
             ".",
         )
@@ -126,7 +114,6 @@ def _check_identifiers(gene_sets: GeneSets, genes: pd.Index, samples: pd.Index) 
         "upper and lower case differ, as mouse Ccl5 and human CCL5 do, and case is never "
         "ignored": str.lower,
         "one side has versions after a dot": lambda name: name.partition(".")[0],
-        "one side has spaces around its names": str.strip,
     }
     for cause, repair in repairs.items():
         if wanted.map(repair).isin(genes.map(repair)).sum() > 2 * n_matched:

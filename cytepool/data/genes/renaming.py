@@ -49,9 +49,10 @@ def rename_genes(
         A `GeneMap`, or a dict from old names to new ones.
     combine
         What becomes of genes that get one name. By default counts and other linear values get their
-        "sum". Of logarithms, the gene with the "highest" mean is used, since a silent copy would
-        dilute an average. A frame also takes "mean" and "max". A ranking gets the "mean", since
-        the most "extreme" statistic, which GSEA takes, favours genes with many identifiers.
+        "sum". Of logarithms, the gene with the "highest" mean is used, among those with the fewest
+        missing values, since a silent copy would dilute an average. A frame also takes "mean" and
+        "max". A ranking gets the "mean", since the most "extreme" statistic, which GSEA takes,
+        favours genes with many identifiers.
     unmapped
         "keep" leaves such genes under their old names. By default they are dropped, but a map that
         seems to list only a few changes is refused until you say "drop" or "keep".
@@ -123,7 +124,7 @@ def _frame(
     new = new_names(genes, gene_map, unmapped, f"merged_{combine}", log)
     values = pd.DataFrame(matrix.values, data.index)
     if combine == "highest":
-        new = _best(new, values.mean(), genes)
+        new = _best(new, genes, n_values=values.count(), mean=values.mean())
     values = values[new.index].set_axis(as_labels(new, "gene"), axis=1)
     return values if combine == "highest" else combine_genes(values, combine)  # type: ignore[arg-type]
 
@@ -135,12 +136,12 @@ def _ranking(
     genes, values = as_labels(data.index, "gene"), pd.to_numeric(data).reset_index(drop=True)
     new = new_names(genes, gene_map, unmapped, f"merged_{combine}", log)
     if combine == "extreme":
-        new = _best(new, values.abs(), genes)
+        new = _best(new, genes, size=values.abs())
     return values[new.index].groupby(as_labels(new, "gene"), sort=False).mean()
 
 
-def _best(new: pd.Series, merit: pd.Series, genes: pd.Index) -> pd.Series:
+def _best(new: pd.Series, genes: pd.Index, **merits: pd.Series) -> pd.Series:
     """For each new name, the gene of most merit. A tie goes by the old name, not by position."""
-    rows = pd.DataFrame({"merit": merit, "old": genes}).loc[new.index]
-    order = rows.sort_values(["merit", "old"], ascending=[False, True]).index
+    rows = pd.DataFrame(merits | {"old": genes}).loc[new.index]
+    order = rows.sort_values([*rows], ascending=[name == "old" for name in rows]).index
     return new[order].drop_duplicates().sort_index()

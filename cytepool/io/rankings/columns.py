@@ -1,154 +1,170 @@
-"""Decides what the columns of a ranked list, or of a table of results, are."""
+"""Finds the p-values and the fold changes among a table's columns of numbers."""
 
 import re
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 
-from cytepool._common.errors import Argument
+import numpy as np
+import pandas as pd
+
+from cytepool._common.errors import Argument, Part
 from cytepool._common.labels import listing
-from cytepool.io.tables.columns import names_genes, text_columns
-from cytepool.io.tables.files import File
-from cytepool.io.tables.numerals import MISSING, is_number
-from cytepool.io.tables.result_tables import program_of
-from cytepool.io.tables.table import UNNAMED, Table, key
+from cytepool.data.genes.statistics import ENOUGH, Role, holds_p_values, proposed_by
+from cytepool.io.rankings.header import titles_genes
+from cytepool.io.rankings.rows import GeneRows
+from cytepool.io.tables import numerals
+from cytepool.io.tables.table import UNNAMED, key
 
-# The `key`s of the columns that play each role.
-_ROLES = {
-    "signed": {"stat", "statistic", "t", "scores", "z", "zscore"},
-    "squared": {"lr", "f"},
-    "effect": {
-        *("log2foldchange", "logfc", "log2fc", "avglog2fc", "avglogfc", "avgdiff"),
-        *("logfoldchanges", "effect"),
-    },
-    "p": {"pvalue", "pval", "pvals", "p"},
-    "adjusted": {"padj", "fdr", "fwer", "adjpval", "pvaladj", "pvalsadj", "adjustedpvalue"},
-    "cell_type": {"celltype", "cluster", "group"},
-    "contrast": {"contrast", "comparison"},
-}
+# Two columns of one test rank the genes alike, apart from rounding and ties.
+SAME_ORDER = 0.98
 
 
-def find_table(file: File, gene_names: str | None) -> Table:
-    """The table, with a header supplied for a .rnk file that has none."""
-    table = Table.find(file, names_genes, gene_names)
-    header = table.header
-    filled = [c for c, cells in enumerate(zip(header, *table.preview(), strict=True)) if any(cells)]
-    first, last = header[filled[0]], header[filled[-1]]
-    if filled[2:] and not last:
-        return _with_last_column_named(table, filled[0], filled[-1])
-    # IDS is a gene, and pandas calls a Series without a name 0.
-    is_named = any(names_genes(key(name)) and key(name) != "ids" for name in header)
-    if is_named or gene_names in header or (first, last) == ("", "0"):
-        return table
-    if len(filled) != 2:
-        if filled[1:] and is_number(last) and not any(map(role_of, header)):
-            raise file.error(
-                "This line holds numbers where the columns' names should be. Add a header, or "
-                "keep two columns: the genes and their statistics.",
-                table.start - 1,
-            )
-        return table
-    names = ["gene", "statistic"]
-    if is_number(first) and text_columns(table, filled) == filled[1:]:
-        names.reverse()
-    elif not (is_number(last) or last in MISSING or last[0] == "#" or table.starts_like_its_rows()):
-        return table
-    supplied = dict(zip(filled, names, strict=True))
-    return table.with_header([supplied.get(column, "") for column in range(len(header))])
+class Columns:
+    """A test's columns of numbers, each a Series by gene under its title.
+
+    `named` has the titles that the user gave, by argument.
+    """
+
+    def __init__(
+        self,
+        rows: GeneRows,
+        named: Mapping[str, str | None],
+        decimal: str | None,
+        is_strict: bool = True,
+    ) -> None:
+        self.table, self._rows, self._decimal = rows.table, rows, decimal
+        places = {a: self.table.column(title, a) for a, title in named.items() if title is not None}
+        for place in {*places.values()} - {*rows.cells}:
+            raise self.table.file.error(f"{self._title(place)!r} cannot serve for two things.")
+        self._numeric = [place for place in rows.cells if self._holds_values(place)]
+        # A lone column is the statistic, and is parsed as one even if it has no number.
+        lone = self._numeric or [*rows.cells.columns[rows.cells.any()]]
+        if is_strict and not places and len(lone) == 1:
+            places = {"statistic": lone[0]}
+        # A damaged cell is an error in a column that may be ranked by, and not in any other.
+        needed = [*places.values()]
+        if is_strict and "statistic" not in places:
+            needed += [p for p in self._numeric if self._role(p) not in (None, "adjusted")]
+        self._parsed: dict[int, pd.Series | None] = dict(self._parse(sorted({*needed})))
+        self.named = {argument: self._parsed[place] for argument, place in places.items()}
+
+    def titled(self, *roles: Role | None) -> list[pd.Series]:
+        """The columns whose titles propose one of these roles."""
+        places = [place for place in self._numeric if self._role(place) in roles]
+        for place in {*places} - self._parsed.keys():
+            self._parsed[place] = None
+            with suppress(ValueError):
+                self._parsed |= self._parse([place])
+        found = (self._parsed[place] for place in places)
+        return [column for column in found if column is not None]
+
+    @cached_property
+    def p_values(self) -> list[pd.Series]:
+        """The raw p-values of each test. There should be one."""
+        if (named := self.named.get("p_value")) is not None:
+            return [named]
+        found = list(filter(holds_p_values, self.titled("p")))
+        if not self.titled("p", "adjusted"):
+            # A share of cells is spread like a p-value, but has nothing to do with a change.
+            others = self.titled("effect", "statistic", None)
+            found = list(filter(holds_p_values, self.titled(None)))
+            found = [p for p in found if any(_vanishes_with(p, other) for other in others)]
+        # Adjusted p-values follow the raw ones, and are larger.
+        found.sort(key=lambda p: p.mean())
+        return found[:1] + [p for p in found[1:] if not correlation(p, found[0]) > SAME_ORDER]
+
+    @cached_property
+    def effects(self) -> list[pd.Series]:
+        """The log fold changes of each test. There should be one."""
+        if (named := self.named.get("effect")) is not None:
+            return [_as_logarithm(named)]
+        found = [*map(_as_logarithm, self.titled("effect") or self.titled("ratio"))]
+        # Beside summary.logFC or logFC, those such as logFC.B are of single comparisons.
+        plain = [each for each in found if _is_plain(str(each.name))]
+        if plain and all(agreement(plain[0], other) > SAME_ORDER for other in plain):
+            return plain[:1]
+        if found or len(self.p_values) != 1:
+            return found
+        return [each for each in self.titled(None) if _vanishes_with(self.p_values[0], each)]
+
+    def only(self, argument: str) -> pd.Series | None:
+        """The one column of `effect` or `p_value`, or None. Of several, the user must choose."""
+        found = self.effects if argument == "effect" else self.p_values
+        if found[1:]:
+            raise self.of_different_tests(found, Argument(argument))
+        return found[0] if found else None
+
+    def of_different_tests(self, found: list[pd.Series], argument: Part) -> ValueError:
+        return self.table.file.error(
+            [
+                f"The columns {listing([each.name for each in found], 12)} seem to come from "
+                "different tests or comparisons. Choose the one that you mean with ",
+                argument,
+                ".",
+            ]
+        )
+
+    def _title(self, place: int) -> str:
+        return self.table.header[place] or "statistic"
+
+    def _role(self, place: int) -> Role | None:
+        return proposed_by(self.table.header[place])
+
+    def _holds_values(self, place: int) -> bool:
+        """Whether a column has numbers that are not the rows' own, or identifiers of genes."""
+        title, cells = self.table.header[place], self._rows.cells[place]
+        if titles_genes(title) or not any(map(numerals.is_number, cells.unique())):
+            return False
+        return not (place == 0 and key(title) in UNNAMED)
+
+    def _parse(self, places: list[int]) -> dict[int, pd.Series]:
+        if not places:
+            return {}
+        cells, titles = self._rows.cells, list(map(self._title, places))
+        text = numerals.as_cells([cells[place].tolist() for place in places], titles)
+        values = numerals.parse(self.table, text, cells.index.tolist(), self._decimal)
+        return {
+            place: pd.Series(column, self._rows.genes, name=title)
+            for place, column, title in zip(places, values.T, titles, strict=True)
+        }
 
 
-def _with_last_column_named(table: Table, first: int, last: int) -> Table:
-    """Excel opens the output of R's write.table with each title one column too far left."""
-    header = table.header
-    starts_results = key(header[first]) == "basemean" or role_of(header[first]) in ("effect", "p")
-    if starts_results and text_columns(table, [first]):
-        return replace(table, header=["", *header[:-1]])
-    if text_columns(table, [last]) and not any(map(is_number, header)):
-        return table
-    raise table.file.error(
-        f"Column {last + 1} has no name. Name every column; if the names stand one column too far "
-        "left, add a cell at the start of the header.",
-        table.start - 1,
-    )
+def correlation(first: pd.Series, second: pd.Series) -> float:
+    """Spearman's, over the genes that have both. NaN where either has one value."""
+    both = pd.DataFrame({"first": first.to_numpy(), "second": second.to_numpy()}).dropna()
+    return float(both.rank().corr().iloc[0, 1])
 
 
-def role_of(name: str) -> str | None:
-    # pandas and R number a title that repeats.
-    name = key(re.sub(r"\.+\d+$", "", name))
-    return next((role for role, keys in _ROLES.items() if name in keys), None)
+def agreement(first: pd.Series, second: pd.Series) -> float:
+    """How often two signs agree, in the quarter of the genes for which `first` is largest."""
+    signs = pd.Series(np.sign(first.to_numpy()) * np.sign(second.to_numpy()))
+    sizes = pd.Series(first.abs().to_numpy())[signs.abs() == 1]
+    return float((signs[sizes.index[sizes >= sizes.quantile(0.75)]] > 0).mean())
 
 
-def find_roles(table: Table, is_statistic_chosen: bool) -> dict[str, int]:
-    """The first column for each role. A title that repeats means several tests, and has none."""
-    columns: dict[str, list[int]] = {}
-    for column, name in enumerate(table.header):
-        if role := role_of(name):
-            columns.setdefault(role, []).append(column)
-    roles = {}
-    for role, candidates in columns.items():
-        names = [table.header[column] for column in candidates]
-        if len({name.rstrip(".0123456789") for name in names}) == len(names):
-            roles[role] = candidates[0]
-        elif not is_statistic_chosen:
-            raise table.file.error(
-                [
-                    f"The columns {listing(names)} seem to come from different tests. Save each "
-                    "test as a file, or give the columns different names and choose one with ",
-                    Argument("statistic"),
-                    ".",
-                ]
-            )
-    return roles
+def has_both_signs(column: pd.Series) -> bool:
+    """Apart from rounding error, which leaves some of edgeR's F just below zero."""
+    finite = column[np.isfinite(column)]
+    return bool(min(-finite.min(), finite.max()) > 1e-6 * finite.abs().max())
 
 
-def find_genes(table: Table, roles: dict[str, int]) -> int:
-    """The rows' names, or else a column whose title names genes, or else the first."""
-    header = table.header
-    columns = enumerate(zip(*table.preview(), strict=True))
-    filled = {column: cells for column, cells in columns if set(cells) - MISSING}
-    first = min(filled, default=0)
-    free = [column for column in filled if column not in roles.values()]
-    words = [column for column in free if not any(map(is_number, filled[column]))]
-    named = [column for column in free if names_genes(key(header[column]))]
-    # Seurat's FindAllMarkers calls a gene's second row CD3E.1, and has the true name under "gene".
-    is_renamed = named and ("cell_type" in roles or program_of(table) == "Seurat")
-    if first in words and key(header[first]) in UNNAMED and not is_renamed:
-        return first
-    if named:
-        # "Gene name" may be a description.
-        return min(named, key=lambda column: any(" " in cell for cell in filled[column]))
-    if first in free and (first in words or _holds_identifiers(table, first)):
-        return first
-    if len(words) == 1:
-        return words[0]
-    raise table.file.error(
-        [
-            "No column plainly names the genes. Choose it with ",
-            Argument("gene_names"),
-            f"; there are {listing(header, 12)}. In R, write.csv keeps the rows' names, and "
-            "readr::write_csv loses them.",
-        ]
-    )
+def _vanishes_with(p: pd.Series, column: pd.Series) -> bool:
+    """Whether a column is signed, and near zero where p is largest, as a test's effect is."""
+    if p.count() < ENOUGH or not has_both_signs(column):
+        return False
+    sizes = column.abs()
+    return bool(3 * sizes[(p >= p.quantile(0.9)).to_numpy()].median() < sizes.median())
 
 
-def _holds_identifiers(table: Table, column: int) -> bool:
-    """Whether a column has Entrez's numbers, say, and not row numbers or values."""
-    cells = [cells[column] for _, cells in table.padded_rows()]
-    is_numbering = any(
-        set(cells) == set(map(str, range(first, first + len(cells)))) for first in (0, 1)
-    )
-    return not is_numbering and not any(is_number(c) and not c.isdigit() for c in cells)
+def _as_logarithm(effect: pd.Series) -> pd.Series:
+    """A fold change that is written 0.5, or -2, for a halving becomes -1."""
+    if proposed_by(effect.name) != "ratio" or effect.between(-1, 0, "neither").any():
+        return effect
+    with np.errstate(divide="ignore"):
+        return np.log2(effect.abs()) * np.where(effect < 0, -1, 1)
 
 
-def only_numbers(table: Table, genes: int) -> int | None:
-    """The one column beside the genes that may hold statistics."""
-    preview = table.preview()
-    columns = [
-        column
-        for column, name in enumerate(table.header)
-        if column != genes
-        and not names_genes(key(name))
-        and role_of(name) not in ("cell_type", "contrast")
-        and (name or (column and any(row[column] for row in preview)))
-    ]
-    if columns[1:]:
-        columns = sorted({*columns} - {*text_columns(table, columns)})
-    return columns[0] if len(columns) == 1 else None
+def _is_plain(title: str) -> bool:
+    """Whether a title needs its last word to say that it holds an effect."""
+    return proposed_by(re.sub(r"[^\W_]+\W*$", "", title)) != proposed_by(title)

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from cytepool._common.errors import Argument
-from cytepool.io.tables.files import File
+from cytepool.io.rankings.columns import Columns
 
 
-def refuse_hits(file: File, ranking: pd.Series, numbers: dict[str, pd.Series]) -> None:
-    """`numbers` has the table's columns by their roles."""
-    p, effect = numbers.get("p", numbers.get("adjusted")), numbers.get("effect")
+def refuse_hits(columns: Columns, ranking: pd.Series) -> None:
+    p_values = columns.p_values or columns.titled("adjusted")
+    p, effect = (found[0] if len(found) == 1 else None for found in (p_values, columns.effects))
     sign = _only_small(p) or _one_way(effect) or _gap(ranking if effect is None else effect)
     if not sign:
         return
-    raise file.error(
+    raise columns.table.file.error(
         [
             f"This seems to hold only selected genes: {sign}. A test of a ranking compares each "
             "set with all genes that were measured, so it would be wrong. Export them all (in "

@@ -1,5 +1,6 @@
 """Reads a statistic for each gene, from a ranked list or from the results of a test."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -7,26 +8,15 @@ import pandas as pd
 
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument
-from cytepool._common.labels import as_label, as_labels, listing, suggestion
-from cytepool.io.rankings.columns import (
-    find_genes,
-    find_roles,
-    find_table,
-    only_numbers,
-    role_of,
-)
+from cytepool._common.labels import as_labels, listing
+from cytepool.io.rankings.columns import Columns
 from cytepool.io.rankings.hit_lists import refuse_hits
-from cytepool.io.rankings.statistics import default_statistic, signed_z
-from cytepool.io.tables import numerals
+from cytepool.io.rankings.rows import GeneRows
+from cytepool.io.rankings.statistics import ranking_of
 from cytepool.io.tables.delimiters import Delimiter
-from cytepool.io.tables.files import File, PathLike, Row, open_file
+from cytepool.io.tables.files import File, PathLike, open_file
 from cytepool.io.tables.gene_names import warn_of_dates
-from cytepool.io.tables.layouts import is_summary_row
-from cytepool.io.tables.result_tables import program_of
-from cytepool.io.tables.table import Table, key
-
-# The fly has the genes na and nan.
-_NO_NAME = (numerals.MISSING - {"na", "nan"}) | {"-", "---", "?"}
+from cytepool.io.tables.numerals import check_decimal
 
 
 def read_ranking(
@@ -34,8 +24,11 @@ def read_ranking(
     *,
     gene_names: str | None = None,
     statistic: str | None = None,
+    effect: str | None = None,
+    p_value: str | None = None,
     cell_type: str | int | None = None,
     contrast: str | None = None,
+    where: Mapping[str, str | int] | None = None,
     combine_genes: Literal["mean", "extreme"] | None = None,
     allow_filtered: bool = False,
     sheet: str | None = None,
@@ -44,8 +37,10 @@ def read_ranking(
 ) -> pd.Series:
     """Reads a statistic for each gene, and sorts the genes from the most up to the most down.
 
-    It reads .rnk files, with or without a header, and the tables of results of DESeq2, edgeR,
-    limma, Seurat, scanpy and `limma_voom`, as text or xlsx, compressed or not.
+    It reads .rnk files, with or without a header, and tables of results such as those of DESeq2,
+    edgeR, limma, Seurat, scanpy and `limma_voom`, as text or xlsx, compressed or not. A column's
+    title only proposes what it holds, and its values must bear that out: a statistic grows as the
+    p-value falls, and has the sign of the fold change. Where columns disagree, the error asks.
 
     Parameters
     ----------
@@ -53,14 +48,18 @@ def read_ranking(
         A file with all genes that were tested, and not only the significant ones.
     gene_names
         The column that names the genes. By default the rows' names, or else the first column
-        with a title such as "gene" or "symbol".
+        with a title such as "gene" or "symbol", or else the only one that could. Row numbers are
+        never taken for genes.
     statistic
         The column to rank by, as it is written; only p-values become signed z-scores. By default
         a signed test statistic; or else the root of F or of a likelihood ratio, or else the
         z-score of the p-value, with the sign of the fold change.
+    effect, p_value
+        The columns of the log fold changes and of the p-values, where they are not plain.
     cell_type, contrast
-        Which one to read, where the table has several. Seurat calls a cell type a cluster, and
-        scanpy a group.
+        Which one to read, where the table has several. The column that holds it may have any title.
+    where
+        Chooses rows by other columns, as in ``{"tissue": "liver"}``.
     combine_genes
         What a gene with several rows gets: their "mean", or the "extreme" statistic, which is
         the farthest from 0. By default such a gene is refused.
@@ -88,37 +87,20 @@ def read_ranking(
     >>> ranking.attrs["ignored_rows"]
     ['XIST']
     """
-    numerals.check_decimal(decimal)
+    check_decimal(decimal)
     check_choice("combine_genes", combine_genes, [None, "mean", "extreme"])
+    if not isinstance(where, Mapping | None):
+        raise TypeError(f"where must be a dict from a column's name to a value; got {where!r}.")
     file = open_file(path, sheet, decimal, delimiter)
-    table = find_table(file, gene_names)
-    if not (rows := list(table.rows())):
-        raise file.error("The table has no genes.")
-    roles = find_roles(table, statistic is not None)
-    if statistic is not None:
-        roles["chosen"] = table.column(statistic, "statistic")
-    if gene_names is not None:
-        genes = table.column(gene_names, "gene_names")
-    else:
-        genes = find_genes(table, roles)
-    if statistic is None and (only := only_numbers(table, genes)) is not None:
-        roles["chosen"] = only
-    for role, wanted in (("cell_type", cell_type), ("contrast", contrast)):
-        rows = _rows_of_one(table, rows, genes, roles.pop(role, None), Argument(role, wanted))
-
-    ignored = [_label(row, genes) for row in rows if not _is_gene(row[1][genes])]
-    numbers = _numbers(
-        table, [row for row in rows if _is_gene(row[1][genes])], genes, roles, decimal
-    )
-    if (ranking := numbers.get("chosen")) is None:
-        ranking = default_statistic(table, numbers)
-    elif role_of(str(ranking.name)) in ("p", "adjusted"):
-        ranking = signed_z(table, ranking, numbers.get("effect"))
-    ignored += list(ranking.index[ranking.isna()])
+    wanted = {"cell_type": cell_type, "contrast": contrast}
+    rows = GeneRows.read(file, gene_names, wanted, where or {})
+    columns = Columns(rows, {"statistic": statistic, "effect": effect, "p_value": p_value}, decimal)
+    ranking = ranking_of(columns)
+    ignored = [*rows.ignored, *ranking.index[ranking.isna()]]
     ranking = ranking.dropna()
     _check_values(file, ranking)
     if not allow_filtered:
-        refuse_hits(file, ranking, numbers)
+        refuse_hits(columns, ranking)
 
     repeated = list(ranking.index[ranking.index.duplicated()].unique())
     if repeated:
@@ -128,90 +110,11 @@ def read_ranking(
     ranking.index = as_labels(ranking.index, "gene")
     ranking.attrs = {
         "ignored_rows": ignored,
-        "ignored_lines": table.note_lines(),
+        "ignored_lines": rows.table.note_lines(),
         "combined_genes": repeated,
         "date_like_genes": warn_of_dates(ranking.index, file.path),
     }
     return ranking
-
-
-def _rows_of_one(
-    table: Table, rows: list[Row], genes: int, column: int | None, wanted: Argument
-) -> list[Row]:
-    """The rows of the cell type, or of the contrast, that is `wanted`."""
-    if column is None:
-        if wanted.value is not None:
-            raise table.file.error([wanted, " was given, but the table has no column for that."])
-        return rows
-    choices = list(dict.fromkeys(cells[column] for _, cells in rows))
-    if wanted.value is None:
-        # Elsewhere a "group" or "cluster" may be one of genes, and then those do not repeat.
-        is_annotation = (
-            key(table.header[column]) in ("group", "cluster")
-            and program_of(table) not in ("Seurat", "scanpy")
-            and len({cells[genes] for _, cells in rows}) >= 0.75 * len(rows)
-        )
-        if len(choices) == 1 or is_annotation:
-            return rows
-        raise table.file.error(
-            [
-                f"The table has a ranking for each {table.header[column]!r}. Choose one of "
-                f"{listing(choices, 30)} with ",
-                Argument(wanted.name),
-                ".",
-            ]
-        )
-    if (name := as_label(wanted.value)) not in choices:
-        raise table.file.error(
-            [
-                wanted,
-                f" is not in the column {table.header[column]!r}.{suggestion(name, choices)} "
-                f"There are: {listing(choices, 30)}.",
-            ]
-        )
-    return [row for row in rows if row[1][column] == name]
-
-
-def _is_gene(name: str) -> bool:
-    return not (name in _NO_NAME or name.startswith("#") or is_summary_row(name))
-
-
-def _label(row: Row, genes: int) -> str:
-    """What to call a row that is no gene: by a name that it has, or by its line."""
-    line, cells = row
-    return next((name for name in (cells[genes], cells[0]) if name not in _NO_NAME), f"line {line}")
-
-
-def _numbers(
-    table: Table, rows: list[Row], genes: int, roles: dict[str, int], decimal: str | None
-) -> dict[str, pd.Series]:
-    """The columns of `roles`, each by gene and under its own title."""
-    if roles.get("chosen") == genes:
-        raise table.file.error(f"{table.header[genes]!r} cannot be both genes and statistics.")
-    # A column that only serves the checks may hold text, such as <0.001.
-    needed = {"chosen"} if "chosen" in roles else roles.keys() - {"adjusted"}
-    if "p" in roles:
-        roles = {role: column for role, column in roles.items() if role != "adjusted"}
-    roles = {
-        role: column
-        for role, column in roles.items()
-        if role in needed or (column != genes and _is_numeric({row[column] for _, row in rows}))
-    }
-    if not roles:
-        return {}
-    titles = [table.header[column] or "statistic" for column in roles.values()]
-    columns = [[cells[column] for _, cells in rows] for column in roles.values()]
-    lines = [line for line, _ in rows]
-    values = numerals.parse(table, numerals.as_cells(columns, titles), lines, decimal)
-    index = as_labels([str(cells[genes]) for _, cells in rows], "gene")
-    return {
-        role: pd.Series(column, index, name=str(title))
-        for role, column, title in zip(roles, values.T, titles, strict=True)
-    }
-
-
-def _is_numeric(cells: set[str]) -> bool:
-    return all(map(numerals.is_number, cells - numerals.MISSING))
 
 
 def _check_values(file: File, ranking: pd.Series) -> None:

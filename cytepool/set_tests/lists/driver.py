@@ -61,6 +61,7 @@ def run_list_test(
     min_size: int,
     max_size: int | None,
     sampling: Sampling | None = None,
+    as_in_r: bool = False,
 ) -> ListTestResult:
     """`sampling` is for a test that draws."""
     check_whole("min_size", min_size, minimum=1)
@@ -112,6 +113,7 @@ def run_list_test(
     }
     settings = test.settings | ({} if sampling is None else {"seed": sampling.seed})
     settings |= {"min_size": min_size, "max_size": max_size, "reference": reference is not None}
+    in_force = () if reference is None else (ModeratedCorrelation(),)
     return run_test(
         ListTestResult,
         ByCellType({None: scores}, pd.DataFrame(), log.frame()),
@@ -119,7 +121,7 @@ def run_list_test(
         method=test.function_name,
         settings=settings | {"adjust": "contrast"},
         methods=MethodsText(set_sizes=(min_size, max_size)),
-        guards=Guards(() if reference is None else (ModeratedCorrelation(),)),
+        guards=Guards(in_force, chosen=() if as_in_r else None),
         design=None,
         executor=None,
         other_fields=lambda _: fields,

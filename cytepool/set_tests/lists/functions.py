@@ -34,6 +34,7 @@ def preranked_gsea(
     max_size: int | None = None,
     values_are: Kind | None = None,
     seed: int | None = 0,
+    as_in_r: bool = False,
     threads: int | None = None,
     executor: Executor | None = None,
 ) -> ListTestResult:
@@ -41,7 +42,7 @@ def preranked_gsea(
 
     The `statistic` is GSEA's enrichment score. The table also has `normalized_score`, the
     `leading_edge`, and `log2_error`, the standard error that chance leaves in log2 of the p-value.
-    P-values are found by multilevel splitting, down to 1e-50. Genes that tie are ranked by name.
+    P-values are found by multilevel splitting, down to 1e-50. Genes that tie are ranked by lot.
 
     **Without `reference`, it takes genes for independent, and finds sets in most null studies.**
 
@@ -65,6 +66,9 @@ def preranked_gsea(
         What the reference holds, where that is misjudged.
     seed
         Seeds the draws. None takes a fresh one, and records it in `settings`.
+    as_in_r
+        Leaves genes that tie in the order given, as fgsea does. If that is the alphabet's, a large
+        tie makes families of genes significant.
     threads, executor
         The draws run on this many threads (by default every core), or on a ``concurrent.futures``
         executor. The result depends on neither.
@@ -79,13 +83,14 @@ def preranked_gsea(
     check_number("exponent", exponent, minimum=0, maximum=10)
     check_choice("alternative", alternative, ["two-sided", "greater", "less"])
     check_whole("threads", threads, minimum=1, optional=True)
+    check_flag("as_in_r", as_in_r)
     seed, log = chosen_seed(seed), DropLog()
     with ExitStack() as stack:
         if executor is None and (cores := thread_count(threads)) > 1:
             executor = stack.enter_context(thread_pool(cores, cores))
         return run_list_test(
             PrerankedGSEA(float(exponent), alternative),
-            as_ranking(ranking, log),
+            as_ranking(ranking, log, as_in_r),
             gene_sets,
             log,
             reference=reference,
@@ -93,6 +98,7 @@ def preranked_gsea(
             min_size=min_size,
             max_size=max_size,
             sampling=Sampling(FIRST_DRAWS, seed, executor),
+            as_in_r=as_in_r,
         )
 
 

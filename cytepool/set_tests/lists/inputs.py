@@ -1,6 +1,5 @@
 """Checks a ranking or a list of genes."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,14 +10,17 @@ from cytepool._common.errors import Argument, ArgumentError
 from cytepool._common.labels import as_labels, count, listing, unique_labels
 from cytepool.data.dropped import DropLog
 from cytepool.data.facts import Facts
-
-_names_p_values = re.compile(
-    r"(adj\w*[._]?)?[pq]([._ -]?val\w*)?([._]?adj\w*)?|fdr", re.IGNORECASE
-).fullmatch
+from cytepool.data.genes.statistics import why_no_ranking
 
 
-def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Series:
-    """Finite numbers by gene, from the highest down. Ties go by name, and not by chance."""
+def as_ranking(
+    ranking: pd.Series | Mapping[str, float], log: DropLog, as_in_r: bool = False
+) -> pd.Series:
+    """Finite numbers by gene, from the highest down.
+
+    Ties are drawn by lots that depend on the names alone. In the order of the alphabet, a family of
+    genes would lie together, and pass for enriched.
+    """
     if isinstance(ranking, Mapping):
         ranking = pd.Series(ranking)
     if not isinstance(ranking, pd.Series):
@@ -47,13 +49,11 @@ def as_ranking(ranking: pd.Series | Mapping[str, float], log: DropLog) -> pd.Ser
             Argument("over_representation", words="over_representation"),
             ".",
         )
-    if _names_p_values(str(ranking.name)) and 0 <= values.min() <= values.max() <= 1:
-        raise ValueError(
-            f"{ranking.name!r} holds p-values, which put the least changed genes on top and do not "
-            "say which way a gene moved. Rank by a signed statistic, such as t."
-        )
     ranked = pd.Series(values, genes, name=ranking.name)
-    ranked = ranked.sort_index() if ranked.duplicated().any() else ranked
+    if problem := why_no_ranking(ranked):
+        raise ValueError(problem)
+    if not as_in_r and ranked.duplicated().any():
+        ranked = ranked.iloc[np.argsort(pd.util.hash_array(genes.to_numpy(), categorize=False))]
     return ranked.sort_values(ascending=False, kind="stable")
 
 

@@ -44,7 +44,8 @@ def check_walks(got, wanted, smallest=1):
 @pytest.mark.parametrize("name", WALKS)
 def test_gsea(name, small):
     ranking = small("input_lists_ranking")["tied" if name == "tied" else "statistic"]
-    result, wanted = cp.preranked_gsea(ranking, SETS, **WALKS[name]), small(f"lists_fgsea_{name}")
+    result = cp.preranked_gsea(ranking, SETS, as_in_r=name == "tied", **WALKS[name])
+    wanted = small(f"lists_fgsea_{name}")
     if name == "tied":
         assert result.dropped["name"].tolist() == ["zeros"]
         # fgsea's p-values of very small sets are unstable among zeros.
@@ -99,7 +100,7 @@ def test_real_rankings(name, shared, real):
         cp.read_gene_sets(shared / "data" / REAL[name]),
     )
     sizes = {"min_size": 15, "max_size": 500}
-    result = cp.preranked_gsea(ranking, sets, **sizes)
+    result = cp.preranked_gsea(ranking.sort_index(), sets, as_in_r=True, **sizes)
     check_walks(by_set(result), real(f"lists_{name}_fgsea"))
     check_camera(ranking, sets, real(f"lists_{name}_camera_pr"), **sizes)
     overlaps = cp.over_representation(

@@ -142,3 +142,16 @@ def test_a_reference_takes_away_what_correlation_alone_gives(test):
     for other, message in (reference.T, "transposed"), (reference[:3], "at least 4"):
         with pytest.raises(ValueError, match=message):
             test(ranking, sets, reference=other)
+
+
+def test_a_large_tie_does_not_gather_a_family_of_genes():
+    genes, n_found = [f"GN{number:04}" for number in range(2000)], np.zeros(2, int)
+    for seed in range(20):
+        capped = pd.Series(np.random.default_rng(seed).normal(size=2000), genes).clip(-0.7, 0.7)
+        n_found += [
+            cp.preranked_gsea(capped, {"family": genes[:150]}, as_in_r=r).table()["p_value"][0]
+            < 0.05
+            for r in (True, False)
+        ]
+    assert n_found[0] > 15
+    assert n_found[1] <= 3
