@@ -1,5 +1,6 @@
 """Which samples deserve a second look?"""
 
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool._common.checks import check_whole
-from cytepool._common.labels import count, locate
+from cytepool._common.labels import as_label, count, locate
 from cytepool.data.cell_types import ExpressionLike, split_study
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
@@ -17,7 +18,7 @@ from cytepool.data.kinds import Kind
 from cytepool.data.normalization import PRIOR_COUNT
 from cytepool.data.pseudobulks import Pseudobulks
 from cytepool.data.selection import Selection, Unselected
-from cytepool.quality.labels import doubtful_labels
+from cytepool.quality.labels import SD_PER_MAD, Doubt, doubtful_labels
 from cytepool.quality.values import most_variable, on_log_scale, with_sheet
 from cytepool.scoring.scores import PathwayScores
 
@@ -30,8 +31,6 @@ OUTLYING_RATIO, OUTLYING_SPREADS = 2.2, 3.5
 SHALLOW = 0.1
 # And likewise for the values that a sample of a matrix has.
 FEW_VALUES = 0.3
-# The standard deviation of a normal distribution, over its median absolute deviation.
-SD_PER_MAD = 1.4826
 
 
 def sample_qc(
@@ -39,6 +38,7 @@ def sample_qc(
     *,
     samples: pd.DataFrame | None = None,
     condition: str | None = None,
+    columns: str | Iterable[str] = (),
     min_cells: int = 10,
     values_are: Kind | None = None,
     executor: Executor | None = None,
@@ -48,7 +48,8 @@ def sample_qc(
 
     An outlier is far from every other sample of its cell type, beyond what its depth explains. A
     label is in doubt if the samples of a sample column fall clearly into their groups, and this one
-    falls into another. A swap between groups that differ little cannot be seen.
+    falls into another. The other columns may explain that, as a time does at which the groups are
+    still alike. A swap between groups that differ little cannot be seen.
 
     Parameters
     ----------
@@ -56,6 +57,9 @@ def sample_qc(
         A `Cube`, or a samples x genes frame of normalized values. Linear ones are logged.
     samples, condition
         The sample table and its column of groups, for a frame.
+    columns
+        Further sample columns that a reason may quote. All columns are checked, but since they may
+        hold people's names, the table otherwise quotes only the condition.
     min_cells
         A pseudobulk of fewer cells is listed, but not checked.
     values_are
@@ -84,7 +88,8 @@ def sample_qc(
         condition = cube.condition
     elif condition is not None:
         locate(condition, table.columns, "sample column")
-    work = partial(_check, Selection("log_cpm", min_cells), table, condition)
+    quoted = [condition, *table.columns[locate(columns, table.columns, "sample column")]]
+    work = partial(_check, Selection("log_cpm", min_cells), table, condition, quoted)
     found = study.analyse(work, verb="checked", executor=executor, threads=threads).stack(
         lambda frame: frame
     )
@@ -100,7 +105,12 @@ def sample_qc(
 
 
 def _check(
-    selection: Selection, table: pd.DataFrame, condition: str | None, part: Unselected, log: DropLog
+    selection: Selection,
+    table: pd.DataFrame,
+    condition: str | None,
+    quoted: list[str | None],
+    part: Unselected,
+    log: DropLog,
 ) -> pd.DataFrame:
     found = _measures(part).assign(nearest="", distance=np.nan, checked=False, flagged=False)
     reasons = pd.Series([[] for _ in found.index], found.index, object)
@@ -128,7 +138,7 @@ def _check(
         sound = ~outlying & ~names.isin(failed.index)
         variable = most_variable(chosen.values[sound], N_VARIABLE_GENES)
         for doubt in doubtful_labels(variable, labels[sound], condition):
-            reasons[names[sound][doubt.row]].append(doubt.sentence)
+            reasons[names[sound][doubt.row]].append(_in_words(doubt, labels[sound], quoted))
     for name, sentence in failed.items():
         reasons[name].append(sentence)
     found["flagged"] = reasons.map(bool)
@@ -137,6 +147,21 @@ def _check(
     for name, why in found.loc[~found["checked"] & ~found["flagged"], "obstacle"].items():
         reasons[name].append(f"Not checked: {why}.")
     return found.assign(reason=reasons.map(" ".join)).rename_axis("sample").reset_index()
+
+
+def _in_words(doubt: Doubt, labels: pd.DataFrame, quoted: list[str | None]) -> str:
+    column = labels[doubt.column]
+    if doubt.column in quoted:
+        given, likely = map(as_label, column.iloc[[doubt.row, doubt.resembles]])
+        return (
+            f"Its {doubt.column} is given as {given}, but it resembles the samples of {likely}; "
+            "the label may be swapped."
+        )
+    fellows = column.index[column.isin([column.iloc[doubt.row]])].drop(column.index[doubt.row])
+    return (
+        f"A sample column that is not quoted here groups it with {fellows[0]}, but it resembles "
+        f"the group of {column.index[doubt.resembles]}; the label may be swapped."
+    )
 
 
 def _measures(part: Unselected) -> pd.DataFrame:

@@ -89,6 +89,7 @@ def check_samples(study: Study) -> Checks:
         found = sample_qc(
             source,
             condition=None if column is None or study.is_number(column) else column,
+            columns=study.samples.columns,
             **options,
         )
     except ValueError as error:

@@ -53,7 +53,7 @@ def test_a_shallow_sample_is_no_outlier(study):
 def test_swapped_mammary_labels(mammary):
     pair = mammary.samples.index[mammary.samples["SampleName"].isin(["MCL1.DH", "MCL1.LA"])]
     assert flagged(mammary).empty
-    reasons = flagged(swapped(mammary, pair, ["CellType", "group"]))
+    reasons = flagged(swapped(mammary, pair, ["CellType", "group"]), columns="CellType")
     assert reasons.index.tolist() == pair.tolist()
     assert "given as luminal, but it resembles the samples of basal" in reasons.iloc[0]
     # Of two replicates that disagree, nothing says which is wrong.
@@ -101,6 +101,66 @@ def test_a_swap_in_a_time_course(shared):
     assert flagged(cp.Cube.from_counts(counts, sheet, condition="strain")).empty
     sheet.loc[pair := sheet.index[[0, 6]], "minute"] = [30, 0]
     assert flagged(cp.Cube.from_counts(counts, sheet, condition="strain")).index.equals(pair)
+
+
+def course(subject_sd=0.0, jitter=0.0):
+    """Ten subjects on eight days. The drug acts from the second day on."""
+    random = np.random.default_rng(0)
+    columns = {"a": np.repeat(list("ABCDEFGHIJ"), 8), "b": np.repeat(["placebo", "drug"], 40)}
+    columns["c"] = np.tile(np.arange(8), 10) + random.uniform(-jitter, jitter, 80)
+    sheet = pd.DataFrame(columns).rename(index="s{}".format)
+    values = random.normal(8, 0.3, (80, 1000))
+    values += random.normal(0, subject_sd, (10, 1000)).repeat(8, axis=0)
+    values[((sheet["b"] == "drug") & (sheet["c"] > 0.5)).to_numpy(), :100] += 2
+    return pd.DataFrame(values, sheet.index), sheet
+
+
+def exchanged(data, pair):
+    return data.rename(index=dict(zip(pair, pair[::-1], strict=True)))
+
+
+@pytest.mark.parametrize("condition", ["b", None])
+@pytest.mark.parametrize("options", [{}, {"subject_sd": 0.3}, {"jitter": 0.3}], ids=str)
+def test_baselines_are_not_swapped_samples(options, condition):
+    data, sheet = course(**options)
+    assert flagged(data, samples=sheet, condition=condition).empty
+    found = flagged(exchanged(data, pair := ["s7", "s79"]), samples=sheet, condition=condition)
+    assert found.index.tolist() == pair
+
+
+def test_a_subject_does_not_excuse_every_label():
+    data, sheet = course(subject_sd=0.3)
+    assert "s79" in flagged(exchanged(data, ["s72", "s79"]), samples=sheet, condition="b")
+    sheet.loc[sheet["a"] == "J", "b"] = "placebo"
+    assert set(flagged(data, samples=sheet, condition="b").index) == set(sheet.index[-7:])
+
+
+def test_swaps_in_the_influenza_study(shared):
+    data = cp.read_expression(shared / "data/time_course/influenza.csv.gz")
+    sheet = cp.read_samples(shared / "data/time_course/influenza_samples.csv")
+
+    def doubted(values):
+        reasons = flagged(values, samples=sheet, condition="Condition")
+        return set(reasons.index[reasons.str.contains("swapped")])
+
+    at_first = doubted(data)
+    assert len(at_first) <= 1
+    assert (sheet.loc[list(at_first), "Hours"] > 100).all()
+    by_visit = sheet.reset_index(names="name").set_index(["Subject", "Hours"])["name"]
+    for subjects, hour in [(("flu002", "flu005"), 84), (("flu011", "flu014"), 0)]:
+        pair = [by_visit[subject, hour] for subject in subjects]
+        assert doubted(exchanged(data, pair)) - at_first == set(pair)
+
+
+@pytest.mark.parametrize("title", ["patient_name", "x1"])
+def test_only_the_columns_that_were_asked_for_are_quoted(study, title):
+    names = ("Private " + study.cube.samples["donor"].astype(str)).rename(title)
+    cube = swapped(study.cube.with_samples(names), ["D01_ctrl", "D02_ctrl"], [title])
+    assert "D01_ctrl" in flagged(cube)
+    written = cp.sample_qc(cube).to_csv()
+    assert "Private" not in written
+    assert title not in written
+    assert f"Its {title} is given as Private D02" in flagged(cube, columns=title)["D01_ctrl"]
 
 
 def test_a_matrix_with_missing_values():
