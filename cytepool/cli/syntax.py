@@ -77,7 +77,8 @@ def in_options(message: object, spellings: Mapping[str, str], show: Show = repr)
 def _spell(spellings: Mapping[str, str], show: Show, part: Argument) -> Part:
     if (option := spellings.get(part.name)) is None:
         return part
-    if part.value is ...:
+    # Words in place of an option take no value.
+    if part.value is ... or not re.search(r"(--[\w-]+|=)$", option):
         return option
     values = part.value if isinstance(part.value, list) else [part.value]
     gap = "" if option.endswith("=") else " "

@@ -62,3 +62,21 @@ def test_a_list_test_is_named_after_what_was_chosen(bulk, succeeds):
     )
     succeeds("test-list v.csv --cell-type bulk --contrast up --gene-sets sets.gmt --out l.nc")
     assert next(iter(cp.load("l.nc").titles.values())).startswith("up in bulk, ranked by")
+
+
+def test_check_quotes_no_other_column(study, succeeds):
+    names = ("Private " + study.cube.samples["donor"].astype(str)).rename("who")
+    names["D01_ctrl"], names["D02_ctrl"] = names["D02_ctrl"], names["D01_ctrl"]
+    (cube := study.cube.with_samples(names)).save("cube.nc")
+    printed = succeeds("check cube.nc --out checks.csv")
+    assert "the label may be swapped" in printed
+    assert "Private" not in printed + Path("checks.csv").read_text()
+    written = pd.read_csv("checks.csv", keep_default_na=False)
+    assert written["reason"].tolist() == cp.sample_qc(cube)["reason"].tolist()
+
+
+def test_advice_in_words_takes_no_value(study, fails):
+    study.cube.save("cube.nc")
+    pd.DataFrame({"donor": study.cube.samples["donor"].unique(), "sex": "x"}).to_csv("donors.csv")
+    error = fails("check cube.nc --samples donors.csv --join-on donor --out checks.csv")
+    assert error.endswith("a sheet with a row for each sample, whose values then count.\n")
