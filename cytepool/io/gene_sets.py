@@ -1,9 +1,11 @@
 """Reads gene sets."""
 
+import hashlib
 import re
 import warnings
 from collections.abc import Iterable
 from itertools import chain
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -15,6 +17,7 @@ from cytepool._common.errors import (
 )
 from cytepool._common.labels import count, listing
 from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.genes.origins import Origin
 from cytepool.data.genes.set_tables import holds_sign_words
 from cytepool.io.formats.set_formats import READERS, Entry
 from cytepool.io.tables import numerals
@@ -47,6 +50,7 @@ def read_gene_sets(
 
     In any format, CD8A+ is a gene that rises and CD4- one that falls, as for UCell.
     A set may be repeated, but two different sets with one name are an error.
+    The file's name and checksum are in ``.origins``, of the sets and of all results.
     In R: ``GSEABase::getGmt``.
 
     Parameters
@@ -99,7 +103,17 @@ def read_gene_sets(
     if kind in ("gmt", "gmx"):
         _check_descriptions(file, sets, genes)
     warn_of_dates(sorted(genes), file.path)
-    return sets.unweighted() if weight is None and sets.is_weighted else sets
+    sets = sets.unweighted() if weight is None and sets.is_weighted else sets
+    return sets.with_origins(_origin(file.path))
+
+
+def _origin(path: Path) -> Origin:
+    """It leaves out the folder, since results are handed on."""
+    checksum = ""
+    if path.is_file():  # A pipe cannot be read twice.
+        with path.open("rb") as stream:
+            checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+    return Origin(path.name, version="", licence="", citation="", url="", sha256=checksum)
 
 
 def _collect(file: File, entries: Iterable[Entry]) -> tuple[dict[str, list[str]], dict[str, str]]:

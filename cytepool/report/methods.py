@@ -70,8 +70,7 @@ class Methods:
         if not self.result.genes:
             return
         for origin in self.result.origins:
-            source = f"Gene sets were from {origin.name}, version {origin.version}"
-            yield Phrase(source, cite(origin.citation), ".")
+            yield Phrase(f"Gene sets were from {origin.title}", cite(origin.citation), ".")
         least, most = self.text.set_sizes
         size = f"{least} to {most:,}" if most else f"at least {least}"
         sized = f", each with {size} analysed genes" if most or least > 1 else ""

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import html
 import re
 from pathlib import Path
@@ -136,3 +137,22 @@ def test_kang_with_reactome_is_small(kang, reactome, tmp_path):
     cp.write_report(result, path := tmp_path / "kang.html", scores=scores)
     assert path.stat().st_size < 5e6
     assert "IFIT1" in everything_in(path)
+
+
+def test_the_sets_come_with_their_source_and_licence(study, design, report, tmp_path):
+    assert "Their source and licence were not recorded" in everything_in(report)
+    study.gene_sets.write_gmt(file := tmp_path / "mine & co.gmt")
+    sets, checksum = cp.read_gene_sets(file), hashlib.sha256(file.read_bytes()).hexdigest()
+
+    def methods_with(gene_sets):
+        scores = cp.gsva(study.cube, gene_sets, cell_type="T cells")
+        cp.limma(scores, design).save(tmp_path / "result.nc")
+        return methods_of(cp.load(tmp_path / "result.nc"), tmp_path)
+
+    assert f"were from the file {file.name} (SHA-256 {checksum[:12]})." in methods_with(sets)
+    page = everything_in(tmp_path / "report.html")
+    assert "Its licence was not recorded" in page
+    assert str(tmp_path) not in page
+    origin = cp.Origin("Ours", "2", "CC BY-SA 4.0", "Roe 2020", "https://example.org/s", checksum)
+    assert file.name not in methods_with(sets.with_origins(origin))
+    assert "Licence: CC BY-SA 4.0" in everything_in(tmp_path / "report.html")

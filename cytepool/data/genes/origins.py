@@ -9,7 +9,9 @@ from cytepool._storage.classes import Stored, saved
 @saved("Origin", "name", "version", "licence", "citation", "url", "sha256")
 @dataclass(frozen=True)
 class Origin(Stored):
-    """A published file, as a methods section would describe it.
+    """A file of gene sets or identifiers, as a methods section would describe it.
+
+    Of a file that `read_gene_sets` read, only the `name` and `sha256` are known. The rest is empty.
 
     Attributes
     ----------
@@ -30,12 +32,27 @@ class Origin(Stored):
     url: str
     sha256: str
 
+    @property
+    def _is_bare(self) -> bool:
+        return not (self.version or self.licence or self.citation or self.url)
+
+    @property
+    def title(self) -> str:
+        """Its name, and what tells it from other versions."""
+        if self._is_bare and self.sha256:
+            return f"the file {self.name} (SHA-256 {self.sha256[:12]})"
+        return self.name + (f", version {self.version}" if self.version else "")
+
     def __str__(self) -> str:
-        return f"{self.name}, version {self.version} ({self.licence}). Cite {self.citation}."
+        licence = f" ({self.licence})" if self.licence else ""
+        return f"{self.title}{licence}." + (f" Cite {self.citation}." if self.citation else "")
 
 
 def join_origins(groups: Iterable[Iterable[Origin]]) -> tuple[Origin, ...]:
-    return tuple(dict.fromkeys(origin for group in groups for origin in group))
+    """Each once. A file's bare record gives way to a published one with its checksum."""
+    origins = dict.fromkeys(origin for group in groups for origin in group)
+    published = {origin.sha256 for origin in origins if not origin._is_bare}
+    return tuple(each for each in origins if not (each._is_bare and each.sha256 in published))
 
 
 def describe_origins(origins: Iterable[Origin]) -> list[str]:

@@ -137,7 +137,7 @@ class Result(Summarized, Saveable):
 
     @property
     def origins(self) -> tuple[Origin, ...]:
-        """The version, licence and citation of the published gene sets that were used."""
+        """The files that the gene sets came from, with any version, licence and citation."""
         return join_origins(sets.origins for sets in self.genes.values())
 
     def effects(self) -> pd.Series:
