@@ -5,6 +5,7 @@ import pandas as pd
 from cytepool.inference.results.tables import N_LEADING, family_words
 
 NO_GROUPS = "Empty where the contrast is not one group against another, as for a slope or an F-test"
+UNPAIRED = "One that adds nothing to the comparison, as it lacks its pair, is not counted"
 MEANINGS = {
     "cell_type": "The cell type that was tested.",
     "contrast": "The comparison between samples that was tested.",
@@ -28,9 +29,9 @@ MEANINGS = {
     "p_value": "The chance of a result at least this strong if the null hypothesis were true. It "
     "does not allow for the number of tests.",
     "n_plus": "The number of samples with a value in the group that the contrast adds, such as the "
-    f"treated samples. {NO_GROUPS}.",
+    f"treated samples. {UNPAIRED}. {NO_GROUPS}.",
     "n_minus": "The number of samples with a value in the group that the contrast subtracts, such "
-    f"as the controls. {NO_GROUPS}.",
+    f"as the controls. {UNPAIRED}. {NO_GROUPS}.",
     "positive_means": "What a positive effect, or the direction 'up', means for this contrast.",
     "share_plus": "The cell type's mean share of the cells, in the samples that the contrast adds: "
     "in 'A vs B', those of A. For a slope, they are those with the higher values.",

@@ -66,7 +66,7 @@ def test_absent_samples_do_not_shrink_an_effect(planted, twenties):
     cube = planted({"x": 1.0 * FIRST, "y": NONE, "z": NONE}, absent=LACKING)
     result = compare(cube, twenties)
     assert row(result.table(), "x")["effect"] == pytest.approx(1, abs=0.06)
-    assert row(result.table(), "z")[["n_plus", "n_minus"]].tolist() == [3, 8]
+    assert row(result.table(), "z")[["n_plus", "n_minus"]].tolist() == [3, 3]
     assert "d0b" in result.dropped.query("cell_type == 'z' and kind == 'sample'")["name"].tolist()
 
 

@@ -108,3 +108,15 @@ def test_pooled_levels_and_a_model_matrix_have_groups(data, samples):
     matrix = cp.Design.from_matrix(pd.get_dummies(samples["group"]) * 1.0, contrasts="c - a")
     assert cp.limma(data, pooled).table().loc[0, GROUPS[:2]].tolist() == [7, 5]
     assert cp.limma(data, matrix).table().loc[0, GROUPS[:2]].tolist() == [3, 5]
+
+
+@pytest.mark.parametrize("patients", ["pqrstpqrstuv", "pqrstpqrstuu"])
+def test_samples_without_a_pair_are_not_counted(data, patients):
+    sheet = pd.DataFrame({"patient": list(patients), "time": list("aaaaabbbbbbb")}, data.index)
+    design = cp.Design(sheet, "~ patient + time")
+    fry = cp.gene_set_test(data, SETS, design, "fry").table().set_index("gene_set")
+    assert fry.loc["whole", ["n_plus", "n_minus"]].tolist() == [5, 5]
+    data.loc["s0", "G1"] = np.nan
+    table = cp.limma(data, design).table().set_index("gene")
+    assert table.loc[["G0", "G1"], ["n_plus", "n_minus"]].to_numpy().tolist() == [[5, 5], [4, 4]]
+    np.testing.assert_allclose(table["mean_plus"] - table["mean_minus"], table["effect"])
