@@ -15,6 +15,13 @@ COLLECTIONS = {
     name.upper(): name
     for name in _words("Hallmark KEGG Reactome BioCarta PID WP GO GOBP GOCC GOMF HP")
 }
+# Other names abound in authors and genes, which no rule tells from words, so they keep their case.
+IN_ENGLISH = COLLECTIONS.keys() - {"BIOCARTA", "PID"}
+# What Enrichr appends to a name: a species with an accession, or an accession alone.
+_with_accession = re.compile(
+    r"(.+?)[ _](?:(?:Homo[ _]sapiens|Mus[ _]musculus)[ _](\S*\d|[hm][ _]\w+Pathway)"
+    r"|\(?((?:hsa|mmu)\d{5}|R-[A-Z]{3}-\d+|WP\d+|GO:\d{7})\)?)"
+).fullmatch
 # A word in capitals of up to four letters is taken for a symbol, unless it is one of these.
 SHORT_WORDS = _words(
     """
@@ -28,6 +35,8 @@ SHORT_WORDS = _words(
     pro pulp rate ray red ring risk rod role root salt self sex side sign site size skin slow soft
     stem step tail term the thin to toll tone tree tube two type unit up upon urea use via vivo vs
     wall wave weak week wide wild with year zinc zone
+    acts are be best bind can cis coli cone cup does have hypo is key many may off plus pool rich
+    rods sour take that them very zeta
     """
 )
 # A longer word is taken for English, unless it has a digit, has no vowel, or is one of these.
@@ -40,6 +49,8 @@ SPELLINGS = {word.upper(): word for word in SHORT_WORDS} | {
         Th1 Th2 Th17 Treg Tregs Tconv IgA IgE IgG IgM NFKAPPAB NFKBIA NADPH PPARA PPARD PPARG VEGFA
         VEGFR PDGFRA PDGFRB IFNAR IFNGR CEBPA CEBPB CREBBP NMDAR AMPAR SNARE ESCRT FCERI
         FCGAMMA GABAA NANOG RHOBTB SREBP SREBF TRAIL RANKL PBMCs Alzheimer
+        AURKA CENPA COPII DARPP DIABLO DSCAM GABAB IKBKB IKBKG MASTL MUTYH NAFLD NRAGE PORCN SPARC
+        STING TIRAP VENTX
         Alzheimers Parkinson Parkinsons Huntington Huntingtons Fanconi
         """
     )
@@ -50,8 +61,8 @@ SPELLINGS["DN"] = "down"
 def set_titles(names: Iterable[str]) -> list[str]:
     """Each set's name as words. Different names get different titles.
 
-    Only a name with underscores and without spaces changes. Give all the names of a collection at
-    once, since a title keeps its prefix only where another set would have the same one.
+    Underscores become spaces, in a name that has none. Give all the names of a collection at once,
+    since a title keeps its prefix or accession only where another set would have the same one.
 
     Examples
     --------
@@ -77,21 +88,22 @@ def set_titles(names: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=50_000)
 def _titles_of(name: str) -> tuple[str, ...]:
     """Ever more exact titles, of which the last is the name itself."""
+    if found := _with_accession(name):
+        title = _titles_of(found[1])[0]
+        return title, f"{title} ({found[2] or found[3]})", name
     words = name.split("_")
     if len(words) == 1 or not all(words) or re.search(r"\s", name):
         return (name,)
-    if words[0] in COLLECTIONS and not words[1].isdigit():
-        title = _phrase(words[1:])
-        return title, f"{title} ({COLLECTIONS[words[0]]})", name
-    if words[0].isdigit() and len(words[0]) > 4:  # an accession number
-        title = _phrase(words[1:])
-        return title, f"{title} ({words[0]})", name
-    return _phrase(words), name
+    first, rest = words[0], " ".join(words[1:])
+    if first in COLLECTIONS and not words[1].isdigit():
+        title = _in_sentence_case(words[1:]) if first in IN_ENGLISH and rest.isupper() else rest
+        return title, f"{title} ({COLLECTIONS[first]})", name
+    if first.isdigit() and len(first) > 4:  # an accession number
+        return rest, f"{rest} ({first})", name
+    return " ".join(words), name
 
 
-def _phrase(words: list[str]) -> str:
-    if not "".join(words).isupper():
-        return " ".join(words)
+def _in_sentence_case(words: list[str]) -> str:
     first, *others = map(_spelled, words)
     return " ".join([first.capitalize() if first.isalpha() and first.islower() else first, *others])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from cytepool._common.labels import locate
+from cytepool._common.labels import count, locate
 from cytepool.inference.cell_types.results import ResponseResult
 from cytepool.inference.results.result import SIGNIFICANT
 from cytepool.plots.findings import choose_contrast, read_findings, row_titles, title_of
@@ -74,7 +74,9 @@ def plot_responses(
     tests = findings.tests.query("contrast == @name and name == @gene_set and significant")
     differs = responses["cell_type"].isin(tests["cell_type"]).to_numpy()
     against, n_rows = result.settings["against"], len(responses) + len(shared)
-    names = [f"{name} ({n:,} genes)" for name, n in responses[["cell_type", "n_genes"]].to_numpy()]
+    names = [
+        f"{name} ({count(n, 'gene')})" for name, n in responses[["cell_type", "n_genes"]].to_numpy()
+    ]
 
     with drawing(ax, (2.8, 0.26 * n_rows + 0.2), width=width, footnote=footnote) as ax:
         label_rows(ax, names if shared.empty else [*names, "Weighted mean"])

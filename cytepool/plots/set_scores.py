@@ -14,13 +14,14 @@ from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_
 from cytepool.plots.scored import check_scores, scored_titles, unscored_samples
 from cytepool.plots.style import DOWN, FAINT, INK, add_caption, add_title, drawing, name_axes
 from cytepool.plots.text import label_columns, scaled
-from cytepool.plots.trends import as_numbers, draw_trends
+from cytepool.plots.trends import as_numbers, draw_trends, size_of
 from cytepool.scoring.scores import PathwayScores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_GROUPS = 200
+UNBROKEN_SPACE = "\N{NO-BREAK SPACE}"
 
 
 def plot_set_scores(
@@ -122,6 +123,8 @@ def plot_set_scores(
             some = f"Grey lines join samples of one {pairs.name}."
             where = "is in two groups" if along is None else f"has two values of {x_name}"
             add_caption(ax, some if _join_pairs(ax, placed) else f"No {pairs.name} {where}.")
+            if along is None or groups.variable is not None:
+                add_caption(ax, f"n counts each {pairs.name} once.")
         area = scaled(float(np.clip(2000 / len(points), 6, 28)))
         if along is None:
             _draw_groups(ax, points, groups, area)
@@ -159,7 +162,8 @@ def _draw_groups(ax: "Axes", points: pd.DataFrame, groups: Groups, area: float) 
     add_caption(ax, "Bars: means.")
     means = points.groupby("place")["score"].mean()
     ax.hlines(means, means.index - 0.32, means.index + 0.32, INK, lw=1.8, zorder=4, gid="means")
-    sizes = [f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{size:,}" for size in groups.sizes]
-    label_columns(
-        ax, [f"{name}\n{size}".strip() for name, size in zip(groups.names, sizes, strict=True)]
-    )
+    labels = []
+    for code, name in enumerate(groups.names):
+        size = "\n".join(size_of(points[points["place"] == code]))
+        labels.append(f"{name}\n{size.replace(' ', UNBROKEN_SPACE)}".strip())
+    label_columns(ax, labels)

@@ -207,14 +207,20 @@ def _columns_within(labels: list[str], room: float) -> int:
 
 
 def _bar_ticks(low: float, high: float, length: float) -> np.ndarray:
-    """Round numbers that have room along a bar, with zero among them if it is on the bar."""
-    from matplotlib.ticker import MaxNLocator
-
-    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
-    step, ticks = ticks[1] - ticks[0], ticks[(ticks >= low) & (ticks <= high)]
-    needed = max(extent(_number(tick), "key")[0] for tick in ticks) + scaled(0.04)
-    stride = int(np.ceil(needed * (high - low) / (step * length))) or 1
-    return ticks[np.abs(ticks).argmin() % stride :: stride]
+    """Three to five round numbers that have room along a bar, or else two near its ends."""
+    if not low < high:
+        return np.array([low])
+    unit = 10 ** np.floor(np.log10((high - low) / 3))
+    slack = 1e-9  # or rounding would lose a tick at the very end
+    # The roundest steps come first. Zero is a multiple of each.
+    for step in unit * np.array([10, 5, 20, 2, 1, 2.5, 4, 3, 8, 6, 15]):
+        ticks = step * np.arange(np.ceil(low / step - slack), np.floor(high / step + slack) + 1)
+        if 3 <= len(ticks) <= 5:
+            widths = np.array([extent(_number(tick), "key")[0] for tick in ticks])
+            needed = max(widths[1:] + widths[:-1]) / 2 + scaled(0.08)
+            if needed <= length * step / (high - low):
+                return ticks
+    return unit * np.array([np.ceil(low / unit), np.floor(high / unit)])
 
 
 def _number(value: float, _position: object = None) -> str:

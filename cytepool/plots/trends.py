@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cytepool._common.labels import count
 from cytepool.plots.groups import MAX_LEVELS, Groups
 from cytepool.plots.style import GROUP_COLOURS, MISSING, add_caption, add_legend, swatch
 
@@ -27,6 +28,16 @@ def as_numbers(values: pd.Series) -> pd.Series:
     if not np.isfinite(numbers).any():
         raise ValueError(f"No sample with a score has a value of {values.name}.")
     return numbers.where(np.isfinite(numbers))
+
+
+def size_of(points: pd.DataFrame) -> list[str]:
+    """A group's size. Since n is read as replicates, it counts a subject once, and needs pairs."""
+    paired, samples = points.loc[points["pair"] >= 0, "pair"], count(len(points), "sample")
+    if paired.empty:
+        return [samples]
+    n_repeats = paired.duplicated().sum()
+    n = f"n = {len(points) - n_repeats:,}"
+    return [n, samples] if n_repeats else [n]
 
 
 def draw_trends(
@@ -52,7 +63,7 @@ def draw_trends(
         colour, marker = MISSING if is_missing else GROUP_COLOURS[code], MARKERS[code]
         look = {"marker": marker, "lw": 0, "alpha": 0.7, "zorder": 3, "gid": "scores"}
         ax.scatter(in_group["x"], in_group["score"], area, colour, **look)  # type: ignore[arg-type]
-        legend[f"{name} (n = {len(in_group):,})"] = swatch(marker, colour)
+        legend[f"{name} ({'; '.join(size_of(in_group))})"] = swatch(marker, colour)
         if is_missing or in_group["x"].nunique() < 2:
             continue
         if fit == "means":

@@ -35,10 +35,10 @@ def test_variances_of_scores_lie_against_their_sets_sizes(scores, design, drawn,
         assert sorted(points.tolist()) == sorted(table[["n_genes", column]].to_numpy().tolist())
 
 
-def test_outliers_are_marked_and_constant_genes_counted(large, drawn):
+def test_outliers_are_marked_and_genes_without_residuals_counted(large, drawn):
     values, table = large[0].copy(), large[1]
     values.iloc[:, 20] *= 30
-    values.iloc[:, 21] = 1.0
+    values.iloc[:, 21] = 1.0 * (table["arm"] == table["arm"].iloc[0])
     result = cp.limma(values, cp.Design(table, "~ arm"), robust=True)
     plot = drawn(cp.plot_prior(result))
     assert plot.points("outliers")[:, 1].max() == result.variances["residual_variance"].max()

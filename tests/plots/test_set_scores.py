@@ -1,4 +1,7 @@
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -48,7 +51,18 @@ def test_a_time_course_joins_each_groups_means_on_a_true_axis(scores, drawn):
     for line, group in zip(plot.all("means"), means, strict=True):
         np.testing.assert_allclose(line.get_xydata(), means[group].reset_index())
     key = [text.get_text() for text in plot.ax.get_legend().get_texts()]
-    assert key == ["ctrl (n = 8)", "stim (n = 8)"]
+    assert key == ["ctrl (8 samples)", "stim (8 samples)"]
+
+
+def test_n_counts_each_subject_once(scores, drawn):
+    draw = partial(cp.plot_set_scores, scores, "Cell cycle", cell_type="T cells", pair_by="donor")
+    hours = pd.Series(np.tile([0, 6], 8), scores.samples.index, name="hour")
+    arms = pd.Series(["a"] * 6 + ["b"] * 10, scores.samples.index, name="arm")
+    key = [text.get_text() for text in draw(x=hours, group_by=arms).get_legend().get_texts()]
+    assert key == ["a (n = 3; 6 samples)", "b (n = 5; 10 samples)"]
+    plot = drawn(draw(group_by=arms))
+    assert plot.columns[0].split() == ["a", "n", "=", "3", "6", "samples"]
+    assert "n counts each donor once" in plot.caption
 
 
 def test_a_clinical_variable_has_its_line_and_band(large, drawn):

@@ -5,12 +5,15 @@ import pickle
 import runpy
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import cytepool as cp
+from cytepool.plots.style import add_colour_bar, diverging, drawing
 from cytepool.plots.text import wrap, wrap_all
 
 ARGUMENTS = {
@@ -165,3 +168,17 @@ def test_the_quickstart_prints_findings_and_saves_a_heatmap(tmp_path, monkeypatc
     runpy.run_path(str(script))
     assert "Antiviral response" in capsys.readouterr().out.splitlines()[1]
     assert plt.imread("pathway_scores.png").std() > 0.1
+
+
+@pytest.mark.parametrize("largest", [0.0085, 0.085, 0.39, 0.85, 0.95, 1, 1.9, 4.9, 9.5, 850])
+def test_a_colour_bar_has_a_scale(largest):
+    values = np.array([[largest, -largest / 2]])
+    with drawing(None, width=None, footnote=True) as ax:
+        bar = add_colour_bar(ax, ax.imshow(values, **diverging(values)), "Effect").ax
+    ax.figure.draw_without_rendering()
+    ticks = bar.get_xticks()
+    assert len(ticks) >= 3
+    assert 0 in ticks
+    assert largest / 2 <= ticks.max() == -ticks.min() <= largest
+    boxes = [label.get_window_extent() for label in bar.get_xticklabels()]
+    assert not any(left.overlaps(right) for left, right in pairwise(boxes))
