@@ -22,7 +22,7 @@ from cytepool.scoring.scorer import Scorer
 __all__ = ["BrokenPromise", "check_scorer"]
 
 N_SAMPLES, N_GENES, N_SETS = 12, 120, 8
-TOLERANCE = 1e-9
+TOLERANCE, SINGLE_PRECISION = 1e-9, 1e-6
 
 
 class BrokenPromise(AssertionError):
@@ -61,6 +61,9 @@ def check_scorer(scorer: Scorer | type[Scorer], *, seed: int = 0) -> None:
     sample order       Reordering samples only reorders the scores.
     gene order         Reordering genes changes nothing, apart from declared ties.
     set order          Reordering sets only reorders the scores.
+    other sets         Other sets change a score, beyond a common scale, only if that is declared.
+    other genes        A scorer that is not `competitive` ignores the genes outside a set.
+    saturation         A scorer that `saturates` stays between -1 and 1.
     constant genes     A constant gene spoils no score.
     reference          `compute` scores each sample from `learned` and that sample alone.
     saving             What `learn` returns, and the settings, can be saved and loaded.
@@ -172,6 +175,35 @@ def _set_order(trial: Trial) -> None:
     _expect_same(trial.scores(sets=backwards), trial.scores(), "reordering the sets")
 
 
+def _other_sets(trial: Trial) -> None:
+    together, names, gaps = trial.scores(), list(trial.sets), []
+    for some in (names[:3], names[3:]):
+        apart = trial.scores(sets={name: trial.sets[name] for name in some})
+        got, wanted = apart[some].to_numpy().ravel(), together[some].to_numpy().ravel()
+        scales = np.column_stack([np.ones(len(got)), got])
+        gaps.append(np.abs(scales @ np.linalg.lstsq(scales, wanted, rcond=None)[0] - wanted).max())
+    moved = max(gaps) > SINGLE_PRECISION * together.abs().max(axis=None)
+    if trial.scorer.scores_sets_together:
+        _expect(moved, "scores_sets_together is declared, but the other sets changed nothing")
+    else:
+        _expect(not moved, "leaving sets out moved the rest; declare scores_sets_together = True")
+
+
+def _other_genes(trial: Trial) -> None:
+    if not trial.scorer.competitive:
+        name, genes = next(iter(trial.sets.items()))
+        changed, outside = trial.data.copy(), trial.data.columns.difference(genes)
+        changed[outside] = trial.random.permuted(changed[outside].to_numpy(), axis=0)
+        got, wanted = (trial.scores(data, {name: genes}) for data in (changed, trial.data))
+        _expect_same(got, wanted, "competitive is False, but changing the genes outside a set")
+
+
+def _saturation(trial: Trial) -> None:
+    if trial.scorer.saturates:
+        largest = trial.scores().abs().max(axis=None)
+        _expect(largest <= 1 + TOLERANCE, f"saturates is declared, but a score is {largest:.3g}")
+
+
 def _constant_genes(trial: Trial) -> None:
     member = next(iter(trial.sets.values()))[0]
     scores = trial.scores(trial.data.assign(**{member: 2.0}))
@@ -264,6 +296,9 @@ PROMISES: dict[str, Callable[[Trial], None]] = {
     "sample order": _sample_order,
     "gene order": _gene_order,
     "set order": _set_order,
+    "other sets": _other_sets,
+    "other genes": _other_genes,
+    "saturation": _saturation,
     "constant genes": _constant_genes,
     "reference": _reference,
     "saving": _saving,

@@ -138,12 +138,14 @@ class Rejections:
                 if isinstance(method, GeneSetTest):
                     columns = method.run_trial(comparison, tested, sampling)[1].columns
                     p_value = columns["p_value" if "p_value" in columns else "s"][0]
+                    if np.isnan(columns["statistic"][0]):  # Comparing it with draws says nothing.
+                        p_value = np.nan
                 else:
                     p_value = _p_value(method, experiment, values)
                 if not (isinstance(p_value, float | int | np.number) and 0 <= p_value <= 1):
                     raise ValueError(
-                        f"The method {name!r} must give the set {TESTED!r} a p-value; "
-                        f"got {p_value!r} in {experiment!r}."
+                        f"The method {name!r} must give the set {TESTED!r} a p-value, from a "
+                        f"statistic that is not NaN; got {p_value!r} in {experiment!r}."
                     )
                 counts[index] += p_value <= self.alpha
         return counts

@@ -80,6 +80,9 @@ BROKEN = {
     "sample order": scorer_of(lambda v, s: mean(v - v[0], s)),
     "gene order": scorer_of(lambda v, s: np.column_stack([v[:, genes[0]] for genes in s])),
     "set order": scorer_of(lambda v, s: mean(v, s).cumsum(axis=1)),
+    "other sets": scorer_of(lambda v, s: mean(v, s) - mean(v, s).mean(axis=1, keepdims=True)),
+    "other genes": scorer_of(lambda v, s: mean(v - v.mean(axis=1)[:, None], s), competitive=False),
+    "saturation": scorer_of(mean, saturates=True),
     "constant genes": scorer_of(standardized),
     "reference": scorer_of(standardized, needs_cohort=True),
     "saving": scorer_of(mean, learn=lambda self, values, sets: iter([1])),
@@ -97,6 +100,14 @@ def test_each_broken_promise_is_named(promise):
     with pytest.raises(BrokenPromise, match=f"{promise}: ") as caught:
         check_scorer(BROKEN[promise])
     assert promise in caught.value.promises
+
+
+@pytest.mark.parametrize("scorer", [cp.MLM, cp.ULM])
+def test_the_wrong_word_on_other_sets(scorer):
+    wrong = type("Wrong", (scorer,), {"scores_sets_together": not scorer.scores_sets_together})
+    with pytest.raises(BrokenPromise, match="scores_sets_together") as caught:
+        check_scorer(wrong)
+    assert "other sets" in caught.value.promises
 
 
 def test_a_subclass_gets_the_rest_for_nothing(study):

@@ -14,6 +14,7 @@ from scipy import stats
 
 import cytepool as cp
 from cytepool import simulation as sim
+from cytepool.set_tests import SamplePermutation, SetStatistic
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "examples" / "simulation_study.py"
@@ -99,6 +100,20 @@ def test_a_rate_depends_on_its_seed_alone():
 def test_bad_input(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+class Undefined(SetStatistic):
+    competitive = False
+
+    def compute(self, scores, sets):
+        return np.full((len(scores), len(sets)), np.nan)
+
+
+def test_a_statistic_that_is_nan_gets_no_rate():
+    test = cp.GeneSetTest("t", Undefined(), SamplePermutation())
+    for method in (test, lambda *study: cp.gene_set_test(*study, test)):
+        with pytest.raises(ValueError, match=r"is not NaN|no set has a statistic"):
+            sim.rejection_rates(method, SMALL, replications=3)
 
 
 def test_the_script_writes_every_table_and_figure(tmp_path, monkeypatch):
