@@ -77,11 +77,10 @@ def _download(url: str, path: Path, read: Callable[[Path], Content]) -> Content:
 
 def _fetch(url: str, draft: Path) -> None:
     import requests
+    from urllib3 import Retry
 
     # Only an answer that says when to come back is asked for again.
-    retry = requests.adapters.Retry(
-        RETRIES, connect=0, read=0, other=0, raise_on_status=False
-    )
+    retry = Retry(RETRIES, connect=0, read=0, other=0, raise_on_status=False)
     with requests.Session() as session, draft.open("wb") as file:
         for scheme in ("http://", "https://"):
             session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
@@ -99,7 +98,9 @@ def _check_answer(response: Any) -> None:
 
     if (status := response.status_code) >= 400:
         later = ", so try again later"
-        advice = {404: ", so check the name and the version", 429: later, 503: later}.get(status, "")
+        advice = {404: ", so check the name and the version", 429: later, 503: later}.get(
+            status, ""
+        )
         raise RequestException(f"the server answered {status} {response.reason}{advice}")
     if status == 200 and not any(
         map(response.headers.get, ["Content-Length", "Transfer-Encoding"])

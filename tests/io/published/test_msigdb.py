@@ -1,6 +1,7 @@
 """The real loading code, against a server on loopback with made-up files."""
 
 import hashlib
+import shlex
 import shutil
 import ssl
 import subprocess
@@ -93,7 +94,7 @@ def test_a_mirror_may_redirect(mirror):
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_an_untrusted_certificate_names_the_way_to_trust_it(mirror, tmp_path, monkeypatch):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    words = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext".split()
+    words = shlex.split("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext")
     words += ["subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
     subprocess.run(words, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
