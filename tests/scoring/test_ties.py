@@ -22,6 +22,10 @@ CASES = {
     "two samples": (cp.GSVA(), logs(2)),
     "no kernel": (cp.GSVA(kernel="none", score_type="kuiper"), logs(4)),
     "missing": (cp.GSVA(kernel="none"), logs(4).mask(logs(4, 0.1) == 0)),
+    "12 sparse samples": (cp.GSVA(), logs(12, 0.7)),
+    "20 sparse samples": (cp.GSVA(), logs(20, 0.85)),
+    "sparse counts": (cp.GSVA(), logs(12, 0.8).round().astype(int)),
+    "sparse, no kernel": (cp.GSVA(kernel="none"), logs(20, 0.5)),
     "mostly zero": (cp.SSGSEA(), logs(8, 0.85)),
     "half zero, missing": (cp.SSGSEA(), logs(8, 0.6).mask(logs(8, 0.1) == 0)),
 }

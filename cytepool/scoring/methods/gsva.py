@@ -18,8 +18,18 @@ from cytepool.scoring.learned import Splitter
 from cytepool.scoring.methods.distributions import place_in_cohort
 from cytepool.scoring.methods.gsva_cells import learn_nonzeros, varying_nonzeros, walk_nonzeros
 from cytepool.scoring.scorer import Scorer
-from cytepool.scoring.ties import TIES, TIES_IN_WORDS, Ties, averaged_rows, learn_ties
+from cytepool.scoring.ties import (
+    AFTER_KERNEL,
+    TIES,
+    TIES_IN_WORDS,
+    USUAL,
+    Ties,
+    averaged_rows,
+    learn_ties,
+)
 from cytepool.scoring.walk import MemberWalks, place_genes, weights_by_position
+
+TIE_LIMITS = {"gaussian": AFTER_KERNEL, "poisson": AFTER_KERNEL, "none": USUAL}
 
 
 @saved("GSVA", "kernel", "exponent", "score_type", "min_samples_without_kernel", "ties")
@@ -61,7 +71,7 @@ class GSVA(Scorer):
     ties
         "order" ranks genes of equal F in the order of the data, as R does. With "average" they
         share their mean weight, and the walk crosses them in one straight step. "auto" is "order"
-        unless ties are so common that it would matter, as with two samples.
+        unless ties are so common that it would matter, as with two samples or sparse data.
 
     Examples
     --------
@@ -107,11 +117,12 @@ class GSVA(Scorer):
 
         def probed(genes: Numbers) -> Floats:
             columns = values[:, genes]
-            return place_in_cohort(columns, columns, np.arange(len(genes)), kernel, 1).block(
-                slice(None)
-            )
+            lazy = place_in_cohort(columns, columns, np.arange(len(genes)), kernel, self.threads)
+            places = lazy.block(slice(None))
+            # Without a kernel F always has many ties, so sparse data show only in the values.
+            return np.vstack([places, columns]) if kernel == "none" else places
 
-        ties = learn_ties(self.ties, sets.genes, varying, probed)
+        ties = learn_ties(self.ties, sets.genes, varying, probed, limit=TIE_LIMITS[kernel])
         return {"kernel": kernel, "cohort": values, "varying": varying} | ties
 
     def compute(self, values: Numbers, sets: MatchedSets, learned: dict[str, Any]) -> Floats:
@@ -181,7 +192,8 @@ class GSVA(Scorer):
         return place_in_cohort(values, cohort, varying, kernel, self.threads)
 
     def _averaged(self, places: Floats, values: Numbers, learned: dict[str, Any]) -> bool | Flags:
-        return averaged_rows(self.ties, learned, None if values is learned["cohort"] else places)
+        new = None if values is learned["cohort"] else places
+        return averaged_rows(self.ties, learned, new, TIE_LIMITS[learned["kernel"]])
 
     def _weights(self, rank: Numbers, n_genes: Numbers) -> Floats:
         return np.abs(n_genes / 2 - rank) ** self.exponent
