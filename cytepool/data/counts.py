@@ -37,6 +37,10 @@ TYPICAL_INTENSITY = 100_000
 MILLION, LARGE_LIBRARY = 1e6, 2e6
 # A sample has all the commonest genes, where a cell lacks more than this share of them.
 MISSED_BY_CELLS = 0.15
+# More than this share of the genes that a cell has are at one and the same count.
+SAME_COUNT = 0.2
+# Taking a background off intensities leaves a smaller share of negative values than this.
+NEGATIVE_IF_CENTRED = 0.4
 # Logarithms of counts are known by so many of the lowest levels among so many values, if chance
 # would put those a whole number apart less often than this.
 LOGGED_LEVELS, LOGGED_VALUES, COINCIDENCE = 30, 30_000, 0.02
@@ -106,8 +110,13 @@ def is_whole(values: Numbers) -> Flags:
         return np.abs(values - np.rint(values)) <= ROUNDING * values
 
 
-def why_not_counts(excerpt: Excerpt, sample: Integers) -> Objection | None:
-    """What speaks against counts, if anything. `sample` numbers the sample of each row."""
+def why_not_counts(
+    excerpt: Excerpt, sample: Integers, n_cells: Integers | None = None
+) -> Objection | None:
+    """What speaks against counts, if anything.
+
+    `sample` numbers the sample of each row, and `n_cells` says how many cells each sums.
+    """
     if reason := _sign_of_another_unit(excerpt):
         return Objection(reason)
     if excerpt.whole_share == 1:
@@ -126,10 +135,13 @@ def why_not_counts(excerpt: Excerpt, sample: Integers) -> Objection | None:
     is_estimated = not excerpt.is_small and _are_estimated_counts(libraries.toarray(), totals)
     if excerpt.is_small and not is_corrected:
         return Objection("they are small and fractional, as logarithms are")
-    if len(rows) > 2 and np.ptp(totals) < 1e-4 * totals[0] and not mostly_whole:
-        return Objection(f"every row adds up to {totals[0]:,.0f}")
+    unit, each = ("row", totals) if n_cells is None else ("cell", totals / n_cells[fractional])
+    if len(rows) > 2 and np.ptp(each) < 1e-4 * each[0] and not mostly_whole:
+        return Objection(f"every {unit} adds up to {each[0]:,.0f}")
     if _are_transformed(together):
         return Objection("undoing a logarithm or a square root makes them whole")
+    if not (mostly_whole or is_corrected) and _are_sums_of_scaled_cells(rows):
+        return Objection("the same fractions recur in a row, as in sums of normalized cells")
     if is_estimated:
         return None
     has_steps = pd.Series([_is_scaled(row) for row in rows])
@@ -168,6 +180,39 @@ def missed_share(rows: Numbers) -> float:
     missed = np.sort((rows == np.fmin.reduce(rows, axis=0)).mean(axis=0))
     varying = missed[missed < 1]
     return varying[: min(len(varying) // 4, 2000) + 1].mean() if len(varying) else 0
+
+
+def are_thinly_counted(rows: Numbers) -> bool:
+    """Whether the lowest values come from catching few molecules, not from a detection limit.
+
+    A cell lacks most genes, or else has the same value, that of a count or two, in many others.
+    """
+    varying = rows[:, np.fmax.reduce(rows, axis=0) > np.fmin.reduce(rows, axis=0)]
+    is_lowest = varying == np.fmin.reduce(varying, axis=0)
+    if is_lowest.mean() > 0.5:
+        return True
+    detected = pd.DataFrame(np.where(is_lowest, np.nan, varying).T)
+    commonest = detected.apply(lambda row: row.value_counts(normalize=True).max())
+    return bool(commonest.median() > SAME_COUNT)
+
+
+def is_centred(values: Floats) -> bool:
+    """Whether about as many values are negative as positive, or more, as z-scores are."""
+    return bool(np.count_nonzero(values < 0) > NEGATIVE_IF_CENTRED * len(_finite(values)))
+
+
+def are_scaled_by_gene(cells: sparse.csr_array) -> bool:
+    """Whether each gene was centred, or divided by its spread, as by scanpy's pp.scale.
+
+    The fewer cells have a gene, the lower it is where it is found. Scaling reverses that.
+    """
+    if is_centred(cells.data):
+        return True
+    n_detected = np.bincount(cells.indices, minlength=1)[cells.indices]
+    is_rare = n_detected <= np.count_nonzero(np.diff(cells.indptr)) / 2
+    ranks = pd.DataFrame({"cells": n_detected, "value": cells.data.astype(float)})[is_rare].rank()
+    standard_error = 1 / math.sqrt(max(len(np.unique(cells.indices[is_rare])), 1))
+    return bool(ranks.corr().iloc[0, 1] < -4 * standard_error)
 
 
 def _stored_by_row(values: sparse.csr_array) -> list[Numbers]:
@@ -228,6 +273,17 @@ def _are_estimated_counts(rows: Floats, totals: Floats) -> bool:
     has_zeros = (rare == 0).mean() > 0.5 * np.exp(-mean[is_rare]).mean()
     has_ones = (np.abs(rare[rare > 0] - 1) < NEAR).mean() > 0.1
     return bool(is_noisy and has_zeros and has_ones)
+
+
+def _are_sums_of_scaled_cells(rows: list[Floats]) -> bool:
+    """The genes that one cell alone has, with one read, all get that cell's factor."""
+    n_recurring = n_small = 0
+    for row in rows[:: math.ceil(len(rows) / JUDGED_ROWS)]:
+        # Rounded values meet by chance, and a row with a single factor is no sum.
+        small = row[(row < SMALL) & ~is_whole(row * 1e4)]
+        n_small += len(small)
+        n_recurring += 0 if _is_scaled(row) else len(small) - len(np.unique(small))
+    return n_recurring > max(ENOUGH_VALUES, 0.05 * n_small)
 
 
 def _is_scaled(row: Floats) -> bool:

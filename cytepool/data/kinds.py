@@ -19,7 +19,9 @@ from cytepool.data.counts import (
     MISSED_BY_CELLS,
     SMALL,
     Excerpt,
+    are_thinly_counted,
     base_of_logged_counts,
+    is_centred,
     missed_share,
     why_not_counts,
 )
@@ -146,26 +148,29 @@ def judge(values: Numbers, samples: pd.Index, values_are: Kind | None = None) ->
     return replace(judgement, depths=_depths_under_logarithm(rows, values, samples))
 
 
-def judge_cells(cells: sparse.csr_array, sample: Integers) -> Judgement:
-    """As `judge`, for some rows of a source of cells. `sample` numbers the sample of each."""
-    return _judge_excerpt(Excerpt.of(cells), sample, cells.shape[1])
+def judge_cells(
+    cells: sparse.csr_array, sample: Integers, n_cells: Integers | None = None
+) -> Judgement:
+    """As `judge`, for some rows of a source of cells, with the arguments of `why_not_counts`."""
+    return _judge_excerpt(Excerpt.of(cells), sample, cells.shape[1], n_cells)
 
 
-def _judge_excerpt(excerpt: Excerpt, sample: Integers, n_genes: int) -> Judgement:
+def _judge_excerpt(
+    excerpt: Excerpt, sample: Integers, n_genes: int, n_cells: Integers | None = None
+) -> Judgement:
     span, measured = f"run from {excerpt.low:g} to {excerpt.high:g}", excerpt.measured
     if not len(measured):
         return Judgement("counts", f"they {span}", "nearly all are zero or missing", binding=False)
     binding, gaps = n_genes >= ENOUGH_GENES, excerpt.hides_gaps
-    objection = why_not_counts(excerpt, sample)
+    objection = why_not_counts(excerpt, sample, n_cells)
     if objection is None:
         # Even a small panel of counts shows what it is by their size.
         binding |= n_genes >= 5 and excerpt.high >= 100
         return Judgement("counts", *_case_for_counts(excerpt, span), binding, gaps)
 
     evidence = f"they {span}, and {objection.reason}"
-    # A few standardized values may be large.
-    is_centred = excerpt.low < 0 and np.median(measured) < 1
-    if excerpt.is_small or is_centred:
+    # Standardized values may be large.
+    if excerpt.is_small or is_centred(excerpt.values.data):
         doubt = "they are whole" if excerpt.whole_share == 1 else ""
         doubt = "none exceeds 1" if excerpt.high <= 1 else doubt
         return Judgement("log", f"they {span}", doubt, binding, gaps)
@@ -210,7 +215,8 @@ def _depths(values: Numbers, samples: pd.Index, base: float | None = None) -> pd
 
 
 def _sign_of_cells(rows: Numbers, samples: pd.Index) -> str:
-    if rows.shape[1] >= ENOUGH_GENES and (share := missed_share(rows)) > MISSED_BY_CELLS:
+    share = missed_share(rows) if rows.shape[1] >= ENOUGH_GENES else 0
+    if share > MISSED_BY_CELLS and are_thinly_counted(rows):
         return f"each of the {len(samples):,} lacks about {share:.0%} of even the commonest genes"
     # Bulk samples may be named by their wells' barcodes too.
     if len(samples) > LARGEST_PLATE and samples[:JUDGED_ROWS].str.contains(BARCODE).all():

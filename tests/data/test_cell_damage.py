@@ -131,6 +131,20 @@ def test_an_unwritten_part_of_an_hdf5_matrix(cells, tmp_path, name):
     assert_refused(path, f"{name} is missing")
 
 
+def test_zeros_that_were_never_written_to_a_dense_hdf5_matrix(cells, tmp_path):
+    cells.X[:, 20:] = 0
+    cells.write_h5ad(path := tmp_path / "cells.h5ad")
+    with h5py.File(path, "r+") as file:
+        marks = dict(file["X"].attrs)
+        del file["X"]
+        array = file.create_dataset("X", cells.shape, cells.X.dtype, chunks=(10, 10))
+        array[:, :20] = cells.X[:, :20]
+        array.attrs.update(marks)
+        assert array.id.get_num_chunks() == 8
+    cube = cp.Cube.from_anndata(path, **COLUMNS)
+    assert cube.dataset.equals(cp.Cube.from_anndata(cells, **COLUMNS).dataset)
+
+
 def test_an_unwritten_part_of_an_hdf5_column(cells, tmp_path):
     cells.write_h5ad(path := tmp_path / "cells.h5ad")
     write_half(path, "obs/sample/codes")

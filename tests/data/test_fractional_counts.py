@@ -191,3 +191,27 @@ def test_what_is_no_count_is_refused_among_fractions(counts, value):
     values[-1, -1] = value
     with pytest.raises(ValueError, match="not raw counts"):
         cp.Cube.from_anndata(as_cells(values), **COLUMNS)
+
+
+@pytest.mark.parametrize("n_cells", [None, "n"])
+@pytest.mark.parametrize("transform", [np.asarray, np.log1p])
+def test_sums_of_normalized_cells_are_refused(n_cells, transform):
+    random, sizes = np.random.default_rng(0), np.arange(20, 100, 10)
+    means = random.lognormal(-2, 1.5, 1500) * random.lognormal(0, 0.3, (sizes.sum(), 1))
+    counts = random.poisson(means)
+    values = transform(per(counts, np.median(counts.sum(axis=1))))
+    names = list("abcdefgh")
+    sums = anndata.AnnData(
+        np.add.reduceat(values, np.cumsum(sizes) - sizes)[:, counts.mean(axis=0) > 0.02],
+        pd.DataFrame({"sample": names, "n": sizes}, names),
+    )
+    with pytest.raises(ValueError, match="sums of normalized cells"):
+        cp.Cube.from_anndata(sums, n_cells=n_cells, **COLUMNS)
+
+
+def test_large_sums_of_normalized_cells_are_known_by_their_totals():
+    sizes, names = np.array([900, 1500, 2100, 3000]), list("abcd")
+    values = per(np.random.default_rng(0).lognormal(0, 1, (4, 200)), 1253) * sizes[:, None]
+    sums = anndata.AnnData(values, pd.DataFrame({"sample": names, "n": sizes}, names))
+    with pytest.raises(ValueError, match="every cell adds up to 1,253"):
+        cp.Cube.from_anndata(sums, n_cells="n", **COLUMNS)

@@ -157,6 +157,26 @@ def test_barcodes_mark_cells_whose_zeros_were_imputed():
     assert judge(random.normal(size=(96, 50)), barcodes[:96]).kind == "log"
 
 
+@pytest.mark.parametrize("is_common", [True, False])
+def test_a_panel_with_a_limit_of_detection_is_no_single_cells(is_common):
+    values = np.random.default_rng(0).normal(6, 1.5, (60, 92)).round(2)
+    floor = np.quantile(values, 0.2, axis=None if is_common else 0)
+    assert judge(values.clip(min=floor), pd.RangeIndex(60).astype(str)).kind == "log"
+
+
+def test_a_panel_of_cells_that_have_most_of_its_genes():
+    counts = np.random.default_rng(0).poisson(1.3, (60, 92))
+    for values in (counts, np.log1p(100 * counts / counts.sum(axis=1, keepdims=True))):
+        assert judge(values, pd.RangeIndex(60).astype(str)).kind == "cells"
+
+
+@pytest.mark.parametrize("spread", [1, 3, 20])
+def test_large_z_scores_are_not_linear(spread):
+    values = spread * np.random.default_rng(0).standard_t(3, (8, 3000))
+    values[0, 0] = -60
+    assert judge(values, SHEET.index).kind == "log"
+
+
 def test_many_rows_of_a_few_donors_are_not_replicates_whatever_their_values():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(240, 30)))
     table = pd.DataFrame({"Donor ID": np.arange(240) // 40, "dose": np.arange(240) % 2})

@@ -100,8 +100,10 @@ class Job:
         sample = self.labels.sample
         chosen = _cells_to_judge(sample)
         values = cells.take(chosen)[:, np.flatnonzero(self.columns >= 0)]
-        found = judge_cells(values, sample[chosen])
-        if not found.allows_counts(are_sums=self.choices.n_cells is not None):
+        are_sums = self.choices.n_cells is not None
+        n_cells = self.labels.n_cells.ravel()[self.labels.group[chosen]].clip(min=1)
+        found = judge_cells(values, sample[chosen], n_cells if are_sums else None)
+        if not found.allows_counts(are_sums=are_sums):
             raise _not_counts(
                 cells,
                 f"seems to hold {NOUNS[found.kind]} ({found.evidence})",

@@ -15,7 +15,7 @@ from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentError, Phrase
 from cytepool._common.errors import Part as Words
 from cytepool._common.labels import count, listing
-from cytepool._common.memory import require_memory
+from cytepool._common.memory import explaining_memory, require_memory
 from cytepool._common.parallel import chunks, run_each
 from cytepool._common.threads import threads_for
 from cytepool.data.cells.pooling import as_sources, join_genes
@@ -38,8 +38,10 @@ from cytepool.scoring.scorer import Scorer
 BLOCK_SCORES, DENSE_VALUES = 2**20, 2**21
 # The most values from which a scorer without a sparse path learns.
 DENSE_COHORT = 20_000_000
+FEWER_SETS = "Score fewer sets at a time: each takes 8 bytes for each cell."
 
 
+@explaining_memory("Scoring these cells", FEWER_SETS)
 def score_cells(
     cells: CellsLike,
     gene_sets: GeneSetsLike,
@@ -71,7 +73,7 @@ def score_cells(
         without `Scorer.compute_sparse`, get small dense blocks.
     layer
         The layer to score, or "raw" for ``.raw``; by default ``X``. The methods that rank take
-        counts or normalized values. The others refuse counts.
+        counts or normalized values. The others refuse counts, and all refuse scaled values.
     gene_names, combine_genes, genes
         As for `Cube.from_anndata`.
     values_are
@@ -124,7 +126,7 @@ def score_cells(
     require_memory(
         8.0 * len(stream) * len(work.sets),
         f"Scoring {len(stream):,} cells x {len(work.sets):,} sets",
-        "Score fewer sets at a time.",
+        FEWER_SETS,
     )
     scores, n_detected = np.empty((len(stream), len(work.sets))), np.empty(len(stream), np.int32)
 
@@ -229,8 +231,12 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
     name = type(scorer).__name__
     for source in opened:
         kind = values_are or source.kind
-        wanted = None
-        if kind == "counts" and not scorer.takes_counts:
+        found, wanted = NOUNS[kind], None
+        if source.is_scaled and values_are is None:
+            found = "values that were centred or scaled gene by gene, as by scanpy's pp.scale"
+            wanted = "values that still tell which genes a cell expresses, and how highly"
+            make = "by normalizing the counts without scaling them"
+        elif kind == "counts" and not scorer.takes_counts:
             wanted = "normalized values, since its scores of counts would measure depth"
             make = "as scanpy's pp.normalize_total and pp.log1p do"
         elif kind != "counts" and scorer.needs_counts:
@@ -244,8 +250,7 @@ def _kind_for(scorer: Scorer, opened: list[Opened], values_are: Kind | None) -> 
                     f": {listing(source.layers, 20)}.",
                 ]
             raise ArgumentError(
-                f"In {source.name}, {source.matrix_name} holds {NOUNS[kind]}, but {name} "
-                f"needs {wanted}.",
+                f"In {source.name}, {source.matrix_name} holds {found}, but {name} needs {wanted}.",
                 *choose or [f" Make them first, {make}."],
                 " If the values are misjudged, give ",
                 Argument("values_are"),

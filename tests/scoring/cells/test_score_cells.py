@@ -215,3 +215,26 @@ def test_the_new_scorers_keep_the_contract_and_score_cubes(scorer, study):
         assert table.loc["Antiviral response", "adjusted_p_value"] < 0.05
     shares = cp.driver_genes(scores, "Antiviral response", sample="D01_stim")["share"]
     assert shares.sum() == pytest.approx(scores.to_frame().loc["D01_stim", "Antiviral response"])
+
+
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("method", ["aucell", "module_score", "gsva"])
+def test_scaled_cells_are_refused_with_the_layers(logs, study, method, centred):
+    scaled, values = logs.copy(), logs.X.toarray()
+    scaled.X = ((values - centred * values.mean(axis=0)) / (values.std(axis=0) + 1e-9)).clip(max=10)
+    with pytest.raises(ValueError, match=r"scaled gene by gene.*layer=: 'counts'"):
+        cp.score_cells(scaled, study.gene_sets, method)
+    assert cp.score_cells(scaled, study.gene_sets, "aucell", values_are="log").values_are == "log"
+
+
+def test_past_the_memory_the_refusal_says_what_to_do(logs, study, monkeypatch):
+    class Greedy(cp.Scorer):
+        def compute(self, values, sets, learned):
+            return np.empty(2**60, np.uint8)
+
+    with pytest.raises(MemoryError, match=r"more memory than the system gives.*fewer sets"):
+        cp.score_cells(logs, study.gene_sets, Greedy())
+    monkeypatch.setattr("cytepool._common.memory.ALWAYS_FITS", 0)
+    monkeypatch.setattr("cytepool._common.memory.available_memory", lambda: 1000)
+    with pytest.raises(MemoryError, match=r"cells x 100 sets needs about.*fewer sets"):
+        cp.score_cells(logs, study.gene_sets)
