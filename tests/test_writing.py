@@ -17,6 +17,7 @@ import pytest
 
 import cytepool as cp
 from cytepool._common.files import replacing
+from cytepool.cli import main
 from cytepool.cli.folder import results_folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and signals")
@@ -150,6 +151,40 @@ def test_the_command_on_a_full_disk_gives_one_line(step, run_words):
     ended = python(FILLING_UP, step, *words)
     assert (ended.returncode, ended.stderr.count("\n")) == (1, 1)
     assert "Cannot write 'out': File too large" in ended.stderr
+    assert_only_the_earlier_results()
+
+
+def test_a_file_that_excel_holds_open_is_to_be_closed(monkeypatch):
+    def refuse(source, target):
+        raise PermissionError(errno.EACCES, "Access is denied", str(source), None, str(target))
+
+    Path("table.xlsx").write_text("earlier")
+    monkeypatch.setattr(Path, "replace", refuse)
+    with pytest.raises(PermissionError, match=r"table.xlsx.*Nothing was replaced. Close the file"):
+        cp.write_table(TABLE, "table.xlsx")
+    assert Path("table.xlsx").read_text() == "earlier"
+
+
+def test_an_earlier_result_that_excel_holds_open_is_named(run_words, monkeypatch):
+    def refuse(source, target):
+        raise PermissionError(errno.EACCES, "Access is denied", str(source), None, str(target))
+
+    monkeypatch.setattr(Path, "rename", refuse)
+    with (
+        pytest.raises(PermissionError, match=r"'out/results.csv'.*Close the file"),
+        results_folder(Path("out"), overwrite=True),
+    ):
+        pass
+    assert_only_the_earlier_results()
+
+
+def test_ctrl_c_is_one_line(run_words, monkeypatch, capsys):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cytepool.cli.analysis.draw_plots", interrupt)
+    assert main(run_words) == 130
+    assert capsys.readouterr().err == "Stopped before the work was finished.\n"
     assert_only_the_earlier_results()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 # A writer that is killed leaves its draft, so the name is visible and says what it is.
 DRAFT_PREFIX = "cytepool-unfinished-"
 OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+CLOSE_THE_FILE = "Close the file if Excel or another program has it open, and try again."
 
 
 @contextmanager
@@ -50,6 +51,11 @@ def draft_folder(parent: Path, *, writing: str | os.PathLike[str]) -> Iterator[P
         if error.errno is None or not (is_full or folder.name in str(error)):
             raise
         advice = "Make room, or write elsewhere." if is_full else "Write elsewhere."
+        if isinstance(error, PermissionError) and folder.exists():
+            # The place takes new files, so an earlier file is what could not be moved.
+            paths = map(str, filter(None, [error.filename, error.filename2, writing]))
+            writing = next(path for path in paths if folder.name not in path)
+            advice = CLOSE_THE_FILE
         raise OSError(
             error.errno,
             f"Cannot write {os.fspath(writing)!r}: {os.strerror(error.errno)}. Nothing was "

@@ -104,6 +104,9 @@ def _one_line_errors(unless: bool) -> Iterator[None]:
             raise
         _report(str(error) or type(error).__name__)
         raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        typer.echo("Stopped before the work was finished.", err=True)
+        raise
 
 
 def _report(message: str) -> None:

@@ -116,3 +116,14 @@ def test_lines_are_counted_past_a_cell_that_spans_them(write):
 def test_openpyxl_loads_only_when_needed():
     code = "import sys, cytepool.io; print('openpyxl' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_file_that_excel_holds_cannot_be_read(write, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    path = write(TEXT)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(path), "open", refuse)
+        with pytest.raises(PermissionError, match=r"table.txt.*Close the file"):
+            read_expression(path)

@@ -16,6 +16,7 @@ from cytepool._common.errors import (
     Message,
     parts_of,
 )
+from cytepool._common.files import CLOSE_THE_FILE
 from cytepool._common.memory import require_memory
 from cytepool.io.tables.delimiters import check_delimiter, find_delimiter
 from cytepool.io.tables.text import may_have_spaces, tidy
@@ -152,7 +153,11 @@ def open_file(
         raise TypeError(f"path must be the name of a file; got {type(path).__name__}.")
     check_delimiter(delimiter)
     file = File(Path(path).expanduser(), [])
-    data = _read_bytes(file)
+    try:
+        data = _read_bytes(file)
+    except PermissionError as error:
+        problem = f"Cannot read {file.path}: {error.strerror}. {CLOSE_THE_FILE}"
+        raise PermissionError(error.errno, problem) from None
     if data.startswith(b"PK\x03\x04"):
         try:
             cells = read_sheet(data, sheet, decimal or ".", MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS)
