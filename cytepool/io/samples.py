@@ -28,6 +28,8 @@ from cytepool.io.tables.table import as_names
 _is_identifier = re.compile(r"0\d+|\d{16,}").fullmatch
 _is_well = re.compile(r"\d+E\d+").fullmatch
 _is_fraction = re.compile(r"\d+[.,]0*[1-9]\d*").fullmatch
+# Digits and signs as a Chinese or Japanese keyboard types them.
+_FULL_WIDTH = {ord(plain) + 0xFEE0: plain for plain in "0123456789+-.,"}
 
 
 def read_samples(
@@ -46,9 +48,9 @@ def read_samples(
     a sheet has a row for each lane or file, a sample's rows become one.
 
     A column of numbers becomes numeric, unless it holds identifiers such as 007, or 1.1 beside
-    1.10. Empty cells, NA and N/A are missing, except among the samples' names. A CLS file gives
-    the categorical column "condition", in the order of its classes, or a column for each numeric
-    profile.
+    1.10. Empty cells, NA and N/A are missing, except among the samples' names, and in SDRF so are
+    "not available", "not applicable" and "anonymized". A CLS file gives the categorical column
+    "condition", in the order of its classes, or a column for each numeric profile.
 
     Parameters
     ----------
@@ -113,12 +115,12 @@ def _as_frame(sheet: Sheet, text: list[str], decimal: str | None) -> pd.DataFram
     table, lines = sheet.table, [line for line, _ in sheet.rows]
     check_names(sheet)
     index = unique_labels(sheet.cells(sheet.names), "sample")
+    as_text = [table.column(name, "text") for name in text]
     columns = {
-        column: sheet.cells(column)
+        column: sheet.cells(column) if column in as_text else _plain_cells(sheet, column)
         for column in range(len(table.header))
         if column != sheet.names and column not in sheet.unused
     }
-    as_text = [table.column(name, "text") for name in text]
     numeric = [
         c
         for c, cells in columns.items()
@@ -151,6 +153,14 @@ def _as_frame(sheet: Sheet, text: list[str], decimal: str | None) -> pd.DataFram
         "ignored_lines": table.note_lines(),
     }
     return samples
+
+
+def _plain_cells(sheet: Sheet, column: int) -> list[str]:
+    """A column without its format's own words for a missing value, and with ordinary digits."""
+    reserved = sheet.missing - numerals.MISSING
+    cells = ["" if cell in reserved else cell for cell in sheet.cells(column)]
+    narrow = [cell if cell.isascii() else cell.translate(_FULL_WIDTH) for cell in cells]
+    return narrow if narrow != cells and _is_numeric(narrow) else cells
 
 
 def _as_labels(cells: list[str]) -> str | None:

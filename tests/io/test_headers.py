@@ -119,3 +119,65 @@ def test_a_column_added_to_geos_metadata_is_no_sample(write):
 def test_a_table_may_have_a_margin_and_an_empty_corner(write):
     frame = read_expression(write(",,a,b\n,x,1,2\n,y,3,4\n"))
     assert frame.to_dict("index") == {"a": {"x": 1, "y": 3}, "b": {"x": 2, "y": 4}}
+
+
+BODY = "TP53,10,20,30,40\nMYC,4,5,6,7\n"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ",1,2,1,2",
+        "Rep,1,2,1,2",
+        "RIN,8.1,7.2,10,8",
+        "Days after infection,0,0,7,7",
+        "age_y,3,9,4,7",
+    ],
+)
+def test_a_second_row_of_header_may_hold_numbers(write, row):
+    table = read_expression(write(f"gene,a,b,c,d\n{row}\n{BODY}"))
+    assert table.loc["b"].to_dict() == {"TP53": 20, "MYC": 5}
+    assert len(table.attrs["ignored_rows"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [("Rep", BODY), ("AGER", BODY), ("ids", BODY), ("Tissue factor", BODY.replace("MYC", "c Myc"))],
+)
+def test_a_first_gene_is_no_row_of_header(write, name, body):
+    assert read_expression(write(f"gene,a,b,c,d\n{name},120,0,7,33\n{body}")).columns[0] == name
+
+
+@pytest.mark.parametrize("gene", ["IDS", "Ids"])
+@pytest.mark.parametrize(("corner", "names"), [("sample", "ab"), ("", "12"), ("id", "78")])
+def test_the_gene_ids_in_a_table_with_samples_in_rows(write, gene, corner, names):
+    table = read_expression(write(f"{corner},{gene},MYC\n{names[0]},5,6\n{names[1]},7,8\n")).T
+    assert table.loc[names[1]].to_dict() == {gene: 7, "MYC": 8}
+
+
+def test_ids_is_a_gene_or_a_title_by_its_values(write):
+    assert read_expression(write("IDS\t1\nMYC\t4\n")).columns.tolist() == ["IDS", "MYC"]
+    with pytest.warns(UserWarning, match="read as a sample"):
+        assert "ids" in read_expression(write("sample,myca,ids\na,1,2.5\nb,3,4.5\n")).index
+    with pytest.warns(UserWarning, match="set aside"):
+        assert "IDs" not in read_expression(write("gene,IDs,a\nTP53,7157,2\nMYC,4609,4\n")).index
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "0,1,2\nsample,line,dose\n",
+        "About,,Values\nMouse,line,dose\n",
+        "Mouse,line,dose\n,,(mg)\n",
+    ],
+)
+def test_a_sheet_with_two_rows_of_header(write, top):
+    samples = read_samples(write(top + "a,wild,0.5\nb,knockout,2\n"))
+    assert samples["dose"].to_dict() == {"a": 0.5, "b": 2}
+    assert len(samples.attrs["ignored_lines"]) == 1
+
+
+def test_a_first_sample_without_a_name_is_no_row_of_units(write):
+    for row in (",wild,unknown", ",mutant,3"):
+        with pytest.raises(ValueError, match=r"line 2.*empty here"):
+            read_samples(write(f"Mouse,line,dose\n{row}\na,wild,0.5\nb,knockout,2\n"))

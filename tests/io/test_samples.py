@@ -168,3 +168,8 @@ def test_a_merged_cell_holds_for_each_of_its_rows(workbook):
 def test_a_censored_age_stays_as_written(write):
     path = write("sample,age\ns1,34\ns2,>89\ns3,51\ns4,>89\n")
     assert read_samples(path)["age"].tolist() == ["34", ">89", "51", ">89"]
+
+
+def test_full_width_digits_are_numbers(write):
+    dose = "\N{FULLWIDTH DIGIT TWO}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH DIGIT FIVE}"
+    assert read_samples(write(f"sample,dose\na,{dose}\nb,1\n"))["dose"].tolist() == [2.5, 1]

@@ -62,3 +62,13 @@ def test_a_gct_file_gives_its_samples_annotation(write):
     assert samples["dose"].dropna().to_dict() == {"y": 0.5, "z": 2}
     with pytest.raises(ValueError, match="nothing about its samples"):
         read_samples(write("#1.2\n1\t1\nName\tDescription\ta\nx\tna\t1\n"))
+
+
+def test_the_reserved_words_of_sdrf_are_missing(write):
+    rows = ["m4|not available|Not Applicable|P-1|P-2|a4|not applicable", "m2|anonymized||||a5|"]
+    path = write(SDRF + "".join(f"{row}\n" for row in rows).replace("|", "\t"))
+    samples = read_samples(path)
+    assert samples["Characteristics[age]"].dropna().to_dict() == {"m1": 3, "m2": 5}
+    assert samples["Factor Value[compound]"].dropna().to_dict() == {"m1": "sham", "m2": "drug"}
+    as_written = read_samples(path, text="Factor Value[compound]")
+    assert as_written.at["m4", "Factor Value[compound]"] == "not applicable"

@@ -36,7 +36,7 @@ _LOCI = _CHROMOSOMES | {"length", "genelength", "width", "strand"}
 _POSITIONS = {"start", "end", "stop", "copies"}
 _BESIDE_LOCI = _POSITIONS | {"gc"}
 # Names that samples have too.
-_AMBIGUOUS = _BESIDE_LOCI | {"total", "protein", "transcript", "probe", "feature", "mgi"}
+_AMBIGUOUS = _BESIDE_LOCI | {"total", "protein", "transcript", "probe", "feature", "mgi", "ids"}
 OR_LIST_SAMPLES = Argument("samples", words=", or list the samples' columns with samples=")
 
 
@@ -54,8 +54,7 @@ def gene_column(table: Table) -> int:
     if first in named:
         return first
     if name and all(map(is_number, cells)):
-        are_identifiers = len(set(cells)) == len(cells) and "".join(cells).isdigit()
-        is_doubtful = bool(named or not are_identifiers or moved_first_column(table))
+        is_doubtful = bool(named or not _are_identifiers(cells) or moved_first_column(table))
     else:
         is_doubtful = bool((_describes_genes(name) or name in _BESIDE_LOCI) and named)
     if is_doubtful:
@@ -68,6 +67,11 @@ def gene_column(table: Table) -> int:
             ]
         )
     return first
+
+
+def _are_identifiers(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell not in MISSING]
+    return len(set(filled)) == len(filled) and "".join(filled).isdigit()
 
 
 def moved_first_column(table: Table) -> str | None:
@@ -103,10 +107,13 @@ def sample_columns(table: Table, genes: int, ignored: Sequence[int]) -> list[int
     keys = list(map(key, table.header))
     beside = _BESIDE_LOCI if _LOCI.intersection(keys) else set()
     others = [column for column in range(len(keys)) if column != genes and column not in ignored]
+    # In the zebrafish, even "ids" is a gene.
+    may_be_gene = [column for column in others if keys[column] == "ids"]
+    measured = [c for c in may_be_gene if not _are_identifiers([row[c] for row in table.preview()])]
     candidates = [
         column
         for column in others
-        if not (is_annotation(keys[column]) or keys[column] in beside)
+        if (column in measured or not (is_annotation(keys[column]) or keys[column] in beside))
         and not (column == 0 and keys[0] in UNNAMED)
     ]
     without_numbers = _without_numbers(table, candidates)

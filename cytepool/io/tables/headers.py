@@ -83,10 +83,17 @@ def _first_wide_row(preview: list[list[str]], names_rows: NamesRows) -> int | No
         if _extent(cells) >= max(width - 1, min(width, 2)) or len(cells) == length - 1 == width - 1
     ]
     first = rows[wide[0]]
-    if (len(first) >= width and all(first[1:width])) or (names_rows(first[0]) and first[1:]):
+    # pandas writes 0, 1, 2 above a table that it read without a header.
+    is_numbered = [*filter(None, first)] in ([*map(str, range(n, n + width))] for n in (0, 1))
+    is_full = len(first) >= width and all(first[1:width]) and not is_numbered
+    if is_full or (names_rows(first[0]) and first[1:]):
         return wide[0]
     # R's short header, or else a title or a row of group names above the real header.
     for place in wide[1:4]:
-        if names_rows(rows[place][0]) or not rows[place][0]:
+        cells, below = rows[place], preview[place + 1 :]
+        is_complete = len(first) >= width and len({*cells[:width]} - {""}) == width
+        if not cells[0] or names_rows(cells[0]):
+            return place
+        if is_complete and _is_plainly_header([cells, *below], lambda _: False):
             return place
     return wide[0]

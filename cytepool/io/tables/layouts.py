@@ -19,10 +19,11 @@ _STAR_COLUMNS = ["unstranded", "stranded_first", "stranded_second"]
 # The column of counts, by a column that comes with it: salmon, RSEM and kallisto.
 _ESTIMATES = {"NumReads": "TPM", "expected_count": "TPM", "est_counts": "tpm"}
 _MAX_HEADER_ROWS = 30
-# The `key` of a row of the header. None is a gene's symbol, as the fly's rin and Rep are.
+# The `key` of a row of the header, or a word in its name. None is a gene's symbol.
 _describes_samples = re.compile(
     "(sample|group|condition|treatment|class|batch|replicate|donor|patient|subject|library|lane"
-    "|time|timepoint|day|hour|week|dose|age|sex|genotype|tissue|celltype)s?(id|name|number|size)?"
+    "|time|timepoint|day|hour|week|dose|age|sex|genotype|tissue|celltype"
+    "|visit|month|year|minute|plate|animal|passage|concentration)s?(id|name|no|number|size)?"
 ).fullmatch
 _SUMMARY_ROWS = {
     *("no_feature", "ambiguous", "too_low_aqual", "not_aligned", "alignment_not_unique"),
@@ -86,16 +87,30 @@ def find_layout(file: File, gene_names: str | None) -> Layout:
 
 
 def _continues_header(cells: list[str], preview: list[list[str]]) -> bool:
-    # As in "time (h)".
+    # As in "time (h)". In the zebrafish, ids is a gene.
     name = key(cells[0].partition("(")[0])
-    # IDS is a gene.
-    if (names_genes(name) and name != "ids") or _describes_samples(name):
+    if (names_genes(name) and cells[0] != "ids") or _describes_samples(name):
         return True
     with_numbers = [row for row in preview if any(map(is_number, row[1:]))]
     if cells in with_numbers:
-        return False
+        return _is_unlike_a_gene(cells, with_numbers[len(with_numbers) // 2 :])
     # One word may be a gene's value gone wrong, but a gene's name has no space.
     return len([*words_above_numbers(cells, with_numbers[-1:])]) >= (1 if " " in cells[0] else 2)
+
+
+def _is_unlike_a_gene(cells: list[str], later: list[list[str]]) -> bool:
+    """Whether a row of numbers at the top has no name, or one of another kind than `later` rows."""
+    names = [row[0] for row in later]
+    if not cells[0]:
+        return all(names) and all(map(is_number, filter(None, cells)))
+    # The fly has genes called rin and Rep. A RIN, or a replicate's number, is 1 to 10.
+    if key(cells[0]) in ("rin", "rep"):
+        return all(
+            re.fullmatch(r"(10|[1-9])([.,]\d)?", cell) for cell in cells[1:] if is_number(cell)
+        )
+    # As in "Days after infection" or age_years. But a protein may be called "Tissue factor".
+    words = re.split("[ _.]", cells[0].lower())
+    return any(map(_describes_samples, words)) and not any(re.search("[ _]", n) for n in names)
 
 
 def _with_a_header(table: Table, gene_names: str | None) -> Table:

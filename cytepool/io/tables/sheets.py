@@ -18,6 +18,8 @@ _names_samples = re.compile(
 ).fullmatch
 _names_runs = re.compile(r"fastq\w*|bam|cram|lane|run(id|accession)?").fullmatch
 _is_sdrf = re.compile(r"(characteristics|factor ?value) ?\[.+\]|protocol ref", re.IGNORECASE).match
+# SDRF reserves these words for a value that is not known, does not exist or is withheld.
+_SDRF_MISSING = {"notavailable", "notapplicable", "anonymized"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Sheet:
     rows: Sequence[tuple[int | None, list[str]]]
     names: int
     unused: set[int] = field(default_factory=set)
+    missing: frozenset[str] = MISSING
 
     def cells(self, column: int) -> list[str]:
         return [cells[column] for _, cells in self.rows]
@@ -43,6 +46,9 @@ def find_sheet(file: File, sample: str | None) -> Sheet:
     if rows and _is_total(rows[-1][1]):
         line, total = rows.pop()
         table.notes[line] = as_note(total)
+    if rows and _holds_units(rows[0][1], [cells for _, cells in rows[1:]]):
+        line, units = rows.pop(0)
+        table.notes[line] = as_note(units)
     if not rows:
         raise file.error("The sheet has a header but no samples.")
     keys = list(map(key, table.header))
@@ -107,7 +113,7 @@ def _merged(sheet: Sheet) -> Sheet:
     for sample_rows in samples.values():
         merged = []
         for column, values in enumerate(zip(*(cells for _, cells in sample_rows), strict=True)):
-            known = set(values) - MISSING
+            known = set(values) - sheet.missing
             merged.append(min(known, default=max(values)))
             if len(known) > 1:
                 varying.add(column)
@@ -118,11 +124,14 @@ def _merged(sheet: Sheet) -> Sheet:
 def _sdrf(sheet: Sheet, is_chosen: bool) -> Sheet:
     """MAGE-TAB's sheet has a row for each file, and repeats columns such as Protocol REF."""
     header = sheet.table.header
+    written = {cell for _, cells in sheet.rows for cell in cells}
+    missing = MISSING.union(cell for cell in written if key(cell) in _SDRF_MISSING)
+    sheet = replace(sheet, missing=missing)
     for column, name in enumerate(header[1:], 1):
         # 3 weeks and 3 months are not one number.
-        if re.match(r"unit\b", name, re.IGNORECASE) and len({*sheet.cells(column)} - MISSING) > 1:
+        if re.match(r"unit\b", name, re.IGNORECASE) and len({*sheet.cells(column)} - missing) > 1:
             for _, cells in sheet.rows:
-                if cells[column - 1] not in MISSING:
+                if cells[column - 1] not in missing:
                     cells[column - 1] = f"{cells[column - 1]} {cells[column]}".strip()
     merged = _merged(sheet)
     lost = [header[c] for c in sorted(merged.unused) if key(header[c]).startswith("factorvalue")]
@@ -160,6 +169,18 @@ def _check_header(sheet: Sheet, columns: list[int], named: list[int]) -> None:
             ],
             table.start - 1,
         )
+
+
+def _holds_units(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row without a name has no number, but text such as mg or (%) above numbers."""
+    if not below or cells[0] or not all(row[0] for row in below) or any(map(is_number, cells)):
+        return False
+    columns = [{*column} - MISSING for column in zip(*below, strict=True)]
+    filled = [
+        (cell, rest) for cell, rest in zip(cells, columns, strict=True) if cell not in MISSING
+    ]
+    is_above_numbers = any(rest and all(map(is_number, rest)) for _, rest in filled)
+    return is_above_numbers and not any(cell in rest for cell, rest in filled)
 
 
 def _is_total(cells: list[str]) -> bool:

@@ -155,7 +155,8 @@ class Table:
 
 def key(name: str) -> str:
     """A column's name without case and punctuation: "Gene ID" and "gene_id" are "geneid"."""
-    return re.sub(r"[\W_]+", "", name.lower())
+    # Only their spelling tells these genes from the title "IDs".
+    return name if name in ("IDS", "Ids") else re.sub(r"[\W_]+", "", name.lower())
 
 
 def as_names(names: Iterable[object], argument: str) -> list[str]:
