@@ -1,7 +1,8 @@
 """Sample tables: checking one, joining another to it, and handing out a copy."""
 
+import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -123,15 +124,27 @@ class SampleTable(pd.DataFrame):
             _Refusing.refuse()
         super().__setattr__(name, value)
 
-    def _indexer(name: str) -> property:  # type: ignore[misc]
-        def get(self: "SampleTable") -> Any:
-            nameless = sys.getrefcount(self) <= _Probe.in_property and _is_not_local(self)
-            indexer = getattr(pd.DataFrame, name).fget(self)
-            return _Refusing(indexer) if nameless else indexer
+    def __delitem__(self, key: Any) -> None:
+        if sys.getrefcount(self) <= _Probe.in_setitem and _is_not_local(self):
+            _Refusing.refuse()
+        super().__delitem__(key)
 
-        return property(get)
 
-    loc, iloc, at, iat = map(_indexer, ["loc", "iloc", "at", "iat"])
+def _guard(name: str, harmless: Callable[[Any], Any]) -> None:
+    """A table without a name gets `harmless(attribute)` in place of pandas' attribute."""
+
+    def get(self: SampleTable) -> Any:
+        nameless = sys.getrefcount(self) <= _Probe.in_property and _is_not_local(self)
+        attribute = getattr(pd.DataFrame, name).__get__(self)
+        return harmless(attribute) if nameless else attribute
+
+    setattr(SampleTable, name, property(get))
+
+
+def _not_in_place(method: Any) -> Any:
+    return lambda *arguments, **named: (
+        _Refusing.refuse() if named.get("inplace") else method(*arguments, **named)
+    )
 
 
 def _is_not_local(table: SampleTable) -> bool:
@@ -155,10 +168,11 @@ class _Refusing:
         self.refuse()
 
     @staticmethod
-    def refuse() -> None:
+    def refuse(*_: Any, **__: Any) -> None:
         raise TypeError(
-            ".samples is a copy, so assigning to it would change nothing. Make a cube with the "
-            "new or corrected columns, as in cube = cube.with_samples(sheet)."
+            ".samples is a copy, so a change to it would be lost. Make a cube with the new or "
+            "corrected columns, as in cube = cube.with_samples(sheet), or with fewer columns, "
+            "as in cube = cube.keep_columns(names)."
         )
 
 
@@ -181,3 +195,13 @@ class _Probe:
 _Probe()[0] = None
 _Probe().any = None
 _Probe.in_property = _Probe().references
+
+for _name in ("loc", "iloc", "at", "iat"):
+    _guard(_name, _Refusing)
+for _name in ("insert", "isetitem", "update"):
+    _guard(_name, lambda _: _Refusing.refuse)
+for _name, _method in inspect.getmembers(pd.DataFrame, inspect.isfunction):
+    # query and eval look for variables in their caller, so they cannot be wrapped.
+    is_plain = not _name.startswith("_") and _name not in ("query", "eval")
+    if is_plain and "inplace" in inspect.signature(_method).parameters:
+        _guard(_name, _not_in_place)

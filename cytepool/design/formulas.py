@@ -92,6 +92,12 @@ def _is_number(factor: Factor) -> bool:
 def _variable(
     name: str, columns: pd.DataFrame, state: Any, call: Call | None, samples: pd.Index
 ) -> Variable:
+    # formulaic keeps its own notes under such names, and would drop their columns.
+    if state and (hidden := [level for level in map(str, state.levels) if level.startswith("__")]):
+        raise ValueError(
+            f"These values of {name} start with two underscores, which a formula cannot hold: "
+            f"{listing(hidden)}. Rename them in the sample table."
+        )
     values = columns.to_numpy(dtype=float)
     undefined = ~np.isfinite(values).all(axis=1) if state is None else ~values.any(axis=1)
     if undefined.any():

@@ -17,6 +17,26 @@ def test_an_assignment_that_would_be_lost_is_refused(study):
         assert owner.samples.loc(axis=0)["D01_stim"]["condition"] == "stim"
 
 
+def test_a_method_that_would_change_only_the_copy_is_refused(study):
+    changes = [
+        lambda: study.cube.samples.insert(0, "age", 30),
+        lambda: study.cube.samples.update(pd.DataFrame({"condition": {"D01_stim": "ctrl"}})),
+        lambda: study.cube.samples.rename(columns={"donor": "patient"}, inplace=True),
+        lambda: study.cube.samples.replace("stim", "treated", inplace=True),
+    ]
+    for change in changes:
+        with pytest.raises(TypeError, match="with_samples"):
+            change()
+    with pytest.raises(TypeError, match="keep_columns"):
+        del study.cube.samples["donor"]
+    assert "patient" in study.cube.samples.rename(columns={"donor": "patient"})
+    table = study.cube.samples
+    table.insert(0, "height", 170)
+    table.rename(columns={"height": "cm"}, inplace=True)
+    del table["donor"]
+    assert (table.columns[0], "donor" in table) == ("cm", False)
+
+
 def test_a_copy_with_a_name_can_be_changed(study):
     table, held = study.cube.samples, [study.cube.samples]
     table["height"] = held[0]["height"] = 170

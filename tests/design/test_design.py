@@ -186,3 +186,10 @@ def test_padded_levels_are_refused():
 def test_a_default_contrast_that_is_not_the_condition_is_pointed_out(study):
     with pytest.warns(UserWarning, match="last term is tested: sex"):
         cp.Design(study.cube, "~ condition + sex")
+
+
+@pytest.mark.parametrize("formula", ["~ group", "~ 0 + C(group)"])
+def test_a_level_that_starts_with_two_underscores(formula):
+    sheet = pd.DataFrame({"group": ["__none", "drug"] * 2}, list("abcd"))
+    with pytest.raises(ValueError, match=r"two underscores.*'__none'. Rename them"):
+        cp.Design(sheet, formula)
