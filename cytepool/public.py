@@ -51,6 +51,7 @@ from cytepool.plots.diagnostics import plot_cell_counts, plot_prior, plot_voom_t
 from cytepool.plots.enrichment import plot_enrichment
 from cytepool.plots.heatmaps import plot_pathway_scores, plot_set_genes
 from cytepool.plots.pathways import plot_pathways
+from cytepool.plots.power import plot_power
 from cytepool.plots.responses import plot_responses
 from cytepool.plots.samples import plot_samples
 from cytepool.plots.set_scores import plot_set_scores
@@ -78,6 +79,7 @@ from cytepool.scoring.walk import rank_genes, walk_extremes, walk_path
 from cytepool.set_tests import GeneSetTest, GeneSetTestResult, gene_set_test
 from cytepool.set_tests.lists.functions import over_representation, preranked_camera, preranked_gsea
 from cytepool.set_tests.lists.results import ListTestResult
+from cytepool.simulation.comparison import compare_methods
 from cytepool.simulation.study import SimulatedStudy, simulate_study
 
 __all__ = [
@@ -134,6 +136,7 @@ __all__ = [
     "VoomWeights",
     "combine_genes",
     "combined_z_scores",
+    "compare_methods",
     "compare_responses",
     "composition_test",
     "contrasts_fit",
@@ -160,6 +163,7 @@ __all__ = [
     "plot_enrichment",
     "plot_pathway_scores",
     "plot_pathways",
+    "plot_power",
     "plot_prior",
     "plot_responses",
     "plot_samples",

@@ -94,12 +94,16 @@ def match_samples(
     message += f"{listing(lacking)}."
     if not len(spare):
         raise ValueError(f"{message} Add them there, or leave them out of {wanted_in}.")
-    message += f" Only in {known_in}: {listing(spare)}."
     near = [
         f"{name!r} ~ {close[0]!r}"
         for name in lacking[:5]
         if (close := difflib.get_close_matches(name, spare[:2000], n=1))
     ]
+    # Names that are nothing like the samples' may be of the wrong column, such as the patients'.
+    if near or (positions >= 0).any():
+        message += f" Only in {known_in}: {listing(spare)}."
+    else:
+        message += f" None of the {count(len(spare), 'name')} in {known_in} is like them."
     if near:
         message += f" Near misses: {', '.join(near)}."
     way_out = Argument("sample_names", words="rename one side")

@@ -8,11 +8,19 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence, Sized
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from cytepool._common.threads import is_worker, stop_if_cancelled, thread_count, thread_pool
+from cytepool._common.threads import (
+    at_most,
+    blas_as_in_a_pool,
+    is_worker,
+    stop_if_cancelled,
+    thread_count,
+    thread_pool,
+)
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -91,3 +99,33 @@ def run_on_threads(
 ) -> list[Output]:
     """`work(item)` for each item, for work that releases the GIL."""
     return list(run_each(work, items, label=label, threads=threads))
+
+
+def run_in_processes(
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    *,
+    label: str,
+    executor: Executor | None,
+    processes: int | None,
+) -> list[Output]:
+    """`work(item)` for each item, for work that holds the GIL. It may be a lambda or a closure."""
+    import joblib
+
+    n_processes = min(thread_count(processes), len(items))
+    if executor is None and n_processes < 2:
+        return list(run_each(partial(_on_one_thread, work), items, label=label))
+    # Unlike pickle, joblib can send the functions and classes of a notebook.
+    alone = joblib.wrap_non_picklable_objects(partial(_on_one_thread, work))
+    if executor is not None:
+        return list(run_each(alone, items, label=label, executor=executor))
+    done = joblib.Parallel(n_processes, return_as="generator", batch_size=1)(
+        joblib.delayed(alone)(item) for item in items
+    )
+    with closing(done):
+        return list(run_each(lambda _: next(done), items, label=label))
+
+
+def _on_one_thread(work: Callable[[Item], Output], item: Item) -> Output:
+    with at_most(1), blas_as_in_a_pool():
+        return work(item)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -81,12 +82,13 @@ def pseudobulk(options: PseudobulkOptions) -> list[Any]:
 def check(options: CheckOptions) -> list[Any]:
     inputs = read_data(options.data, options.reading, selection=options.selection)
     assert not isinstance(inputs.data, PathwayScores)
+    check_samples = partial(sample_qc, inputs.data, columns=options.keep_column)
     if inputs.matrix is None:
-        checks = sample_qc(inputs.data, min_cells=options.selection.min_cells)
+        checks = check_samples(min_cells=options.selection.min_cells)
     else:
         # What a table holds was settled when it was read.
         groups = options.reading.labels.group_column
-        checks = sample_qc(inputs.data, samples=inputs.samples, condition=groups, values_are="log")
+        checks = check_samples(samples=inputs.samples, condition=groups, values_are="log")
     write_table(checks, with_folder(options.out))
     flagged = checks[checks["flagged"]]
     lines = [

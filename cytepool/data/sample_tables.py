@@ -60,9 +60,9 @@ def joined(
     given = keys.isin(table.index)
     if not given.any():
         raise ArgumentError(
-            f"The sheet's rows are named {listing(table.index, 3)}, and its columns are "
-            f"{listing(table.columns, 12)}; none names the {on or 'sample'}s, which are "
-            f"{listing(keys.unique(), 3)}. Give a column that both have as ",
+            f"The sheet's rows are not named after the {on or 'sample'}s, which are "
+            f"{listing(keys.unique(), 3)}. Its other columns are {listing(table.columns, 12)}. "
+            "Give a column that both have as ",
             Argument("on"),
             ".",
         )

@@ -1,8 +1,9 @@
 """The design of a study: what explains the samples, and which differences are asked about."""
 
+import copy
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from cytepool._common.arrays import Flags, Floats
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument, ArgumentWarning, Phrase
-from cytepool._common.labels import count, listing, locate, match_samples
+from cytepool._common.labels import count, listing, locate, match_samples, unique_labels
 from cytepool._common.summary import Summarized
 from cytepool._storage.classes import Stored, saved
 from cytepool.data.dropped import DropLog, summarize_dropped
@@ -171,6 +172,19 @@ class Design(Summarized):
         self.block = None if block is None else _as_block(block, table)
         self.contrasts, self.dropped = build_contrasts(contrasts, structure), log.frame()
         self.model(table.index).testable(self.contrasts, DropLog())
+
+    def for_samples(self, names: Iterable[object]) -> Self:
+        """The same design for other samples, which take the places of its own in their order."""
+        index = unique_labels(names, "sample")
+        if len(index) != len(self._samples):
+            raise ValueError(
+                f"The design has {len(self._samples)} samples; got {len(index)} names."
+            )
+        other = copy.copy(self)
+        other._samples, other._latest = self._samples.set_axis(index), None
+        other._structure = replace(self._structure, matrix=self._structure.matrix.set_axis(index))
+        other.block = None if self.block is None else self.block.set_axis(index)
+        return other
 
     @property
     def samples(self) -> pd.DataFrame:

@@ -72,7 +72,10 @@ class CellTypeTester:
                 if not self.permutes(hypothesis):
                     noise.check_block_sizes(hypothesis)
                 trial, outcome = self._test(values, hypothesis, contrast, case)
-                groups = _groups(model, contrast, values, trial.sets)
+                is_within = model.blocks is not None and hypothesis.averaged is None
+                groups = _groups(
+                    model.with_fixed_blocks if is_within else model, contrast, values, trial.sets
+                )
                 outcome = replace(outcome, columns=outcome.columns | groups)
                 rows = table_rows(contrast.name, trial.sets, outcome, log)
                 tests[contrast.name] = self.guards.confirmed(rows, contrast, case)

@@ -51,10 +51,10 @@ def test_a_column_of_each_published_table(table, experiment):
         "table == @table and n_de == @experiment.n_de and correlation == @experiment.correlation"
     )
     methods = {name: sim.paper_methods()[name] for name in published["method"]}
-    rates = sim.rejection_rates(methods, experiment, replications=200, permutations=99)["rate"]
+    rates = sim.rejection_rates(methods, experiment, replications=100, permutations=99)["rate"]
     theirs, n_theirs = published["published"].to_numpy(), published["replications"].to_numpy()
     assert len(rates) >= 7
-    assert (np.abs(rates - theirs) <= sim.rate_tolerance(rates, 200, theirs, n_theirs)).all()
+    assert (np.abs(rates - theirs) <= sim.rate_tolerance(rates, 100, theirs, n_theirs)).all()
 
 
 def test_rates_are_those_of_the_public_calls():

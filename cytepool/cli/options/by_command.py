@@ -217,6 +217,9 @@ class CheckOptions(CommandOptions):
 
     data: list[Path] = CUBE_OR_TABLES
     out: Path = _out("The table of checks: .csv, .tsv or .xlsx.", TABLE)
+    keep_column: list[str] = repeatable(
+        Panel.OUTPUT, "A sample column that the checks may quote. Repeatable.", "COLUMN"
+    )
     reading: ReadingOptions
     selection: SelectionOptions = but(cell_type=ABSENT, min_count=ABSENT)
 

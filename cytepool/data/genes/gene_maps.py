@@ -1,6 +1,6 @@
 """Tables from one kind of gene identifier to another."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Literal, Self, TypeAlias
@@ -125,29 +125,55 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
         pairs = [(old, new) for old, names in self._new.items() for new in each_gene(names)]
         return pd.DataFrame(pairs, columns=["source", "target"], dtype=object)
 
-    def names_for(self, genes: Iterable[str]) -> dict[str, tuple[str, ...]]:
-        """What each of some genes would be called. A group of genes gets one joined name.
+    def names_for(self, genes: Iterable[str], keep: bool = False) -> pd.DataFrame:
+        """For each gene, the names that the map has `listed` for it, and its `new` ones.
 
-        HAP1 is an old name of APEX1, but also the present name of another gene. It follows the
-        map, unless the other genes show that they mostly bear the new names already.
+        A group's members are renamed one by one, and joined again. With `keep`, those that have no
+        new name stay in it.
         """
-        found = {gene: self._look_up(gene) for gene in genes}
-        # A number says nothing of its kind: the probe 7157 is not the Entrez gene 7157.
-        has_numbers = any(map(str.isdigit, self._new))
-        current = {gene for gene in found if gene in self._current}
-        current -= {gene for gene in current if has_numbers and gene.isdigit()}
-        of_old = [new for gene, new in found.items() if new and gene not in current]
-        only_new = {gene for gene in current if not found[gene]}
-        kept = only_new | {gene for gene in current if gene in found[gene]}
-        if len(only_new) >= max(len(of_old), 1):
-            kept |= current.difference(*of_old)
-        return found | {gene: (gene,) for gene in kept}
+        groups = [[gene] if gene in self._new else members(gene) for gene in genes]
+        singles = {member for group in groups for member in group}
+        tidied = set(map(tidy, singles))
+        listed = {gene: self._look_up(gene, tidied) for gene in singles}
+        new = listed | {gene: (gene,) for gene in self._up_to_date(listed)}
 
-    def _look_up(self, gene: str) -> tuple[str, ...]:
-        by_member = [[gene]] if gene in self._new else self._vocabulary.look_up(gene)
-        found = [new for member in by_member for old in member for new in self._new[old]]
-        groups = [found] if by_member[1:] and found else [[new] for new in found]
-        return tuple(dict.fromkeys(";".join(each_gene(group)) for group in groups))
+        def of_group(group: list[str], names: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+            if len(group) == 1 or not any(names[member] for member in group):
+                return names[group[0]]
+            found = (name for member in group for name in names[member] or [member] * keep)
+            return (";".join(each_gene(found)),)
+
+        rows = [(of_group(group, listed), of_group(group, new)) for group in groups]
+        return pd.DataFrame(rows, columns=["listed", "new"], dtype=object)
+
+    def _up_to_date(self, listed: dict[str, tuple[str, ...]]) -> set[str]:
+        """Of some genes with their listed names, those that bear a new name already.
+
+        HAP1 is an old name of APEX1, but also the present name of another gene. Such a gene follows
+        the map, unless the others show that the data are of the time of the new names.
+        """
+        bearing = listed.keys() & self._current
+        if any(map(str.isdigit, self._new)):  # The probe 7157 is not the Entrez gene 7157.
+            bearing = {gene for gene in bearing if not gene.isdigit()}
+        plainly_new = {gene for gene in bearing if not listed[gene]}
+        plainly_old = [names for gene, names in listed.items() if names and gene not in bearing]
+        are_new = len(plainly_new) >= max(len(plainly_old), 1)
+        return (
+            plainly_new
+            | {
+                gene
+                for gene in bearing.difference(*plainly_old)
+                if are_new or plainly_new.intersection(listed[gene])
+            }
+            | {gene for gene in bearing if gene in listed[gene]}
+        )
+
+    def _look_up(self, gene: str, beside: Container[str] = ()) -> tuple[str, ...]:
+        """One gene's new names. A row such as ENSG01-U is no synonym of an ENSG01 `beside` it."""
+        if (found := self._new.get(gene) or self._new.get(tidy(gene))) is None:
+            known = (old for member in self._vocabulary.look_up(gene) for old in member)
+            found = tuple(new for old in known if old not in beside for new in self._new[old])
+        return tuple(dict.fromkeys(";".join(members(new)) for new in found))
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -183,7 +209,7 @@ def new_names(
     """
     check_choice("unmapped", unmapped, [None, "drop", "keep"])
     old = pd.Series(genes, dtype=object)
-    listed, found = old.map(gene_map._look_up), old.map(gene_map.names_for(genes).get)
+    listed, found = (names for _, names in gene_map.names_for(genes, unmapped == "keep").items())
     n_listed, n_found = listed.map(len), found.map(len)
     _check_coverage(genes, gene_map, n_listed.to_numpy() > 0, n_found.to_numpy() > 0, unmapped)
 

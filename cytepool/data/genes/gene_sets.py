@@ -317,8 +317,9 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
         """
         check_choice("unmapped", unmapped, ["keep", "drop"])
         known = as_gene_map(mapping)
-        new = {gene: found for gene, found in known.names_for(self.all_genes).items() if found}
-        new = {gene: each_gene(found) for gene, found in new.items()}
+        # A plain dict is followed to the letter.
+        found = known.names_for(self.all_genes)["new" if known is mapping else "listed"]
+        new = {gene: each_gene(own) for gene, own in zip(self.all_genes, found, strict=True) if own}
         origins = join_origins([self.origins, known.origins])
         if len(self.all_genes) and not any(gene in known for gene in self.all_genes):
             raise ValueError(

@@ -21,13 +21,13 @@ NO_NAME = frozenset(["", "?", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN
 # Ensembl's and RefSeq's. The clone Z97192.2 is another gene than Z97192.1, so it keeps its number.
 _ACCESSION = r"(ENS[A-Z]*[GTP]\d+|[NX][MRP]_\d+)(?:\.\d+(?:_\d+)?)?(?:_PAR_Y)?"
 _accession = re.compile(_ACCESSION).fullmatch
-_JOINT = "[-_:. ]+"
+_JOINT = "[-_:. ]{1,3}"
 _beside_accession = re.compile(rf"(?:(.+?){_JOINT})?{_ACCESSION}(?:{_JOINT}(.*[A-Za-z].*))?")
 # As pandas writes a column with gaps, R a round number, and a spreadsheet thousands.
 _whole_number = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+\d\d|[1-9]\d{0,2}([,'\s]\d{3})+").fullmatch
 PROBE_OF_SEVERAL = "///"
 _split_members = re.compile(f"{PROBE_OF_SEVERAL}|[;,]").split
-_in_brackets = re.compile(r" +[(\[]([^()\[\]]+)[)\]]$")
+_in_brackets = re.compile(r" [(\[]([^()\[\]]+)[)\]]$")
 # Most names show at a glance that they have no parts.
 _may_have_parts = re.compile(r"[;,/|'+\s]|ENS|[NX][MRP]_|^\d+\.0").search
 _not_in_r = re.compile(r"[^\w.]")
@@ -49,7 +49,9 @@ def as_whole_number(name: str) -> str:
 
 def members(name: str) -> list[str]:
     """The genes that one row measures, as in "HBA1;HBA2" or "DDR1 /// MIR4640"."""
-    parts = [part.strip() for part in _split_members(as_whole_number(name.strip()))]
+    if len(parts := _split_members(name)) == 1 or _whole_number(name.strip()):
+        return [name.strip()]
+    parts = [part.strip() for part in parts]
     parts = [part for part in parts if part not in NO_NAME]
     # The plants' PIP1;2 is one gene.
     return parts if len(set(map(str.isdigit, parts))) == 1 else [name.strip()]
@@ -84,7 +86,7 @@ class Vocabulary:
             return [self._find([name])]
         if name.isalnum() or not _may_have_parts(name):
             return []
-        return [self._find([part]) or self._find(synonyms(part)) for part in members(name)]
+        return [self._find([tidy(part)]) or self._find(synonyms(part)) for part in members(name)]
 
     def _find(self, names: Iterable[str]) -> list[str]:
         found = (name if name in self._known else self._spelled.get(name) for name in names)

@@ -37,6 +37,8 @@ def within_design(parts: ByCellType[Any], design: Design) -> ByCellType[Any]:
     """The study without the samples that the design left out, and the record of any mismatch."""
     log, samples = DropLog(), parts.samples.index
     absent = design.samples.index.difference(samples, sort=False)
+    if not len(absent) and not len(design.dropped):
+        return parts
     absent = absent.difference(parts.dropped.query("kind == 'sample'")["name"], sort=False)
     log.add("sample", absent, "in the design, but not in the data", code=OUTSIDE_THE_STUDY)
     if not (kept := design.keeps(samples, log)).all():

@@ -15,6 +15,8 @@ from cytepool.data.dropped import IDLE_IN_BLOCK, OUTSIDE_THE_STUDY
 def analysed_samples(tested: ByCellType[Any]) -> pd.Index:
     """The samples that at least one of the tested cell types kept, sorted."""
     lost = tested.dropped[tested.dropped["kind"] == "sample"]
+    if not len(lost):
+        return tested.samples.index.sort_values()
     lost = lost[lost["code"] != IDLE_IN_BLOCK]
     of_tested = lost[lost["cell_type"].isin(list(tested))]
     n_types = of_tested.groupby("name")["cell_type"].nunique()

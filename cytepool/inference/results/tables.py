@@ -93,13 +93,13 @@ def adjust_and_sort(tests: pd.DataFrame, adjust: Adjust = "contrast") -> pd.Data
     repeat = table.pop("repeat") if "repeat" in table else pd.Series(False, index=table.index)
     if "p_value" not in table:
         return table
-    counted = table[~repeat & table["p_value"].notna()]
+    p_values, adjusted = table["p_value"].to_numpy(dtype=float), np.full(len(table), np.nan)
+    is_counted = ~repeat.to_numpy(dtype=bool) & ~np.isnan(p_values)
     families = [name for name in FAMILIES[adjust][0] if name in table]
-    by_family = counted.groupby(families or np.zeros(len(counted)), sort=False)["p_value"]
-    adjusted = by_family.transform(lambda family: benjamini_hochberg(family.to_numpy())).reindex(
-        table.index
-    )
+    for rows in table.groupby(families or np.zeros(len(table)), sort=False).indices.values():
+        counted = rows[is_counted[rows]]
+        adjusted[counted] = benjamini_hochberg(p_values[counted])
     original = np.maximum.accumulate(np.where(repeat, 0, table.index))
     place = table.columns.get_loc("p_value") + 1
-    table.insert(place, "adjusted_p_value", adjusted.to_numpy(dtype=float)[original])
+    table.insert(place, "adjusted_p_value", adjusted[original])
     return table.sort_values("p_value", kind="stable", ignore_index=True)

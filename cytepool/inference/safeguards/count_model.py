@@ -28,7 +28,7 @@ class CountModel(Safeguard):
 
     sentence = (
         "A second test, of the counts, had to confirm each gene, and gave the larger p-value for "
-        "{} genes in a comparison."
+        "{} of the genes in a comparison."
     )
     number_format = "{:,.0f}"
     citation = "Lund et al. (2012), Statistical Applications in Genetics and Molecular Biology 11:8"

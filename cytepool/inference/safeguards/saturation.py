@@ -29,7 +29,7 @@ class Saturation(Safeguard):
 
     sentence = (
         "These scores level off at their ends, which can hide variation between replicates, so "
-        "standard errors were increased for {} sets in a comparison."
+        "standard errors were increased for {} of the sets in a comparison."
     )
     number_format = "{:,.0f}"
 
