@@ -6,9 +6,8 @@ DATA is the folder of public data. docs/guide/cells.md explains the rows and col
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import measuring  # It limits the libraries to one thread, so it comes first.
@@ -17,10 +16,12 @@ import measuring  # It limits the libraries to one thread, so it comes first.
 import anndata
 import numpy as np
 import pandas as pd
-from null_studies import BLOOD, Sources
+from judging import FIGURES, arrows, in_either_direction, percent, verdicts_of
+from null_studies import BLOOD, sources_in
 from scipy import sparse
 
 import cytepool as cp
+from cytepool.simulation.cohorts import Study
 
 COLUMNS = {"sample": "sample", "cell_type": None, "condition": "group"}
 N_PLANTED = 4
@@ -41,13 +42,13 @@ ROWS = [
     Row(True, 0.5, "aucell"),
     Row(True, 0.5, "module_score"),
 ]
-sources = cache(Sources)
 
 
-def study(folder: Path, row: Row, job: tuple[int, bool]) -> dict[str, float]:
-    random, (seed, plant) = np.random.default_rng(job), job
-    counts, genes, rows_of = sources(folder).cells()
-    sets, cell_type = sources(folder).gene_sets("Reactome", BLOOD[0]), BLOOD[seed % 2]
+def draw(folder: Path, row: Row, is_planted: bool, seed: int) -> Study:
+    """The study's data are its cells and their samples' mean scores."""
+    random = np.random.default_rng([seed, is_planted])
+    counts, genes, rows_of = sources_in(folder).cells()
+    sets, cell_type = sources_in(folder).gene_sets("Reactome", BLOOD[0]), BLOOD[seed % 2]
     rows, labels = [], []
     for number, donor in enumerate(random.permutation(sorted({own for _, own in rows_of}))):
         cells = random.permutation(rows_of[cell_type, donor])
@@ -58,9 +59,12 @@ def study(folder: Path, row: Row, job: tuple[int, bool]) -> dict[str, float]:
     obs = pd.DataFrame(labels, columns=["sample", "donor", "group"]).rename(index=str)
     kept = np.where(obs[["group"]] == "b", row.reads, 1.0).repeat(len(genes), axis=1)
     eligible = sets.sizes.index[sets.sizes.between(10, 60)]
-    planted = random.choice(eligible, N_PLANTED * plant, replace=False)
-    for name in planted:
-        lowered = np.ix_(obs["group"] == random.choice(["a", "b"]), genes.get_indexer(sets[name]))
+    # Planting and the loss of reads are one thinning, of a sparse matrix.
+    signs = {}
+    for name in random.choice(eligible, N_PLANTED * is_planted, replace=False):
+        group = random.choice(["a", "b"])
+        signs[name] = 1 if group == "a" else -1
+        lowered = np.ix_(obs["group"] == group, genes.get_indexer(sets[name]))
         kept[lowered] *= 2 ** (-0.3 if row.paired else -0.6)
     values = sparse.coo_array(counts[rows])
     values.data = random.binomial(values.data, kept[values.coords])
@@ -69,23 +73,16 @@ def study(folder: Path, row: Row, job: tuple[int, bool]) -> dict[str, float]:
 
     means = cp.score_cells(cells, sets, row.method, layer="log", threads=1).by_sample(**COLUMNS)
     design = cp.Design(means, "~ donor + group" if row.paired else "~ group")
-    results = {
-        "ignored": cp.limma(means, design, depth="ignore"),
-        "default": cp.limma(means, design),
-    }
-    if plant:
-        results["cube"] = cp.limma(
-            cp.gsva(cp.Cube.from_anndata(cells, **COLUMNS), sets, threads=1), design
-        )
-    figures = {}
-    for name, result in results.items():
-        table = result.table().set_index("gene_set")
-        found = table["adjusted_p_value"] <= 0.05
-        if plant:
-            figures[f"power {name}"] = found.reindex(planted, fill_value=False).mean()
-        else:
-            figures |= {f"tests {name}": (table["p_value"] < 0.05).mean(), name: found.any()}
-    return figures
+    return Study({"cells": cells, "means": means}, sets, design, {"gene_set": signs})
+
+
+def of_means(data: dict, sets, design, seed, **options: str) -> pd.DataFrame:
+    return in_either_direction(cp.limma(data["means"], design, **options))
+
+
+def of_cube(data: dict, sets, design, seed) -> pd.DataFrame:
+    scores = cp.gsva(cp.Cube.from_anndata(data["cells"], **COLUMNS), sets, threads=1)
+    return in_either_direction(cp.limma(scores, design))
 
 
 if __name__ == "__main__":
@@ -94,20 +91,15 @@ if __name__ == "__main__":
     parser.add_argument("--studies", type=int, default=300)
     parser.add_argument("--planted", type=int, default=60)
     given = parser.parse_args()
-    jobs = [(n, False) for n in range(given.studies)] + [(n, True) for n in range(given.planted)]
-    measuring.print_header(
-        "Samples", "Reads kept", "Method", "p < 0.05", "False discovery", "Power", "Power of a cube"
-    )
-    with ProcessPoolExecutor() as pool:
-        for row in ROWS:
-            found = pool.map(partial(study, given.data, row), jobs, chunksize=10)
-            percent = 100 * pd.DataFrame(found, dtype=float).mean()
-            pairs = [
-                f"{percent[f'{figure}ignored']:.1f} → {percent[f'{figure}default']:.1f}"
-                for figure in ("tests ", "", "power ")
-            ]
-            samples = "8 pairs" if row.paired else "4 v 4 donors"
-            samples += ", {} v {} cells".format(*row.cells) * (row.cells[0] != row.cells[1])
-            measuring.print_row(
-                [samples, f"{row.reads:.0%}", row.method, *pairs, f"{percent['power cube']:.1f}"]
-            )
+    analyses = {"ignored": partial(of_means, depth="ignore"), "default": of_means}
+    measuring.print_header("Samples", "Reads kept", "Method", *FIGURES.values(), "Power of a cube")
+    for row in ROWS:
+        null = verdicts_of(analyses, partial(draw, given.data, row, False), range(given.studies))
+        planted = verdicts_of(
+            analyses | {"cube": of_cube}, partial(draw, given.data, row, True), range(given.planted)
+        )
+        ignored, default, cube = (percent(null.get(n, []), planted[n], N_PLANTED) for n in planted)
+        samples = "8 pairs" if row.paired else "4 v 4 donors"
+        samples += ", {} v {} cells".format(*row.cells) * (row.cells[0] != row.cells[1])
+        figures = [*arrows(ignored, default), f"{cube['power']:.1f}"]
+        measuring.print_row([samples, f"{row.reads:.0%}", row.method, *figures])

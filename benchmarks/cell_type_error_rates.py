@@ -4,9 +4,8 @@ python benchmarks/cell_type_error_rates.py DATA [--studies 400] [--first-seed 0]
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import measuring  # It limits the libraries to one thread, so it comes first.
@@ -15,9 +14,11 @@ import measuring  # It limits the libraries to one thread, so it comes first.
 import anndata
 import numpy as np
 import pandas as pd
-from null_studies import HEARTS, Sources
+from judging import OncePerStudy, in_either_direction, percent, verdicts_of
+from null_studies import HEARTS, Sources, sources_in
 
 import cytepool as cp
+from cytepool.simulation.cohorts import Study
 
 MONOCYTES, CD4, B_CELLS, NK = "CD14+ Monocytes", "CD4 T cells", "B cells", "NK cells"
 UNEQUAL, EQUAL = ((MONOCYTES, 150), (MONOCYTES, 15)), ((MONOCYTES, 100), (CD4, 100))
@@ -66,7 +67,6 @@ ROWS = [
         markers=True,
     ),
 ]
-sources = cache(Sources)
 
 
 def blood(data: Sources, row: Row, random: np.random.Generator) -> tuple[list, list, pd.Index]:
@@ -102,8 +102,8 @@ def hearts(data: Sources, row: Row, random: np.random.Generator) -> tuple[list, 
     return labels, sums, genes
 
 
-def study(folder: Path, row: Row, seed: int) -> dict[str, float]:
-    random, data, source = np.random.default_rng(seed), sources(folder), row.types[0][0]
+def draw(folder: Path, row: Row, seed: int) -> Study:
+    random, data, source = np.random.default_rng(seed), sources_in(folder), row.types[0][0]
     labels, sums, genes = (hearts if source in HEARTS else blood)(data, row, random)
     obs = pd.DataFrame(labels, columns=["sample", "donor", "group", "type", "n"]).rename(index=str)
     sets = data.gene_sets("Hallmark" if source in HEARTS else "Reactome", source)
@@ -120,18 +120,37 @@ def study(folder: Path, row: Row, seed: int) -> dict[str, float]:
     cube = cp.Cube.from_anndata(
         pooled, sample="sample", cell_type="type", condition="group", n_cells="n"
     )
-    if row.markers:
-        table = cp.marker_pathways(cube, sets).table()
-    else:
-        design = cp.Design(cube, "~ group" if row.donors else "~ donor + group")
-        table = cp.compare_responses(cube, sets, design).table()
-    own = table[table["gene_set"] == planted]
-    if len(set(row.changes)) > 1:
-        return {"power": (own.loc[own["cell_type"] == "0", "p_value"] < 0.05).mean()}
-    figures = {"planted": (own["p_value"] < 0.05).mean()} if not row.markers else {}
+    design = (
+        None if row.markers else cp.Design(cube, "~ group" if row.donors else "~ donor + group")
+    )
+    return Study(cube, sets, design, {"gene_set": {planted: -1}})
+
+
+def analyse(cube: cp.Cube, sets: cp.GeneSets, design: cp.Design | None) -> pd.DataFrame:
+    if design is None:
+        return in_either_direction(cp.marker_pathways(cube, sets))
+    return in_either_direction(cp.compare_responses(cube, sets, design))
+
+
+def measure(folder: Path, row: Row, seeds: range) -> dict[str, float]:
+    table_of, types_differ = OncePerStudy(analyse), len(set(row.changes)) > 1
+
+    def adjusted(cube, sets, design, seed) -> pd.DataFrame:
+        return table_of(cube, sets, design)
+
+    def raw(cube, sets, design, seed) -> pd.DataFrame:
+        """Its power is the share of the planted set's tests with a raw p-value of 0.05 or less."""
+        table = table_of(cube, sets, design)
+        table = table[table["cell_type"] == "0"] if types_differ else table
+        return table.assign(adjusted_p_value=table["p_value"])
+
+    verdicts = verdicts_of({"adjusted": adjusted, "raw": raw}, partial(draw, folder, row), seeds)
+    of_set, of_all = percent([], verdicts["raw"])["power"], percent(verdicts["adjusted"], [])
+    if types_differ:
+        return {"Power": of_set}
+    figures = {} if row.markers else {"The set": of_set}
     if not row.others:
-        figures["tests"] = (table["p_value"] < 0.05).mean()
-        figures["studies"] = (table["adjusted_p_value"] <= 0.05).any()
+        figures |= {"All sets": of_all["size"], "False discovery": of_all["false_studies"]}
     return figures
 
 
@@ -143,12 +162,9 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="Run the rows whose name holds this.")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.studies)
-    heads = {"planted": "The set", "tests": "All sets", "studies": "False discovery"}
-    heads["power"] = "Power"
-    measuring.print_header("Study", "log2 changes", *heads.values())
-    with ProcessPoolExecutor() as pool:
-        for row in (own for own in ROWS if options.only in own.name):
-            found = pool.map(partial(study, options.data, row), seeds, chunksize=10)
-            percent = 100 * pd.DataFrame(found, dtype=float).mean()
-            figures = [f"{percent[name]:.1f}" if name in percent else "" for name in heads]
-            measuring.print_row([row.name, ", ".join(f"{abs(c):g}" for c in row.changes), *figures])
+    heads = ["The set", "All sets", "False discovery", "Power"]
+    measuring.print_header("Study", "log2 changes", *heads)
+    for row in (own for own in ROWS if options.only in own.name):
+        rates = measure(options.data, row, seeds)
+        figures = [f"{rates[name]:.1f}" if name in rates else "" for name in heads]
+        measuring.print_row([row.name, ", ".join(f"{abs(c):g}" for c in row.changes), *figures])

@@ -4,7 +4,6 @@ python benchmarks/composition_error_rates.py DATA
 """
 
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -14,15 +13,17 @@ import measuring  # It limits the libraries to one thread, so it comes first.
 import anndata
 import numpy as np
 import pandas as pd
+from judging import FIGURES, arrows, in_either_direction, percent, verdicts_of
 
 import cytepool as cp
+from cytepool.simulation.cohorts import Study
 
 N_NULL, N_PLANTED = 400, 100
 # The donors in each group, and each group's cells a sample.
 ROWS = [(4, (500, 500)), (3, (500, 500)), (4, (60, 600))]
 
 
-def study(donors: pd.DataFrame, row: tuple[int, tuple[int, int]], seed: int) -> dict[str, float]:
+def draw(donors: pd.DataFrame, row: tuple[int, tuple[int, int]], seed: int) -> Study:
     random, (n_donors, sizes) = np.random.default_rng(seed), row
     planted, rows = random.choice(donors.sum().nlargest(5).index), []
     for number, donor in enumerate(random.permutation(donors.index)[: 2 * n_donors]):
@@ -37,28 +38,20 @@ def study(donors: pd.DataFrame, row: tuple[int, tuple[int, int]], seed: int) -> 
     cube = cp.Cube.from_anndata(
         pooled, sample="donor", cell_type="type", condition="group", n_cells="n"
     )
-    figures = {}
-    for as_in_r in (True, False):
-        table = cp.composition_test(cube, cp.Design(cube, "~ group"), as_in_r=as_in_r).table()
-        found = table.loc[table["adjusted_p_value"] <= 0.05, "cell_type"].tolist()
-        if seed >= N_NULL:
-            figures[f"power {as_in_r}"] = planted in found
-        else:
-            figures[f"tests {as_in_r}"] = (table["p_value"] < 0.05).mean()
-            figures[f"studies {as_in_r}"] = bool(found)
-    return figures
+    truth = {"cell_type": {planted: -1}} if seed >= N_NULL else {}
+    return Study(cube, None, cp.Design(cube, "~ group"), truth)
+
+
+def analyse(cube: cp.Cube, sets, design, seed, as_in_r: bool) -> pd.DataFrame:
+    return in_either_direction(cp.composition_test(cube, design, as_in_r=as_in_r))
 
 
 if __name__ == "__main__":
     labels = anndata.read_h5ad(Path(sys.argv[1], "single_cell", "kang_controls.h5ad"), "r").obs
     by_donor = pd.crosstab(labels["donor"].astype(str), labels["cell_type"].astype(str))
-    measuring.print_header("Donors", "Cells a sample", "p < 0.05", "False discovery", "Power")
-    with ProcessPoolExecutor() as pool:
-        for row in ROWS:
-            found = pool.map(partial(study, by_donor, row), range(N_NULL + N_PLANTED), chunksize=25)
-            percent = 100 * pd.DataFrame(found, dtype=float).mean()
-            pairs = [
-                f"{percent[f'{figure} True']:.1f} → {percent[f'{figure} False']:.1f}"
-                for figure in ("tests", "studies", "power")
-            ]
-            measuring.print_row([f"{row[0]} v {row[0]}", "{} v {}".format(*row[1]), *pairs])
+    analyses = {"R": partial(analyse, as_in_r=True), "default": partial(analyse, as_in_r=False)}
+    measuring.print_header("Donors", "Cells a sample", *FIGURES.values())
+    for row in ROWS:
+        verdicts = verdicts_of(analyses, partial(draw, by_donor, row), range(N_NULL + N_PLANTED))
+        rates = [percent(own[:N_NULL], own[N_NULL:], n_planted=1) for own in verdicts.values()]
+        measuring.print_row([f"{row[0]} v {row[0]}", "{} v {}".format(*row[1]), *arrows(*rates)])

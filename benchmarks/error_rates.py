@@ -4,20 +4,18 @@
         [--out docs/guide/error-rates] [--tuning]
 
 DATA is the folder of public data that null_studies.py reads. docs/guide/error-rates.md explains the
-rows and columns.
+rows and columns. The reasons for refusals go to stderr: read them, since a fault may be among them.
 """
 
 import argparse
-from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from judging import FIGURES, OncePerStudy, every_test, percent, verdicts_of
 from null_studies import (
     ARRAYS,
     BLOOD,
@@ -26,20 +24,17 @@ from null_studies import (
     HEARTS,
     INFLUENZA,
     Layout,
-    Sources,
-    Study,
     draw_study,
 )
 
 import cytepool as cp
-from cytepool._common.errors import ArgumentError
+from cytepool.simulation.verdicts import Verdict, rates_by_set
 
 LEVEL = 0.05
 MOST_TESTS, WORST_SET = 6.0, 10.0
 # Seeds that have informed a choice of method are not used to measure it.
 FIRST_SEED = 10_000
 FIRST_SEEDS = {"scores": 0, "2 v 2 proteins": 20_000, "4 v 4 proteins": 20_000}
-FIGURES = {"tests": "p < 0.05", "studies": "False discovery", "power": "Power"}
 SCORERS = {
     "GSVA": cp.GSVA(),
     "ssGSEA": cp.SSGSEA(),
@@ -51,6 +46,7 @@ SCORERS = {
 }
 ROBUST = "GSVA, robust=True"
 PERMUTATIONS = 999  # all there are for 6 against 6
+NOTHING_FOUND = Verdict(size=0, smallest=1, planted=pd.Series([1.0]))
 
 
 @dataclass(frozen=True)
@@ -238,31 +234,39 @@ ROWS = [
 ]
 
 
-def analyses(route: str, study: Study) -> dict[str, partial]:
-    """A route's analyses of a study, by column of the table."""
-    data, sets, design = study.data, study.gene_sets, study.design
+def prepare(
+    route: str, spread: float, data: pd.DataFrame | cp.Cube, sets: cp.GeneSets, design: cp.Design
+) -> partial:
+    """A route's test, with the scoring done that both columns of the table share."""
     is_scored = route in SCORERS or route == ROBUST
-    if study.spread != 1 and not is_scored:
-        data = study.widened(xr.DataArray(data, dims=["sample", "gene"])).to_pandas()
+    if spread != 1 and not is_scored:
+        data = widened(xr.DataArray(data, dims=["sample", "gene"]), design, spread).to_pandas()
     weights = "weight" if "weight" in design.samples else None
     if route in OUTSIDE_THE_CUBE:
-        test = outside_the_cube(route, study)
-    elif route in ("limma", "voom"):
-        test = partial(cp.limma if route == "limma" else cp.limma_voom, data, design)
-    elif is_scored:
+        return outside_the_cube(route, data, sets, design)
+    if route in ("limma", "voom"):
+        return partial(cp.limma if route == "limma" else cp.limma_voom, data, design)
+    if is_scored:
         scores = SCORERS.get(route, SCORERS["GSVA"]).score(data, sets, min_size=5, threads=1)
-        if study.spread != 1:
-            scores = replace(scores, scores=study.widened(scores.scores))
+        if spread != 1:
+            scores = replace(scores, scores=widened(scores.scores, design, spread))
         options = {"trend": "n_genes", "robust": True} if route == ROBUST else {}
-        test = partial(cp.limma, scores, design, weights=weights, **options)
-    else:
-        options = {"min_size": 5, "threads": 1, "permutations": PERMUTATIONS}
-        test = partial(cp.gene_set_test, data, sets, design, route, **options)
-    return {"default": test, "R": partial(test, as_in_r=True)}
+        return partial(cp.limma, scores, design, weights=weights, **options)
+    options = {"min_size": 5, "threads": 1, "permutations": PERMUTATIONS}
+    return partial(cp.gene_set_test, data, sets, design, route, **options)
 
 
-def outside_the_cube(route: str, study: Study) -> partial:
-    cube, sets, design = study.data, study.gene_sets, study.design
+def widened(values: xr.DataArray, design: cp.Design, spread: float) -> xr.DataArray:
+    """Scores or genes, with the first group's distances from the mean `spread` times as long.
+
+    Widening the genes would also move the mean of a score that ranks them.
+    """
+    in_a = (design.samples["group"] == "a").rename_axis("sample").to_xarray()
+    mean = values.mean("sample")
+    return values.where(~in_a, mean + spread * (values - mean))
+
+
+def outside_the_cube(route: str, cube: cp.Cube, sets: cp.GeneSets, design: cp.Design) -> partial:
     if route == "GSVA's frame":
         return partial(cp.limma, cp.gsva(cube, sets, min_size=5, threads=1).to_frame(), design)
     if route == "fry on log_cpm":
@@ -271,61 +275,40 @@ def outside_the_cube(route: str, study: Study) -> partial:
     return partial(cp.limma, cp.gsva(logs, sets, min_size=5, threads=1), design)
 
 
-def measure(folder: Path, rows: Rows, job: tuple[int, bool]) -> list[dict[str, object]]:
-    study, found = draw_study(sources(folder), rows.layout, *job), []
-    for route in rows.routes:
-        for column, analyse in analyses(route, study).items():
-            figures = {"route": route, "column": column, "planted": job[1], "refused": 0.0}
-            try:
-                found.append(figures | judge(analyse().table(), study))
-            except ValueError as refusal:
-                # Such a refusal says what to change; any other error is a fault.
-                if not isinstance(refusal, ArgumentError):
-                    raise
-                found.append(figures | {"refused": 1.0})
-    return found
+def analyse(prepared: OncePerStudy, options: dict, data, sets, design, seed) -> pd.DataFrame:
+    return every_test(prepared(data, sets, design)(**options))
 
 
-def judge(table: pd.DataFrame, study: Study) -> dict[str, object]:
-    is_found = table["adjusted_p_value"] <= LEVEL
-    if not study.planted:
-        rejected = table[table["p_value"] < LEVEL]
-        figures = {"tests": len(rejected) / len(table), "studies": float(is_found.any())}
-        return figures | {"sets": list(rejected.get("gene_set", ()))}
-    signs = table["gene_set" if "gene_set" in table else "gene"].map(study.planted)
-    lean = table["t"] if "t" in table else table["direction"].map({"up": 1, "down": -1})
-    return {"power": (is_found & ~(lean * signs < 0))[signs.notna()].mean()}
-
-
-sources = cache(Sources)
-
-
-def summarize(found: Iterable[dict[str, object]], rows: Rows) -> pd.DataFrame:
+def measure(folder: Path, rows: Rows, null_seeds: range, planted_seeds: range) -> pd.DataFrame:
     """One row for each route, in percent."""
-    studies = pd.DataFrame(
-        found, columns=["route", "column", "planted", *FIGURES, "refused", "sets"]
-    )
+    analyses = {}
+    for route in rows.routes:
+        prepared = OncePerStudy(partial(prepare, route, rows.layout.spread))
+        analyses["default", route] = partial(analyse, prepared, {})
+        analyses["R", route] = partial(analyse, prepared, {"as_in_r": True})
+    draw, by_set = partial(draw_study, folder, rows.layout), rows.section == "set by set"
+    null = verdicts_of(analyses, partial(draw, False), null_seeds, by_set)
+    planted = verdicts_of(analyses, partial(draw, True), planted_seeds)
+    rates = pd.DataFrame({name: figures(null[name], planted[name], rows) for name in analyses}).T
+    return side_by_side(rates.loc["R"], rates.loc["default"], rows)
+
+
+def figures(null: list[Verdict], planted: list[Verdict], rows: Rows) -> pd.Series:
+    rates = percent(null, planted)
     if rows.section == "routes":  # A refused study finds nothing, whether true or false.
-        is_refused = studies["refused"] == 1
-        studies.loc[is_refused & studies["planted"], "power"] = 0
-        studies.loc[is_refused & ~studies["planted"], ["tests", "studies"]] = 0
-    keys = ["column", "route"]
-    means = 100 * studies.groupby(keys, sort=False)[[*FIGURES, "refused"]].mean()
-    table = side_by_side(means.loc["R"], means.loc["default"], rows)
-    if rows.section != "set by set":
-        return table
-    worst = (
-        studies.dropna(subset="sets")
-        .groupby(keys)["sets"]
-        .agg(lambda lists: 100 * lists.explode().value_counts().max() / len(lists))
-        .fillna(0)
-    )
-    in_r, default = (
-        worst[column][table.index.get_level_values("Route")].to_numpy()
-        for column in ("R", "default")
-    )
-    table.insert(1, "Worst set", [f"{a:.1f} → {b:.1f}" for a, b in zip(in_r, default, strict=True)])
-    return table.assign(Target=table["Target"].where(default <= WORST_SET, "missed"))
+        counted = ([NOTHING_FOUND if v.refusal else v for v in own] for own in (null, planted))
+        rates.update(percent(*counted)[list(FIGURES)])
+    if rows.section == "set by set":
+        rates["worst_set"] = worst_set([each for each in null if not each.refusal])
+    return rates
+
+
+def worst_set(null: list[Verdict]) -> float:
+    """The highest share of the studies, tested or not, in which one set has p ≤ LEVEL."""
+    sets = pd.Index({name for each in null for name in each.size_by_set.index})
+    by_set = rates_by_set(null, [], sets, LEVEL)
+    # Shares of 400 often end in 5, where the last bit would decide how they are printed.
+    return round(100 * (by_set["size"] * (1 - by_set["untested"])).max(), 9)
 
 
 def side_by_side(in_r: pd.DataFrame, default: pd.DataFrame, rows: Rows) -> pd.DataFrame:
@@ -334,11 +317,15 @@ def side_by_side(in_r: pd.DataFrame, default: pd.DataFrame, rows: Rows) -> pd.Da
         text = "{:.0f}" if figure == "power" else "{:.1f}"
         ours = default[figure].map(text.format).where(default[figure].notna(), "refused")
         table[title] = in_r[figure].map(text.format) + " → " + ours
-    misses = (default["tests"] > MOST_TESTS) | (default["studies"] > rows.most_studies)
+    misses = (default["size"] > MOST_TESTS) | (default["false_studies"] > rows.most_studies)
     table["Target"] = np.where(misses, "missed", "met")
     refused = default["refused"].map("; {:.0f}% refused".format)
     table["Target"] += refused.where(default["refused"] >= 0.5, "")
-    table["Target"] = table["Target"].where(default["tests"].notna(), "refused")
+    table["Target"] = table["Target"].where(default["size"].notna(), "refused")
+    if "worst_set" in default:
+        worst = [each["worst_set"].map("{:.1f}".format) for each in (in_r, default)]
+        table.insert(3, "Worst set", worst[0] + " → " + worst[1])
+        table["Target"] = table["Target"].mask(default["worst_set"] > WORST_SET, "missed")
     return table.set_index(["Study", "Route"])
 
 
@@ -363,21 +350,18 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a folder with a CSV file for each section")
     parser.add_argument("--tuning", action="store_true", help="use the seeds kept for tuning")
     arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
-        for rows in ROWS:
-            label = f"{rows.section}: {rows.name}: "
-            routes = [r for r in rows.routes if any(text in label + r for text in arguments.rows)]
-            if not routes:
-                continue
-            first = FIRST_SEEDS.get(rows.section, FIRST_SEEDS.get(rows.name, FIRST_SEED))
-            first = FIRST_TUNING_SEED if arguments.tuning else first
-            jobs = [(first + number, False) for number in range(arguments.studies)]
-            jobs += [(first + number, True) for number in range(arguments.planted)]
-            work = partial(measure, arguments.data, replace(rows, routes=tuple(routes)))
-            table = summarize(chain.from_iterable(pool.map(work, jobs, chunksize=10)), rows)
-            print(table.to_csv(header=False), end="", flush=True)
-            if arguments.out:
-                save(table, rows.section, arguments.out)
+    for rows in ROWS:
+        label = f"{rows.section}: {rows.name}: "
+        routes = [r for r in rows.routes if any(text in label + r for text in arguments.rows)]
+        if not routes:
+            continue
+        first = FIRST_SEEDS.get(rows.section, FIRST_SEEDS.get(rows.name, FIRST_SEED))
+        first = FIRST_TUNING_SEED if arguments.tuning else first
+        seeds = [range(first, first + n) for n in (arguments.studies, arguments.planted)]
+        table = measure(arguments.data, replace(rows, routes=tuple(routes)), *seeds)
+        print(table.to_csv(header=False), end="", flush=True)
+        if arguments.out:
+            save(table, rows.section, arguments.out)
 
 
 if __name__ == "__main__":

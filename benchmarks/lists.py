@@ -7,8 +7,7 @@ takes the other 30 as the reference. docs/guide/lists.md explains the columns.
 """
 
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import measuring  # It limits the libraries to one thread, so it comes first.
@@ -17,10 +16,13 @@ import measuring  # It limits the libraries to one thread, so it comes first.
 import inputs
 import numpy as np
 import pandas as pd
+from judging import FIGURES, arrows, in_either_direction, percent, verdicts_of
 
 import cytepool as cp
+from cytepool.simulation.cohorts import Study
 
 N_NULL, N_PLANTED, N_LISTED = 200, 40, 300
+N_PLANTED_SETS = 4
 
 
 def from_list(ranking: pd.Series, sets: object, **options: object) -> cp.Result:
@@ -47,7 +49,6 @@ def timed(name: str) -> tuple[float, float]:
     return done.seconds, done.megabytes
 
 
-@cache
 def p53(folder: Path) -> tuple[pd.DataFrame, cp.GeneSets]:
     values = np.log2(cp.read_expression(folder / "gsea" / "P53_collapsed_symbols.gct.gz"))
     sets = cp.read_gene_sets(folder / "gene_sets" / "ReactomePathways.gmt")
@@ -57,39 +58,34 @@ def p53(folder: Path) -> tuple[pd.DataFrame, cp.GeneSets]:
     )
 
 
-def study(folder: Path, seed: int) -> dict[tuple[str, str, bool], float]:
-    (values, sets), random = p53(folder), np.random.default_rng(seed)
+def draw(values: pd.DataFrame, sets: cp.GeneSets, seed: int) -> Study:
+    """The study's data are a ranking and the reference. Sets go up, since a list is of the top."""
+    random = np.random.default_rng(seed)
     order = random.permutation(len(values))
     own, reference = values.iloc[order[:20]].copy(), values.iloc[order[20:]]
     eligible = sets.sizes.index[sets.sizes <= 100]
-    planted = random.choice(eligible, 4 * (seed >= N_NULL), replace=False)
+    planted = random.choice(eligible, N_PLANTED_SETS * (seed >= N_NULL), replace=False)
     for name in planted:
         own.loc[own.index[10:], list(sets[name])] += 0.5 * values[list(sets[name])].std()
     design = cp.Design(pd.DataFrame({"group": np.repeat(["a", "b"], 10)}, own.index), "~ group")
-    ranking, figures = cp.limma(own, design).table().set_index("gene")["t"], {}
-    for name, test in TESTS.items():
-        for used in (False, True):
-            table = test(ranking, sets, reference=reference if used else None).table()
-            found = table.loc[table["adjusted_p_value"] <= 0.05, "gene_set"]
-            if len(planted):
-                figures[name, "power", used] = np.isin(planted, found).mean()
-            else:
-                figures[name, "tests", used] = (table["p_value"] < 0.05).mean()
-                figures[name, "studies", used] = len(found) > 0
-    return figures
+    ranking = cp.limma(own, design).table().set_index("gene")["t"]
+    return Study((ranking, reference), sets, design, {"gene_set": dict.fromkeys(planted, 1)})
+
+
+def analyse(name: str, with_reference: bool, data: tuple, sets, design, seed) -> pd.DataFrame:
+    ranking, reference = data
+    result = TESTS[name](ranking, sets, reference=reference if with_reference else None)
+    return in_either_direction(result)
 
 
 if __name__ == "__main__" and sys.argv[1:]:
-    with ProcessPoolExecutor() as pool:
-        found = pool.map(partial(study, Path(sys.argv[1])), range(N_NULL + N_PLANTED), chunksize=10)
-        percent = dict(100 * pd.DataFrame(found, dtype=float).mean())
-    measuring.print_header("Test", "p < 0.05", "False discovery", "Power")
+    analyses = {(n, used): partial(analyse, n, used) for n in TESTS for used in (False, True)}
+    seeds = range(N_NULL + N_PLANTED)
+    verdicts = verdicts_of(analyses, partial(draw, *p53(Path(sys.argv[1]))), seeds)
+    rates = {n: percent(own[:N_NULL], own[N_NULL:], N_PLANTED_SETS) for n, own in verdicts.items()}
+    measuring.print_header("Test", *FIGURES.values())
     for name in TESTS:
-        pairs = [
-            f"{percent[name, figure, False]:.1f} → {percent[name, figure, True]:.1f}"
-            for figure in ("tests", "studies", "power")
-        ]
-        measuring.print_row([f"`{name}`", *pairs])
+        measuring.print_row([f"`{name}`", *arrows(rates[name, False], rates[name, True])])
 elif __name__ == "__main__":
     measuring.print_machine(["gseapy"])
     measuring.print_header("Program", "Seconds", "Further memory, MB")

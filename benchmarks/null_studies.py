@@ -2,16 +2,16 @@
 
 import warnings
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 import cytepool as cp
+from cytepool.simulation.cohorts import Study, plant
 
 ARRAYS = ("p53", "ALL", "AML")
 HEARTS = ("heart CM", "heart Endo", "heart Fib")
@@ -42,7 +42,7 @@ class Layout:
     mixed: bool = False  # deals all donors' cells into the samples, so that no subjects differ
     all_cell_types: bool = False
     reads: float = 1.0  # the share of the first group's reads that is kept
-    spread: float = 1.0  # see `widened`
+    spread: float = 1.0  # see `widened` in error_rates.py
     ischemic: bool = False  # the first group is of ischemic hearts, centred on the others' mean
     modules: bool = False  # adds sets of tightly co-expressed genes
     missing: float = 0.0  # the share of values that are deleted
@@ -54,25 +54,6 @@ class Layout:
     log_cpm: bool = False  # normalizes counts, and gives them as a matrix
     planted_in: str = "b"
     effect: float = 1.0  # planted: in a gene's SDs, or for counts as a log2 fold change
-
-
-@dataclass
-class Study:
-    data: pd.DataFrame | cp.Cube
-    gene_sets: cp.GeneSets
-    design: cp.Design
-    planted: dict[str, int] = field(default_factory=dict)  # the signs of sets and of their genes
-
-    spread: float = 1.0
-
-    def widened(self, values: xr.DataArray) -> xr.DataArray:
-        """Scores or genes, with the first group's distances from the mean `spread` times as long.
-
-        Widening the genes would also move the mean of a score that ranks them.
-        """
-        in_a = (self.design.samples["group"] == "a").rename_axis("sample").to_xarray()
-        mean = values.mean("sample")
-        return values.where(~in_a, mean + self.spread * (values - mean))
 
 
 class Sources:
@@ -126,8 +107,13 @@ class Sources:
         return cp.GeneSets({name: own for name, own in measured.items() if 5 <= len(own) <= 500})
 
 
-def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Study:
-    random = np.random.default_rng([seed, plant])
+@cache
+def sources_in(folder: Path) -> Sources:
+    return Sources(folder)
+
+
+def draw_study(folder: Path, layout: Layout, is_planted: bool, seed: int) -> Study:
+    sources, random = sources_in(folder), np.random.default_rng([seed, is_planted])
     source = layout.sources[seed % len(layout.sources)]
     draw = _mixed_cells if layout.mixed else _blood_samples if source in BLOOD else _whole_subjects
     draw = _visits if source in INFLUENZA else draw
@@ -141,7 +127,7 @@ def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Stud
         sets = sources.gene_sets(layout.sets, source)
     if layout.modules:
         values, sets = _with_modules(values, sets, random)
-    planted = _plant(values, rows, sets, layout, random) if plant else {}
+    planted = _plant(values, rows, sets, layout, random) if is_planted else {}
     if layout.missing:
         values = values.mask(random.random(values.shape) < layout.missing)
     if layout.undetected:
@@ -163,7 +149,7 @@ def draw_study(sources: Sources, layout: Layout, seed: int, plant: bool) -> Stud
     elif _is_counts(values):
         values = cp.Cube.from_counts(values, samples, condition="group")
     design = cp.Design(samples, layout.formula, contrasts=layout.contrast, block=layout.block)
-    return Study(values, sets, design, planted, layout.spread)
+    return Study(values, sets, design, planted)
 
 
 def _split(
@@ -298,27 +284,19 @@ def _plant(
     sets: cp.GeneSets,
     layout: Layout,
     random: np.random.Generator,
-) -> dict[str, int]:
-    """Moves some sets' genes in one group, in place, and returns their signs."""
+) -> dict[str, dict[str, int]]:
+    """Chooses the sets and the size of their change, and plants them in place."""
     names = sets.sizes.index
     if layout.sets is not None:
         eligible = names[sets.sizes.between(10, 100) & ~names.str.startswith("module ")]
         names = random.choice(eligible, N_PLANTED_SETS, replace=False)
-    moved, planted = (rows["group"] == layout.planted_in).to_numpy(), {}
-    matrix, sd = values.to_numpy(copy=True), values.std().to_numpy()
-    for name in names:
-        sign, genes = int(random.choice([-1, 1])), values.columns.get_indexer(sets[name])
-        planted[name], genes = sign, genes[genes >= 0]
-        if _is_counts(values):
-            # Counts go up in one group by losing reads in the other.
-            lowered = np.ix_(moved == (sign < 0), genes)
-            matrix[lowered] = random.binomial(matrix[lowered], 2**-layout.effect)
-        else:
-            # Over a course, the change grows with time.
-            course = (
-                (rows["hours"] / rows["hours"].max())[moved] if "hours" in layout.formula else [1]
-            )
-            matrix[np.ix_(moved, genes)] += sign * layout.effect * np.outer(course, sd[genes])
+    moved, matrix = (rows["group"] == layout.planted_in).to_numpy(), values.to_numpy(copy=True)
+    kind, effect = "counts", layout.effect
+    if not _is_counts(values):
+        # Over a course, the change grows with time.
+        course = (rows["hours"] / rows["hours"].max())[moved] if "hours" in layout.formula else [1]
+        kind, effect = "log", layout.effect * np.outer(course, values.std())
+    planted = plant(matrix, values.columns, moved, sets, names, effect, random, kind)
     values[:] = matrix
     return planted
 
