@@ -9,10 +9,6 @@ Regenerates Tables 2 and 3 and the five figures of Maciejewski (2014), Briefings
 """
 
 import argparse
-import multiprocessing
-import os
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
@@ -24,7 +20,7 @@ from cytepool import simulation as sim
 
 
 def gsva_and_robust_limma(data: pd.DataFrame, sets: cp.GeneSets, design: cp.Design) -> cp.Result:
-    return cp.limma(cp.gsva(data, sets, threads=1), design, robust=True)
+    return cp.limma(cp.gsva(data, sets), design, robust=True)
 
 
 PUBLISHED = Path(__file__).with_name("published_rates.csv")
@@ -82,7 +78,7 @@ def plan() -> dict[str, tuple[list[str], list[sim.Experiment], int]]:
     }
 
 
-def simulate(share: float, executor: Executor | None) -> pd.DataFrame:
+def simulate(share: float, workers: int | None) -> pd.DataFrame:
     parts = []
     for part, (names, experiments, replications) in plan().items():
         print(f"Simulating {part}", flush=True)
@@ -90,7 +86,7 @@ def simulate(share: float, executor: Executor | None) -> pd.DataFrame:
             {name: (PAPER | NEW | ROBUST)[name] for name in names},
             experiments,
             replications=max(round(share * replications), 1),
-            executor=executor,
+            threads=workers,
         )
         parts.append(rates.assign(part=part))
     settings = ["part", "experiment", "formula", "n_genes", "n_de", "effect", "correlation"]
@@ -184,11 +180,7 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     path = arguments.folder / "rates.csv"
     if not arguments.redraw:
-        # The workers fill the cores already, so their linear algebra gets one thread each.
-        os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-        context, alone = multiprocessing.get_context("spawn"), arguments.workers == 1
-        with nullcontext() if alone else ProcessPoolExecutor(arguments.workers, context) as pool:
-            simulate(arguments.share, pool).round(4).to_csv(path, index=False)
+        simulate(arguments.share, arguments.workers).round(4).to_csv(path, index=False)
 
     rates = pd.read_csv(path)
     for name, table in tables(rates).items():

@@ -73,9 +73,6 @@ def _read_ranking(options: TestListOptions, gene_map: GeneMap | None, log: DropL
             delimiter=DELIMITERS.get(asked.delimiter),
             decimal=asked.notation.decimal,
         )
-    log.add(
-        "row", ranking.attrs["ignored_rows"], "without a name or a statistic", code="incomplete_row"
-    )
     log.add("line", ranking.attrs["ignored_lines"], "a title, comment or footnote", code="comment")
     return with_new_names(ranking, gene_map, options.renaming, combine)
 

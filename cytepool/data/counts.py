@@ -92,7 +92,9 @@ class Excerpt:
         if self.low != 0 or zeros <= max(0.005, ENOUGH_VALUES / self.dense.size):
             return False
         # What falls to zero by degrees, as counts and TPM do, also has many values just above it.
-        scale = "log" if self.is_small else "whole" if self.whole_share == 1 else "linear"
+        scale = "whole" if self.whole_share == 1 else "linear"
+        if self.is_small:  # The logarithms of a few counts, as in sparse data, start well above 0.
+            scale = "log" if zeros < 0.5 else "linear"
         is_near_zero = self.measured <= NEAR_ZERO[scale]
         return bool(is_near_zero.mean() < min(0.01, zeros / 10))
 

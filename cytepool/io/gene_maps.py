@@ -16,7 +16,6 @@ from cytepool.data.genes.names import members
 from cytepool.io.tables.columns import names_genes
 from cytepool.io.tables.delimiters import Delimiter
 from cytepool.io.tables.files import File, PathLike, extensions, open_file
-from cytepool.io.tables.first_rows import is_like_its_column
 from cytepool.io.tables.gene_names import warn_of_dates
 from cytepool.io.tables.table import Table, key
 
@@ -57,6 +56,7 @@ def read_gene_map(
     >>> symbols[7157]
     ('TP53',)
     """
+    source, target = (None if name is None else str(name) for name in (source, target))
     if isinstance(path, str | os.PathLike) and "gtf" in extensions(Path(path)):
         file = File(Path(path).expanduser(), [])
         cells = _gtf_pairs(file, source or "gene_id", target or "gene_name")
@@ -92,15 +92,10 @@ def _table_pairs(file: File, source: str | None, target: str | None) -> Iterable
 
 def _lacks_header(table: Table, source: str | None, target: str | None) -> bool:
     titles = {title for title in table.header if not title.isdigit()}
-    if titles & {source, target} or any(names_genes(key(title)) for title in titles - {"IDS"}):
+    if titles & {source, target} or any(names_genes(key(title)) for title in titles):
         return False
-    filled = [column for column, title in enumerate(table.header) if title]
     are_numbers = all(name and name.isdigit() for name in (source, target))
-    return (
-        are_numbers
-        or 2 * sum(is_like_its_column(table, c) for c in filled) > len(filled)
-        or (table.starts_like_its_rows() or table.header[0].isdigit())
-    )
+    return are_numbers or table.starts_like_its_rows() or table.header[0].isdigit()
 
 
 def _columns(table: Table, source: str | None, target: str | None) -> tuple[int, int]:
@@ -122,6 +117,11 @@ def _columns(table: Table, source: str | None, target: str | None) -> tuple[int,
                 Argument("source"),
                 " and that of the new names with ",
                 Argument("target"),
+                ". If those are genes and the table has no header, give the columns' numbers, "
+                "as in ",
+                Argument("source", "1"),
+                " and ",
+                Argument("target", "2"),
                 ".",
             ]
         )

@@ -90,7 +90,7 @@ methods = {
     "fry: tests the set's mean": "fry",
 }
 experiments = [size_experiment(correlation) for correlation in (0, 0.05, 0.2, 0.5)]
-rates = rejection_rates(methods, experiments, replications=200)
+rates = rejection_rates(methods, experiments, replications=100)
 
 figure, ax = plt.subplots(figsize=(6.5, 3.6), layout="constrained")
 ax.axhline(0.05, color="black", linestyle="--", linewidth=1)

@@ -192,3 +192,28 @@ def test_a_group_stays_one_row_that_stands_for_its_genes():
 def test_the_highest_row_is_a_complete_one():
     rows = pd.DataFrame({"a": [np.nan, np.nan, np.nan, 21.2], "b": [20.5, 20.1, 20.7, 20.2]})
     assert cp.rename_genes(rows, {"a": "X", "b": "X"})["X"].tolist() == rows["b"].tolist()
+
+
+def test_a_groups_members_are_renamed_as_single_genes_are():
+    renamed = cp.rename_genes(
+        ["SEPT1;ACTB", "SEPT1", "TP53"], {"SEPT1": "SEPTIN1"}, unmapped="keep"
+    )
+    assert renamed.tolist() == ["SEPTIN1;ACTB", "SEPTIN1", "TP53"]
+    history = {"HAP1": "APEX1", "HLP": "HAP1", "SEPT1": "SEPTIN1", "MARCH1": "MARCHF1"}
+    renamed = cp.rename_genes(["HAP1;SEPT1", "APEX1", "MARCH1"], history)
+    assert renamed.tolist() == ["HAP1;SEPTIN1", "APEX1", "MARCHF1"]
+
+
+def test_unspliced_rows_are_not_merged_into_their_gene():
+    ranking = pd.Series([1.0, 5.0, 2.0], ["ENSG01", "ENSG01-U", "ENSG03-B"])
+    assert cp.rename_genes(ranking, MAP).to_dict() == {"A": 1, "B": 2}
+
+
+def test_the_plain_name_is_the_symbol():
+    names = ["ENSG01.5|TP53", "4609|MYC", "ACTB (60)", "ENSG02.1|"]
+    assert cp.rename_genes(names, cp.GeneMap.plain(names)).tolist() == [
+        "TP53",
+        "MYC",
+        "ACTB",
+        "ENSG02",
+    ]

@@ -80,7 +80,10 @@ def test_a_table_without_a_header_loses_no_row(read):
         for n, (human, mouse) in enumerate(pairs)
     )
     assert read(mgi, source="4", target="1") == wanted
-    assert read("".join(f"{mouse},{human}\n" for human, mouse in pairs)) == wanted
+    plain = "".join(f"{mouse},{human}\n" for human, mouse in pairs)
+    with pytest.raises(ValueError, match="no header, give the columns' numbers"):
+        read(plain)
+    assert read(plain, source=1, target=2) == wanted
 
 
 @pytest.mark.parametrize("written", ["7157.0", '"7,157"', "7 157", "7.157e+03"])

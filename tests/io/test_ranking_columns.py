@@ -45,6 +45,11 @@ TABLES = {
     "Partek": {"Fold-Change": np.sign(FOLD) * 2 ** FOLD.abs(), "p-value": P},
     "Perseus": {"-Log10 p-value": -np.log10(P), "Difference": FOLD},
     "no known title": {"Anteil": SHARE, "Signifikanz": P, "Mittel": MEAN, "Wirkung": FOLD},
+    "a volcano's column": {"logFC": FOLD, "pvalue": P, "neg_log_p": -np.log(P**0.5)},
+    "another difference": {"pvalue": P, "FoldChange": 2**FOLD, "pct_diff": OTHER},
+    "a difference alone": {"pvalue": P, "b": FOLD, "pct_diff": OTHER},
+    "Bonferroni": {"logFC": FOLD, "p-value": P, "Bonferroni p-value": (P * 500).clip(max=1)},
+    "adjusted alone": {"logFC": FOLD, "score": Z, "pval_adj": (P * 500).clip(max=1)},
     "one-sided": {"log2FoldChange": FOLD, "stat": Z, "pvalue": stats.norm.sf(Z)},
     "F on few df": {"logFC": FOLD, "F": Z**2, "PValue": stats.f.sf(Z**2, 1, 2)},
 }
@@ -79,6 +84,36 @@ def test_tests_side_by_side_are_chosen_by_arguments(read):
     assert_ranks_as(read(table, statistic="p_b", effect="logFC_b"))
 
 
+def test_tables_side_by_side_keep_their_own_genes(write):
+    blocks = [
+        z.sort_values(ascending=False).rename_axis("n").reset_index(name="s") for z in (OTHER, Z)
+    ]
+    path = write(
+        pd.concat([blocks[0].add_prefix("B_"), blocks[1].add_prefix("T_")], axis=1).to_csv()
+    )
+    for options in ({"statistic": "T_s", "gene_names": None}, {"gene_names": "T_n"}):
+        with pytest.raises(ValueError, match="gene_names="):
+            read_ranking(path, **options)
+    assert_ranks_as(read_ranking(path, gene_names="T_n", statistic="T_s"))
+
+
+def test_a_probability_of_change_is_no_p_value(read):
+    with pytest.raises(ValueError, match="subtract their median"):
+        read({"log2FC": FOLD, "prob": stats.rankdata(-P) / 500}, statistic="prob")
+
+
+def test_the_rising_half_of_a_table_is_one_of_hits(write):
+    table = pd.DataFrame({"log2FoldChange": FOLD, "stat": Z, "pvalue": P})[Z > 0]
+    with pytest.raises(ValueError, match="only selected genes"):
+        read_ranking(write(table.to_csv()))
+    assert read_ranking(write(table.to_csv()), allow_filtered=True).name == "stat"
+
+
+def test_the_labels_of_joined_tables_are_no_genes(write):
+    table = pd.DataFrame({"gene": GENES, "t": Z}).set_axis([f"NK.{n}" for n in range(500)])
+    assert_ranks_as(read_ranking(write(table.to_csv())))
+
+
 @pytest.mark.parametrize("title", ["Pr(>Chisq)", "chance"])
 def test_p_values_are_never_ranked_as_written(read, title):
     assert_ranks_as(read({title: P, "coef": FOLD}, statistic=title))
@@ -93,6 +128,8 @@ def test_places_are_no_statistics(read, title):
     places = Z.rank(ascending=False).astype(int).rename(title)
     with pytest.raises(ValueError, match="holds places, such as 1, 2, 3"):
         read({title: places})
+    with pytest.raises(ValueError, match="holds places"):
+        read({title: Z.round(1).rank(ascending=False, method="min")})
     with pytest.raises(ValueError, match="middle place minus"):
         cp.preranked_camera(places, {"set": GENES[:9]})
     assert read({"centred": 250.5 - places}).index[0] == Z.idxmax()
@@ -125,6 +162,7 @@ def test_cuffdiffs_untested_genes_are_set_aside(write):
     ranking = read_ranking(write(table.to_csv(index=False, sep="\t")))
     assert_ranks_as(ranking, Z[1:])
     assert ranking.attrs["ignored_rows"] == ["GN000"]
+    assert cp.preranked_camera(ranking, {"set": GENES[:9]}).dropped["name"].tolist() == ["GN000"]
 
 
 @pytest.mark.parametrize("title", ["cluster_id", "assay", "Zelltyp"])
@@ -149,7 +187,7 @@ def test_probes_of_one_gene_are_no_stacked_tests(write):
 
 @pytest.mark.parametrize(
     ("damaged", "message"),
-    [("1.2.3", "line 1: '1.2.3'"), ("<0.1", "line 1: '<0.1'"), ("n.d.", "line 1: .* header, or")],
+    [("1.2.3", "line 1: '1.2.3'"), ("#NAME?", "line 1: '#NAME"), ("n.d.", "line 1: .* header, or")],
 )
 def test_a_damaged_first_value_is_no_header(write, damaged, message):
     with pytest.raises(ValueError, match=message):

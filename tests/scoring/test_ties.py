@@ -100,3 +100,10 @@ def test_what_another_scorer_calls_ties_is_shown_as_it_is():
 
     data = pd.DataFrame({"A": [1.5, 3.1], "B": [2.2, 6.4]}, index=["s1", "s2"])
     assert "its ties is average" in repr(Mean().score(data, {"both": ["A", "B"]}))
+
+
+def test_sparse_logarithms_are_scored_as_they_are():
+    rng = np.random.default_rng(9)
+    is_seen = rng.random((20, len(GENES))) < rng.beta(0.6, 2, len(GENES))
+    data = pd.DataFrame(rng.normal(6, 1.5, is_seen.shape) * is_seen, columns=GENES)
+    np.testing.assert_allclose(cp.gsva(data[GENES[::-1]], SETS).scores, cp.gsva(data, SETS).scores)

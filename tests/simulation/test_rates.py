@@ -119,7 +119,6 @@ def test_a_statistic_that_is_nan_gets_no_rate():
 def test_the_script_writes_every_table_and_figure(tmp_path, monkeypatch):
     arguments = [str(tmp_path), "--workers", "1", "--share", "0.001"]
     monkeypatch.setattr(sys, "argv", [str(SCRIPT), *arguments])
-    monkeypatch.setattr("os.environ", {})
     runpy.run_path(str(SCRIPT), run_name="__main__")
     plt.close("all")
     assert len(list(tmp_path.glob("figure-*.png"))) == 5

@@ -92,7 +92,7 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
 
     @classmethod
     def plain(cls, genes: Iterable[object]) -> Self:
-        """A map that only tidies these names: no versions, and the first of a gene's names.
+        """A map that only tidies these names: no versions, and one of a gene's names.
 
         A probe of several genes, ``A /// B``, becomes the group ``A;B``, which sets then match.
 

@@ -347,8 +347,10 @@ class GeneSets(Summarized, Stored, Mapping[str, tuple[str, ...]]):
     def coverage(self, data: Cube | MatrixLike | Iterable[str | int]) -> pd.DataFrame:
         """How much of each set a data set measured: `n_genes`, `n_found` and `fraction`.
 
-        `data` is a Cube, a samples x genes frame, an AnnData or a list of genes.
+        `data` is a Cube, a samples x genes frame, an AnnData, a ranking or a list of genes.
         """
+        if isinstance(data, pd.Series) and data.dtype.kind == "f" and data.index.dtype == object:
+            data = data.index
         for attribute in ("columns", "var_names", "genes", "gene"):
             if hasattr(data, attribute):
                 data = np.asarray(getattr(data, attribute))

@@ -17,7 +17,9 @@ from cytepool._common.labels import as_labels, listing
 from cytepool.data.dropped import DropLog
 
 # What tables write where a gene has no name. Taken as a name, it would merge thousands of genes.
-NO_NAME = frozenset(["", "?", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"])
+NO_NAME = frozenset(
+    ["", "?", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "None", "."]
+)
 # Ensembl's and RefSeq's. The clone Z97192.2 is another gene than Z97192.1, so it keeps its number.
 _ACCESSION = r"(ENS[A-Z]*[GTP]\d+|[NX][MRP]_\d+)(?:\.\d+(?:_\d+)?)?(?:_PAR_Y)?"
 _accession = re.compile(_ACCESSION).fullmatch
@@ -41,7 +43,7 @@ def tidy(name: str) -> str:
 
 def as_whole_number(name: str) -> str:
     """7157 for "7157.0" and "7,157". Any other name stays as it is."""
-    if not _whole_number(name):
+    if not name[:1].isdigit() or not _whole_number(name):
         return name
     number = float(re.sub(r"[,'\s]", "", name))
     return str(int(number)) if number.is_integer() else name
@@ -66,8 +68,15 @@ def synonyms(member: str) -> list[str]:
 
 
 def plain_name(name: str) -> str:
-    """Each member under the first of its synonyms."""
-    return ";".join(dict.fromkeys(synonyms(member)[0] for member in members(name)))
+    """Each member under the first of its synonyms or, of an identifier and a symbol, the symbol."""
+
+    def readable(names: list[str]) -> str:
+        is_identifier = names[0].isdigit() or _accession(names[0])
+        return (
+            names[1] if len(names) == 2 and is_identifier and names[1] not in NO_NAME else names[0]
+        )
+
+    return ";".join(dict.fromkeys(readable(synonyms(member)) for member in members(name)))
 
 
 class Vocabulary:

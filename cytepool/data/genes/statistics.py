@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import listing
-from cytepool.data.genes.names import are_row_numbers
 
-Role: TypeAlias = Literal["adjusted", "p", "effect", "ratio", "statistic", "places"]
+Role: TypeAlias = Literal[
+    "log_p", "adjusted", "p", "log_fold", "fold", "effect", "statistic", "places"
+]
 
 # These search a title's words, which are in lower case and have a space on either side.
 _P = r" (p|pr|q) |[pq] ?val|padj| (fdr|fwer) "
-_FOLD = r"fold|fc | ratio "
 _PROPOSALS: list[tuple[str, Role]] = [
-    (rf"(?=.*log)(?=.*({_P}|logp))", "statistic"),
-    (rf"(?=.*(adj|fdr|fwer|q ?val| q ))(?=.*({_P}))", "adjusted"),
+    (rf"(?=.*log)(?=.*({_P}|logp))", "log_p"),
+    (rf"(?=.*(adj|correct|fdr|fwer|q ?val| q ))(?=.*({_P}))", "adjusted"),
     (_P, "p"),
-    (rf"(?=.*(log|lfc| l ?fc))(?=.*({_FOLD}))| (effect|coef\w*|beta|estimate|diff\w*) ", "effect"),
-    (_FOLD, "ratio"),
+    (r"lfc|(?=.*(log| l fc))(?=.*(fold|fc |ratio ))", "log_fold"),
+    (r"fold|fc ", "fold"),
+    (r" (effect|coef\w*|beta|estimate|diff\w*) ", "effect"),
     (r"stat(istic)?s? |scores? |wald|chi ?sq| (t|z|f|lr|lrt) ", "statistic"),
     (r" (rank|place|position|order)s? ", "places"),
 ]
@@ -49,23 +50,33 @@ def holds_p_values(column: pd.Series) -> bool:
 def why_no_ranking(column: pd.Series) -> str | None:
     """Why the genes with the highest of these values would not be those that rose most."""
     name, values = "The ranking" if column.name is None else repr(column.name), column.dropna()
-    if holds_p_values(column):
+    # A sign does not mend them.
+    if holds_p_values(column.abs() if proposed_by(column.name) == "p" else column):
         return (
             f"{name} holds p-values, to judge by its numbers from 0 to 1. They put the least "
             "changed genes on top, and do not say whether a gene goes up or down. Rank by a signed "
             "statistic, such as t. If these are no p-values, subtract their median."
         )
-    # Numbers that fall down the list are the usual way to make a ranking of an order.
-    may_count = proposed_by(column.name) == "places" or (
-        len(values) >= ENOUGH and values.min() == 1 and not values.is_monotonic_decreasing
-    )
-    if may_count and values.min() >= 0 and (2 * values % 1 == 0).all():
-        places = values.drop_duplicates().astype(int).drop_duplicates().astype(str)
-        if 2 * len(places) > len(values) and are_row_numbers(places):
-            return (
-                f"{name} holds places, such as {listing(sorted(places.astype(int))[:3])}, and does "
-                "not say whether the first is the top or the bottom. Rank by the statistic that "
-                "gave this order. If only the order is left and 1 is the gene that rose most, "
-                "take the middle place minus each gene's own."
-            )
+    if _holds_places(values):
+        return (
+            f"{name} holds places, such as {listing([*map(int, np.unique(values)[:3])])}, and does "
+            "not say whether the first is the top or the bottom. Rank by the statistic that gave "
+            "this order. If only the order is left and 1 is the gene that rose most, take the "
+            "middle place minus each gene's own."
+        )
     return None
+
+
+def _holds_places(values: pd.Series) -> bool:
+    """Whether they count the genes, of which some may tie and some may have been removed since."""
+    # Genes that tie share the mean of their places.
+    if not (values.between(0, 10 * len(values)).all() and (2 * values % 1 == 0).all()):
+        return False
+    if proposed_by(values.name) == "places":
+        return True
+    # Numbers that fall down the list are the usual way to make a ranking of an order.
+    if len(values) < ENOUGH or values.is_monotonic_decreasing:
+        return False
+    starts_counting = values.min() == 1 or (values.min() == 0 and values.name is not None)
+    evenness = (values / values.max() - values.rank(pct=True)).abs().mean()
+    return bool(starts_counting and 2 * values.max() > len(values) and evenness < 0.05)

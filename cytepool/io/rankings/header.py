@@ -10,6 +10,9 @@ from cytepool.io.tables.first_rows import is_like_its_column
 from cytepool.io.tables.numerals import MISSING, is_number
 from cytepool.io.tables.table import Table, key
 
+# What pandas and R write above columns that have no names.
+DEFAULT_TITLES = {("", "0"), ("0", "1"), ("V1", "V2")}
+
 
 def find_table(file: File, gene_names: str | None) -> Table:
     """The table, with a header supplied for a .rnk file that has none."""
@@ -19,9 +22,11 @@ def find_table(file: File, gene_names: str | None) -> Table:
     first, last = header[filled[0]], header[filled[-1]]
     if filled[2:] and not last:
         return _with_last_column_named(table, filled[0], filled[-1])
-    # pandas calls a Series without a name 0.
-    if any(map(titles_genes, header)) or gene_names in header or (first, last) == ("", "0"):
+    is_titled = any(map(titles_genes, header)) or gene_names in header
+    if is_titled or (first, last) in DEFAULT_TITLES:
         return table
+    if not is_number(last) and all(is_like_its_column(table, column) for column in filled):
+        return table.with_header([str(column + 1) for column in range(len(header))])
     if len(filled) != 2:
         if filled[1:] and is_number(last) and not any(map(proposed_by, header)):
             raise file.error(
@@ -40,8 +45,8 @@ def find_table(file: File, gene_names: str | None) -> Table:
 
 
 def titles_genes(title: str) -> bool:
-    # IDS is a gene.
-    return bool(names_genes(key(title))) and title != "IDS" and title != "Ids"
+    is_spreadsheet_error = title.startswith("#") and title.endswith(("?", "!"))
+    return bool(names_genes(key(title))) and not is_spreadsheet_error
 
 
 def _is_a_row(table: Table, genes: int, values: int) -> bool:
@@ -49,9 +54,10 @@ def _is_a_row(table: Table, genes: int, values: int) -> bool:
     name, value = table.header[genes], table.header[values]
     if not name or (proposed_by(value) and not is_number(value)):
         return False
-    if is_number(value) or value in MISSING or not value[0].isalpha():
+    is_gene_like, is_word = is_like_its_column(table, genes), value[:1].isalpha()
+    if is_number(value) or value in MISSING or (is_gene_like and not is_word):
         return True
-    if is_like_its_column(table, genes):
+    if is_gene_like or not is_word:
         raise table.file.error(
             [
                 f"This line may be a header, or the gene {name!r} with {value!r} in place of a "

@@ -7,7 +7,7 @@ from cytepool.io.rankings.columns import Columns
 
 
 def refuse_hits(columns: Columns, ranking: pd.Series) -> None:
-    p_values = columns.p_values or columns.titled("adjusted")
+    p_values = columns.p_values
     p, effect = (found[0] if len(found) == 1 else None for found in (p_values, columns.effects))
     sign = _only_small(p) or _one_way(effect) or _gap(ranking if effect is None else effect)
     if not sign:
@@ -34,7 +34,8 @@ def _only_small(p: pd.Series | None) -> str | None:
 
 def _one_way(effect: pd.Series | None) -> str | None:
     if effect is not None and effect.count() >= 30 and (effect.min() >= 0 or effect.max() <= 0):
-        return f"no {effect.name!r} is {'negative' if effect.min() >= 0 else 'positive'}"
+        sign = "negative" if effect.min() >= 0 else "positive"
+        return f"no {effect.name!r} is {sign} (if they have only lost their signs, put those back)"
     return None
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 from cytepool._common.checks import check_choice
 from cytepool._common.errors import Argument
 from cytepool._common.labels import as_labels, listing
+from cytepool.data.dropped import DropLog
+from cytepool.data.facts import Facts
 from cytepool.io.rankings.columns import Columns
 from cytepool.io.rankings.hit_lists import refuse_hits
 from cytepool.io.rankings.rows import GeneRows
@@ -108,7 +110,10 @@ def read_ranking(
     # Adding 0 turns -0 into 0.
     ranking = ranking.sort_index().sort_values(ascending=False, kind="stable") + 0.0
     ranking.index = as_labels(ranking.index, "gene")
-    ranking.attrs = {
+    # So that a test of the ranking records them too.
+    (log := DropLog()).add("row", ignored, "without a name or a statistic", code="incomplete_row")
+    ranking.attrs = Facts(renaming=log.frame()).as_attrs() if ignored else {}
+    ranking.attrs |= {
         "ignored_rows": ignored,
         "ignored_lines": rows.table.note_lines(),
         "combined_genes": repeated,

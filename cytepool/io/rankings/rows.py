@@ -38,6 +38,7 @@ class GeneRows:
     genes: pd.Index
     cells: pd.DataFrame
     ignored: list[str]  # the rows that name no gene
+    beside: list[str]  # the titles of columns that have the same genes in other orders
 
     @classmethod
     def read(
@@ -54,7 +55,10 @@ class GeneRows:
         cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
         place = None if gene_names is None else table.column(gene_names, "gene_names")
         place = _gene_column(table, cells) if place is None else place
-        names = cells.pop(place).map(as_whole_number)
+        names = cells.pop(place)
+        beside = [table.header[column] for column in cells if _reorders(names, cells[column])]
+        if beside and gene_names is None:
+            raise side_by_side(table, [table.header[place], *beside])
 
         for title, value in where.items():
             column = table.column(title, "where")
@@ -64,7 +68,7 @@ class GeneRows:
                 column = _column_with(table, cells, Argument(argument, value))
                 cells = _only(table, cells, column, Argument(argument, value), value)
 
-        names = names[cells.index]
+        names = names[cells.index].map(as_whole_number)
         is_gene = ~(names.isin(_NO_NAME) | names.map(_is_note).astype(bool))
         first = cells.iloc[:, 0] if place and cells.shape[1] else names
         ignored = [
@@ -74,7 +78,31 @@ class GeneRows:
             )
         ]
         _refuse_stacked(table, names[is_gene], cells[is_gene], wanted)
-        return cls(table, as_labels(names[is_gene], "gene"), cells[is_gene], ignored)
+        return cls(table, as_labels(names[is_gene], "gene"), cells[is_gene], ignored, beside)
+
+
+def side_by_side(table: Table, titles: list[str]) -> ValueError:
+    return table.file.error(
+        [
+            f"Several tables stand side by side, each with the genes in its own order: "
+            f"{listing(titles)}. Name the columns of one of them with ",
+            Argument("gene_names"),
+            " and ",
+            Argument("statistic"),
+            ", or with ",
+            Argument("p_value"),
+            " and ",
+            Argument("effect"),
+            " in place of the statistic.",
+        ]
+    )
+
+
+def _reorders(genes: pd.Series, other: pd.Series) -> bool:
+    some = slice(None, None, len(genes) // 200 + 1)
+    own, others = (column.iloc[some][~other.iloc[some].isin(_NO_NAME)] for column in (genes, other))
+    are_words = not any(map(numerals.is_number, others))
+    return are_words and (own != others).mean() > 0.5 and others.isin(genes).mean() > 0.5
 
 
 def _is_note(name: str) -> bool:
@@ -85,7 +113,7 @@ def _gene_column(table: Table, cells: pd.DataFrame) -> int:
     """Of the columns that could name genes: the rows' names, one so titled, or else the first."""
     header, first = table.header, next(column for column in cells if cells[column].any())
     preview = cells.iloc[:: len(cells) // 200 + 1]
-    words, possible = [], []
+    possible = {}
     for column in cells:
         filled = [name for name in map(as_whole_number, preview[column]) if name not in _NO_NAME]
         numbers = list(filter(numerals.is_number, filled))
@@ -93,13 +121,18 @@ def _gene_column(table: Table, cells: pd.DataFrame) -> int:
         is_text = 2 * len(numbers) < len(filled)
         is_whole = filled and all(map(str.isdigit, numbers)) and not proposed_by(header[column])
         if (is_text or is_whole) and _may_name_genes(cells[column]):
-            possible.append(column)
-            words += [column] * is_text
+            possible[column] = is_text
+    words = [column for column, is_text in possible.items() if is_text]
     # "Gene name" may be a description.
     with_spaces = {column: preview[column].str.contains(" ").mean() > 0.5 for column in possible}
-    titled = sorted((c for c in possible if titles_genes(header[c])), key=with_spaces.__getitem__)
+    titled = [column for column in possible if titles_genes(header[column])]
+    # And "id" may number the rows of a larger table.
+    titled.sort(key=lambda c: (with_spaces[c], c not in words and key(header[c]) == "id"))
     if first in words and key(header[first]) in UNNAMED:
-        # R makes the rows' names unique, so that a gene's second row is CD3E.1.
+        # R numbers the rows of tables that it joins, as in NK.1 and NK.2.
+        if titled and not _may_name_genes(preview[first].str.replace(r"\.\d+$", "", regex=True)):
+            return int(titled[0])
+        # It also makes the rows' names unique, so that a gene's second row is CD3E.1.
         sources = (c for c in titled if all(map(str.__contains__, cells[first], cells[c])))
         return int(next((c for c in sources if (cells[c] != cells[first]).any()), first))
     if titled or first in words:
@@ -122,7 +155,7 @@ def _gene_column(table: Table, cells: pd.DataFrame) -> int:
 
 def _may_name_genes(cells: pd.Series) -> bool:
     """Whether a column is varied enough, even if each gene has a row in many tests."""
-    names = set(map(as_whole_number, cells.unique())) - _NO_NAME
+    names = set(cells) - _NO_NAME
     return len(names) ** 2 >= len(cells) and not are_row_numbers(names)
 
 
@@ -143,7 +176,9 @@ def _column_with(table: Table, cells: pd.DataFrame, wanted: Argument) -> int:
 def _only(
     table: Table, cells: pd.DataFrame, column: int, wanted: Argument, value: object
 ) -> pd.DataFrame:
-    choices = cells[column].unique() if column in cells else []
+    if column not in cells:
+        raise table.file.error(f"The column {table.header[column]!r} cannot serve for two things.")
+    choices = cells[column].unique()
     if (name := as_label(value)) not in choices:
         raise table.file.error(
             [
@@ -157,12 +192,12 @@ def _only(
 
 def _groupings(cells: pd.DataFrame) -> list[int]:
     """The columns that sort the rows into a few groups, by a word or a whole number."""
-    few = {c: values for c in cells if len(values := cells[c].unique()) ** 2 <= len(cells)}
-    return [
-        column
-        for column, values in few.items()
-        if all(value.isdigit() or not numerals.is_number(value) for value in values)
-    ]
+    return [c for c in cells if _holds_labels(cells[c]) and cells[c].nunique() ** 2 <= len(cells)]
+
+
+def _holds_labels(cells: pd.Series) -> bool:
+    some = cells.iloc[:: len(cells) // 200 + 1].unique()
+    return all(cell.isdigit() or not numerals.is_number(cell) for cell in some)
 
 
 def _refuse_stacked(
@@ -178,7 +213,7 @@ def _refuse_stacked(
         return next((name for name, fits in _STACKED_BY.items() if fits(title)), None)
 
     repeats, stacked = n_repeats([]), []
-    if 10 * repeats > len(genes) and 10 * n_repeats(groupings := _groupings(cells)) < repeats:
+    if 3 * repeats > len(genes) and 10 * n_repeats(groupings := _groupings(cells)) < repeats:
         stacked = sorted(groupings, key=lambda c: (argument_for(c) is None, n_repeats([c])))
         stacked = [column for column in stacked if n_repeats([column]) < repeats]
     # Tables of markers share few genes. Elsewhere a group or cluster may well be one of genes.
@@ -187,9 +222,9 @@ def _refuse_stacked(
         column
         for column in cells
         if argument_for(column)
-        and (is_of_markers or key(table.header[column]) not in ("group", "cluster"))
+        and (is_of_markers or not key(table.header[column]).startswith(("group", "cluster")))
+        and _holds_labels(cells[column])
         and cells[column].nunique() > 1
-        and key(table.header[column]) != "coef"
     ]
     if stacked:
         title, choices = table.header[stacked[0]], cells[stacked[0]].unique()

@@ -6,24 +6,30 @@ from scipy import special
 
 from cytepool._common.errors import Argument, Part
 from cytepool._common.labels import listing
-from cytepool.data.genes.statistics import holds_p_values, why_no_ranking
+from cytepool.data.genes.statistics import holds_p_values, proposed_by, why_no_ranking
 from cytepool.io.rankings.columns import (
     SAME_ORDER,
     Columns,
     agreement,
-    correlation,
+    concordance,
     has_both_signs,
+    vanishes_with,
 )
 
-# A statistic follows its p-value at least this closely, and has its fold change's sign this often.
-FOLLOWS = 0.8
+# A statistic's least concordance with its p-values, and with the size of its fold changes.
+FOLLOWS_P, FOLLOWS_EFFECT = 0.6, 0.3
+SAME_SIGN = 0.8
 
 
 def ranking_of(columns: Columns) -> pd.Series:
     """The column that was named, or else the best statistic that the others confirm."""
     if (chosen := columns.named.get("statistic")) is None:
         return _best_statistic(columns)
-    if holds_p_values(chosen):
+    # A probability of change, which is 1 - p, is spread as evenly as p.
+    if holds_p_values(chosen) and (
+        proposed_by(chosen.name) in ("p", "adjusted")
+        or any(vanishes_with(chosen, effect) for effect in columns.effects)
+    ):
         return _signed_z(columns, chosen)
     if problem := why_no_ranking(chosen):
         raise columns.table.file.error(problem)
@@ -32,11 +38,27 @@ def ranking_of(columns: Columns) -> pd.Series:
 
 def _best_statistic(columns: Columns) -> pd.Series:
     p = columns.only("p_value")
-    found = [each for each in columns.titled("statistic") if _is_statistic(each, p, columns)]
-    signed, sizes = ([s for s in found if has_both_signs(s) is kind] for kind in (True, False))
-    if sizes and p is not None and "effect" not in columns.named and _has_several_df(sizes[0], p):
+    proposed = [*columns.titled("statistic"), *filter(has_both_signs, columns.titled("log_p"))]
+    found = [each for each in proposed if _is_statistic(each, p, columns)]
+    if p is not None:
+        found.sort(key=lambda each: np.round(concordance(each.abs(), p), 1))
+    # In a table of the genes that rose, t is as positive as F.
+    have_one_sign = columns.effects and not any(map(has_both_signs, columns.effects))
+    signed = [
+        each
+        for each in found
+        if has_both_signs(each) or (have_one_sign and agreement(each, columns.effects[0]) == 1)
+    ]
+    sizes = [each for each in found if not any(each is other for other in signed)]
+    if (
+        sizes
+        and p is not None
+        and "effect" not in columns.named
+        and proposed_by(p.name) != "adjusted"
+        and _has_several_df(sizes[0], p)
+    ):
         raise _no_direction(columns, sizes[0])
-    if not all(correlation(signed[0], other) > SAME_ORDER for other in signed[1:]):
+    if not all(agreement(signed[0], other) > SAME_ORDER for other in signed[1:]):
         raise columns.of_different_tests(signed, Argument("statistic"))
     if signed and _goes_with_effect(signed[0], p, columns):
         ranking = signed[0]
@@ -62,26 +84,28 @@ def _best_statistic(columns: Columns) -> pd.Series:
             ]
         )
     # DESeq2 withholds the p-value of a gene with an outlier, but not its statistic.
-    return ranking if p is None else ranking.where(p.notna().to_numpy())
+    is_raw = p is not None and proposed_by(p.name) != "adjusted"
+    return ranking.where(p.notna().to_numpy()) if p is not None and is_raw else ranking
 
 
 def _is_statistic(column: pd.Series, p: pd.Series | None, columns: Columns) -> bool:
     """Whether the values bear out a title such as T or F, which a group of samples may have too."""
     if p is not None:
         # A one-sided p-value follows the statistic itself, and not its size.
-        one_sided = abs(correlation(column, p)) if has_both_signs(column) else 0
-        return not np.fmax(-correlation(column.abs(), p), one_sided) <= FOLLOWS
+        one_sided = abs(concordance(column, p)) if has_both_signs(column) else 0
+        closeness = np.fmax(-concordance(column.abs(), p), one_sided)
+        return bool(closeness > FOLLOWS_P or np.isnan(closeness))  # Equal values refute nothing.
     if columns.effects and not has_both_signs(column):
-        return any(correlation(column, effect.abs()) > 0.5 for effect in columns.effects)
+        return any(concordance(column, effect.abs()) > FOLLOWS_EFFECT for effect in columns.effects)
     if columns.effects:
-        return any(abs(2 * agreement(column, e) - 1) > FOLLOWS for e in columns.effects)
+        return any(abs(2 * agreement(column, e) - 1) > SAME_SIGN for e in columns.effects)
     return has_both_signs(column) and not any(map(has_both_signs, columns.titled(None)))
 
 
 def _goes_with_effect(statistic: pd.Series, p: pd.Series | None, columns: Columns) -> bool:
     """False if it contradicts the fold change that was named. Otherwise that is a question."""
     effects = columns.effects
-    if not effects or any(agreement(statistic, effect) > FOLLOWS for effect in effects):
+    if not effects or any(agreement(statistic, effect) > SAME_SIGN for effect in effects):
         return True
     if "effect" in columns.named and p is not None:
         return False
