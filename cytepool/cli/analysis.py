@@ -115,11 +115,14 @@ def analyse(
     summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
     origins = [*result.origins, *(() if gene_map is None else gene_map.origins)]
+    # The release is named even if it was the default, which a later version will change.
+    pinned = options.by_name() | {"msigdb_version": release(options.sets.download)}
+    options = RunOptions.of(pinned, options.typed_names)
     record = {
         "cytepool_version": version("cytepool"),
         "command": shlex.join(options.as_arguments()),
         "working_directory": Path.cwd(),
-        "options": options.recorded() | {"msigdb_version": release(options.sets.download)},
+        "options": options.recorded(),
         "inputs": checksums,
         "scoring": {"method": scores.method, **scores.settings},
         "testing": {"method": result.method, **result.settings, "contrasts": result.contrasts},

@@ -34,6 +34,16 @@ def test_mouse_ensembl_ids_against_downloaded_human_sets(bulk, mirror, succeeds,
     assert len(mirror.asked) == 2
 
 
+def test_a_repeated_run_downloads_the_release_of_its_record(bulk, mirror, succeeds, monkeypatch):
+    older = "release/2025.1.Hs/h.all.v2025.1.Hs.symbols.gmt"
+    mirror.files[older] = Path("sets.gmt").read_text()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("cytepool.cli.genes.VERSION", "2025.1")
+        succeeds(bulk.line.replace("sets.gmt", "hallmark"))
+    assert "--msigdb-version 2025.1" in json.loads(Path("out/settings.json").read_text())["command"]
+    assert "version 2025.1.Hs" in succeeds("run --settings out/settings.json --out again")
+
+
 def test_mistakes_name_the_option(bulk, mirror, fails):
     assert "Did you mean 'hallmark'" in fails(bulk.line.replace("sets.gmt", "halmark"))
     assert "404" in fails(bulk.line.replace("sets.gmt", "reactome"))

@@ -8,6 +8,7 @@ import pytest
 import cytepool as cp
 from cytepool.cli.options.by_command import COMMANDS
 from cytepool.cli.options.declaration import Options
+from cytepool.io.published.msigdb import VERSION
 
 # The options that the last release recorded for a run of the `bulk` study.
 RELEASED = Path(__file__).with_name("released_settings.json")
@@ -26,10 +27,14 @@ def test_a_released_record_repeats_its_run(bulk, succeeds):
     succeeds(f"{bulk.line} --values linear --scorer ssgsea --trend none --contrast up=group")
     succeeds(f"run --settings '{RELEASED}' --out again")
     assert cp.load("again/result.nc") == cp.load("out/result.nc")
-    released, recorded = (
-        json.loads(path.read_text())["options"] for path in (RELEASED, Path("out/settings.json"))
+    released, fresh, repeated = (
+        json.loads(Path(path).read_text())["options"]
+        for path in (RELEASED, "out/settings.json", "again/settings.json")
     )
-    assert (released | {"overwrite": False}).items() <= recorded.items()
+    # A fresh run records today's release of MSigDB, and a repeated one that of its record.
+    assert repeated["msigdb_version"] == released["msigdb_version"] != VERSION
+    expected = released | {"overwrite": False, "msigdb_version": VERSION}
+    assert {name: fresh[name] for name in released} == expected
 
 
 @pytest.mark.parametrize(
