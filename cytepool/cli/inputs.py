@@ -69,11 +69,12 @@ def read_data(
     selection: SelectionOptions | None = None,
     saved: tuple[type, ...] = (Cube,),
     threads: int | None = None,
+    has_groups: bool = True,
 ) -> Inputs:
     """Tables, an earlier step's file that holds one of the classes `saved`, or cells.
 
     A step passes the `cells` and the `selection` if it has such options, so that those which
-    do not suit the data are refused.
+    do not suit the data are refused. Only a table that `has_groups` needs a sheet and a condition.
     """
     cell_files = [str(path) for path in paths if holds_cells(path)]
     other_files = [str(path) for path in paths if not holds_cells(path)]
@@ -103,8 +104,12 @@ def read_data(
             of_cells |= selection.changed("cell_type", "min_cells")
         of_cells |= options.sheet.given("join_on")
         refuse(of_cells, "the data are a table, not cells in .h5ad or .zarr.")
+        if has_groups or options.labels.group_column:
+            options.sheet.require("samples", "A table needs a sample sheet or a CLS file.")
         log = DropLog()
         prepared, samples = read_tables(paths, options, gene_map, log)
+        if has_groups and isinstance(prepared.data, Cube):
+            options.labels.require_condition()
         inputs = Inputs(prepared.data, samples, [prepared.note], log.frame(), prepared)
     return replace(inputs, gene_map=gene_map)
 

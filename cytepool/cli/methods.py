@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from cytepool._common.checks import check_choice
+from cytepool.cli.classes import find_class, read_settings
 from cytepool.cli.genes import read_sets
 from cytepool.cli.inputs import Inputs
 from cytepool.cli.options.by_command import TestOptions
@@ -21,11 +21,14 @@ from cytepool.inference.cell_types.composition import composition_test
 from cytepool.inference.cell_types.markers import marker_pathways
 from cytepool.inference.cell_types.responses import compare_responses
 from cytepool.inference.limma import Limma, limma
+from cytepool.inference.linear.priors import ConstantPrior, NoPrior, Prior, SizePrior, TrendPrior
+from cytepool.inference.linear.robust_priors import RobustPrior, UnequalDfPrior
 from cytepool.inference.results.result import Result
 from cytepool.inference.voom import limma_voom
 from cytepool.scoring.scorer import Scorer
 from cytepool.scoring.scores import PathwayScores
-from cytepool.set_tests.functions import BY_NAME, as_test, gene_set_test
+from cytepool.set_tests.base import GeneSetTest
+from cytepool.set_tests.functions import BY_NAME, gene_set_test
 from cytepool.set_tests.parts.resampling import Resampled, SamplePermutation
 
 
@@ -50,10 +53,14 @@ METHODS = {
         marker_pathways, takes_sets=True, takes_design=False, compares_cell_types=True
     ),
     "composition": Method(composition_test, filters_genes=False, compares_cell_types=True),
-    **{
-        name: Method(partial(gene_set_test, method=name), takes_matrix=True, takes_sets=True)
-        for name in BY_NAME
-    },
+}
+PRIORS = {
+    "constant": ConstantPrior,
+    "trend": TrendPrior,
+    "size": SizePrior,
+    "robust": RobustPrior,
+    "unequal_df": UnequalDfPrior,
+    "none": NoPrior,
 }
 
 
@@ -78,11 +85,21 @@ def build_design(options: DesignOptions, inputs: Inputs) -> Design:
 
 
 def build_limma(options: LimmaOptions) -> Limma:
-    return Limma(**options.given() | _no_trend(options))
+    return Limma(**options.given() | _trend_and_prior(options))
 
 
-def _no_trend(options: LimmaOptions) -> dict[str, Any]:
-    return {"trend": False} if options.trend == "none" else {}
+def _trend_and_prior(options: LimmaOptions) -> dict[str, Any]:
+    """The arguments of limma that cannot be typed as they are."""
+    arguments: dict[str, Any] = {"trend": False} if options.trend == "none" else {}
+    asked = options.priors
+    if asked.prior is None:
+        refuse(asked.given(), "there is no --prior.")
+        return arguments
+    refuse(options.changed("robust"), "it chooses a prior, and so does --prior.")
+    cls = find_class("--prior", asked.prior, PRIORS, Prior)
+    if cls in (TrendPrior, SizePrior) and options.trend in ("auto", "none"):
+        raise ValueError(f"--prior {asked.prior} needs a trend to follow, such as --trend n_genes.")
+    return arguments | {"prior": cls(**read_settings("--prior", asked.prior_option, cls))}
 
 
 def refuse_untaken(given: dict[str, Any], function: Callable[..., Any], method: str) -> None:
@@ -102,8 +119,7 @@ def set_arguments(options: SetOptions) -> dict[str, Any]:
 
 def choose_test(options: TestOptions) -> Callable[[Inputs], tuple[Design | None, Result]]:
     """The test of --method. Its options are checked now, before the data are read."""
-    check_choice("method", options.method, METHODS)
-    method, cell_types = METHODS[options.method], sorted(options.selection.cell_type)
+    method, cell_types = _find_method(options), sorted(options.selection.cell_type)
     arguments = _arguments(method, options)
 
     def test(inputs: Inputs) -> tuple[Design | None, Result]:
@@ -122,16 +138,25 @@ def choose_test(options: TestOptions) -> Callable[[Inputs], tuple[Design | None,
     return test
 
 
+def _find_method(options: TestOptions) -> Method:
+    name, functions = options.method, {key: each.function for key, each in METHODS.items()}
+    cls = find_class("--method", name, {**functions, **BY_NAME}, GeneSetTest)
+    if name.lower() in METHODS:
+        refuse(options.given("method_option"), f"--method {name} is not a gene-set test.")
+        return METHODS[name.lower()]
+    test = cls(**read_settings("--method", options.method_option, cls))
+    if not isinstance(test.null, Resampled):
+        refuse(options.others.given("permutations"), f"--method {name} draws nothing.")
+    if not isinstance(test.null, SamplePermutation):
+        refuse(options.others.given("rotate"), f"--method {name} permutes no samples.")
+    return Method(partial(gene_set_test, method=test), takes_matrix=True, takes_sets=True)
+
+
 def _arguments(method: Method, options: TestOptions) -> dict[str, Any]:
     """All but the data and the design."""
     name, selection = options.method, options.selection
-    if name in BY_NAME:
-        null = as_test(name).null
-        if not isinstance(null, Resampled):
-            refuse(options.others.given("permutations"), f"--method {name} draws nothing.")
-        if not isinstance(null, SamplePermutation):
-            refuse(options.others.given("rotate"), f"--method {name} permutes no samples.")
     arguments = options.limma.given() | options.others.given() | selection.given("min_cells")
+    arguments |= options.limma.priors.given("prior")
     # Options that make up no design, sets or filter must be arguments, as the block of markers is.
     if not method.takes_design:
         arguments |= options.design.given()
@@ -148,7 +173,7 @@ def _arguments(method: Method, options: TestOptions) -> dict[str, Any]:
         arguments |= set_arguments(options.sets)
     if method.takes_design:
         options.design.require("formula", "Give the design, such as '~ donor + condition'.")
-    return arguments | _no_trend(options.limma)
+    return arguments | _trend_and_prior(options.limma)
 
 
 def _check_data(method: Method, options: TestOptions, inputs: Inputs) -> None:

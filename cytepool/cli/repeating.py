@@ -8,7 +8,7 @@ from pathlib import Path
 from cytepool._common.labels import listing
 from cytepool.cli.options.by_command import RunOptions
 from cytepool.cli.options.declaration import as_option, refuse
-from cytepool.cli.options.shared import is_name, scorer_file
+from cytepool.cli.options.shared import class_file, is_address, is_name
 from cytepool.cli.record import NOT_REPEATED, read_record
 from cytepool.design.functions import FUNCTIONS
 
@@ -52,9 +52,9 @@ def as_recorded(options: RunOptions, checksum: Checksum) -> tuple[RunOptions, li
                 values[name] = list(map(find, values[name]))
             elif isinstance(values[name], Path):
                 values[name] = find(values[name])
-    if address := _recorded_own_scorer(options):
-        if file := scorer_file(address):
-            values["scorer"] = f"{find(file)}:{address.rpartition(':')[2]}"
+    for name, address in _recorded_classes(options).items():
+        if file := class_file(address):
+            values[name] = f"{find(file)}:{address.rpartition(':')[2]}"
         else:
             unchecked.append(address)  # A module may be a whole package.
     if changed and not repeating.accept_changed_inputs:
@@ -75,15 +75,21 @@ def as_recorded(options: RunOptions, checksum: Checksum) -> tuple[RunOptions, li
     return RunOptions.of(values, typed), [" ".join(notes)]
 
 
-def _recorded_own_scorer(options: RunOptions) -> str | None:
-    scoring = options.scoring
-    return scoring.scorer if ":" in scoring.scorer and not scoring.typed("scorer") else None
+def _recorded_classes(options: RunOptions) -> dict[str, str]:
+    """By option, the classes of someone's own that the record names, rather than the user."""
+    values = options.by_name()
+    return {
+        name: values[name]
+        for name, (_, declaration) in options.declared().items()
+        if declaration.names_class
+        and name not in options.typed_names
+        and is_address(values[name] or "")
+    }
 
 
 def _refuse_code(options: RunOptions) -> None:
-    code, design = [], options.design
-    if address := _recorded_own_scorer(options):
-        code.append(f"the scorer {address!r}")
+    code = [f"the {name} {address!r}" for name, address in _recorded_classes(options).items()]
+    design = options.design
     if not _is_plain(design.formula or "") and not design.typed("formula"):
         code.append(f"the formula {design.formula!r}")
     if code and not options.repeating.trust_code:

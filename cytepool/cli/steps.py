@@ -24,6 +24,7 @@ from cytepool.cli.methods import choose_test, score_inputs
 from cytepool.cli.options.by_command import (
     CheckOptions,
     CommandOptions,
+    PlanOptions,
     PseudobulkOptions,
     ReportOptions,
     SavingOptions,
@@ -35,6 +36,7 @@ from cytepool.cli.options.by_command import (
 from cytepool.cli.options.declaration import refuse
 from cytepool.cli.options.shared import LabelOptions
 from cytepool.cli.outputs import checked_outputs, require_inputs, save, with_folder
+from cytepool.cli.planning import plan
 from cytepool.cli.reporting import write_report_of
 from cytepool.cli.scorers import build_scorer, check_own_scorer, import_own_scorer
 from cytepool.cli.sheets import sheet_to_join
@@ -54,7 +56,7 @@ def run_step(options: CommandOptions) -> str:
     outputs = checked_outputs(options)
     with in_the_commands_words() as warnings:
         parts = STEPS[type(options)](options)
-    written = f"Written: {', '.join(map(str, outputs))}"
+    written = f"Written: {', '.join(str(path) for path in outputs if path.exists())}"
     file = options.dropped if isinstance(options, SavingOptions) else None
     dropped = f"see {file}" if file else "--dropped FILE lists them"
     return summarize([*parts, *warnings, written], dropped)
@@ -170,6 +172,7 @@ STEPS: dict[type[CommandOptions], Callable[[Any], list[Any]]] = {
     TestOptions: test,
     TestListOptions: test_list,
     ReportOptions: write_report_of,
+    PlanOptions: plan,
 }
 
 

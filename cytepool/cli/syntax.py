@@ -38,19 +38,23 @@ def read_contrasts(texts: list[str]) -> dict[str, str] | list[str] | None:
     return {name.strip(): contrast for name, contrast in pairs}
 
 
+def read_pairs(option: str, texts: list[str], left: str = "NAME") -> list[tuple[str, str]]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise ValueError(f"{option} takes {left}=VALUE; got {wrong[0]!r}.")
+    return [(name, value) for name, _, value in (text.partition("=") for text in texts)]
+
+
 def read_keywords(option: str, texts: list[str], function: Callable[..., Any]) -> Any:
     """NAME=VALUE texts as arguments of `function`. A value is a Python literal, or else text."""
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     keywords = {}
-    for text in texts:
-        name, sign, value = text.partition("=")
-        if not sign:
-            raise ValueError(f"{option} takes NAME=VALUE; got {text!r}.")
+    for name, value in read_pairs(option, texts):
         if name not in parameters and not takes_any:
+            owner = getattr(function, "func", function).__name__  # also of a partial
             raise ValueError(
-                f"{option}: {function.__name__} has no setting {name!r}."
-                f"{suggestion(name, parameters)} It has {listing(parameters, 20)}."
+                f"{option}: {owner} has no setting {name!r}.{suggestion(name, parameters)} "
+                f"It has {listing(parameters, 20) if parameters else 'none'}."
             )
         try:
             keywords[name] = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))

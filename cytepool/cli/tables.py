@@ -9,6 +9,7 @@ import pandas as pd
 from cytepool._common.errors import ArgumentWarning
 from cytepool._common.labels import listing
 from cytepool.cli.genes import SPELLINGS, map_for
+from cytepool.cli.options.declaration import refuse
 from cytepool.cli.options.shared import ReadingOptions
 from cytepool.cli.sheets import log_ignored, read_sheet
 from cytepool.cli.syntax import DELIMITERS, in_options, naming_options, one_or_several
@@ -56,7 +57,6 @@ def read_tables(
             unmapped=options.renaming.unmapped,
         )
     if isinstance(prepared.data, Cube):
-        labels.require_condition()
         sheet = prepared.data.samples
     return replace(prepared, note=in_options(prepared.note, spellings, show=str)), sheet
 
@@ -67,9 +67,13 @@ def _read_both(
     keys = options.labels.sample_column
     if len(keys) > 1:
         raise ValueError("Give --sample-column once: one column of a sheet names its samples.")
-    options.sheet.require("samples", "A table needs a sample sheet or a CLS file.")
     table = _read_table(paths, options)
-    sheet = read_sheet(options.sheet, keys[0] if keys else None, table.index)
+    if options.sheet.samples is None:
+        of_sheet = options.sheet.given() | options.labels.given("sample_column")
+        refuse(of_sheet | options.tables.given("rename"), "there is no --samples sheet.")
+        sheet = pd.DataFrame(index=table.index)
+    else:
+        sheet = read_sheet(options.sheet, keys[0] if keys else None, table.index)
     asked = options.tables.ignore_column
     annotation = [column for column in table.attrs["ignored_columns"] if column not in asked]
     if overlooked := overlooked_samples(annotation, table, sheet, options.tables.rename):
@@ -93,8 +97,9 @@ def _read_table(
 ) -> pd.DataFrame:
     tables = options.tables
     with warnings.catch_warnings():
-        # The reader asks whether a column is a sample or annotation. Here the sheet says which.
-        warnings.simplefilter("ignore", ArgumentWarning)
+        # The reader asks whether a column is a sample or annotation. A sheet says which.
+        if options.sheet.samples is not None:
+            warnings.simplefilter("ignore", ArgumentWarning)
         return read_expression(
             one_or_several(paths),
             gene_names=options.labels.gene_column,

@@ -21,6 +21,8 @@ SPELLINGS = {
     "condition": "--condition",
     "contrast": "--contrast",
     "decimal": "--decimal",
+    "ignore": "--ignore-column",
+    "samples": "",
     "layer": "--layer",
     "method": "--method",
     "reference": "--reference",

@@ -33,11 +33,13 @@ from cytepool.cli.options.shared import (
     SelectionOptions,
     SetOptions,
     SheetOptions,
+    class_option,
     is_name,
 )
 from cytepool.cli.record import take_defaults
 
 SAVED, TABLE = (".nc",), (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
+UNRELATED = "unrelated"  # for --paired, in place of a column
 
 
 def _data(help: str) -> Any:
@@ -52,6 +54,7 @@ CELLS_OR_TABLES = _data("Cells in .h5ad or .zarr, or tables with genes in rows. 
 CUBE_OR_TABLES = _data("A saved cube, or tables with genes in rows.")
 FOLDER = option(Panel.OUTPUT, "The folder for the results.", "FOLDER", default=REQUIRED)
 TITLE = option(Panel.OUTPUT, "The report's title.", "TEXT")
+PERMUTATIONS = option(Panel.TESTING, "A gene-set test's draws. By default 9,999.", "N")
 KEEP_COLUMN = repeatable(
     Panel.OUTPUT,
     "A sample column to keep in the results, although it is not analysed. Repeatable.",
@@ -103,7 +106,9 @@ class RepeatingOptions(Options):
         details={"is_eager": True, "callback": take_defaults},
     )
     accept_changed_inputs: bool = flag(Panel.REPEATING, "Go on although an input has changed.")
-    trust_code: bool = flag(Panel.REPEATING, "Run the scorer or formula that the file names.")
+    trust_code: bool = flag(
+        Panel.REPEATING, "Run the scorer, prior or formula that the file names."
+    )
 
 
 class RunOptions(CommandOptions):
@@ -268,9 +273,7 @@ class ScoreCellsOptions(SavingOptions):
 class MethodOptions(Options):
     """The arguments that other tests than limma have."""
 
-    permutations: int | None = option(
-        Panel.TESTING, "A gene-set test's draws. By default 9,999.", "N"
-    )
+    permutations: int | None = PERMUTATIONS
     rotate: bool | None = option(
         Panel.TESTING, "Whether a gene-set test rotates samples, or permutes them."
     )
@@ -292,7 +295,7 @@ class TestOptions(SavingOptions):
 
     `--method` is `limma` for scores. For a cube it is `voom`, which tests each gene; a gene-set
     test such as `fry`, `camera`, `globaltest`, `gsea` or `gsa`; or a comparison of the cell types:
-    `responses`, `markers` or `composition`.
+    `responses`, `markers` or `composition`. Name a gene-set test of your own as `file.py:Class`.
 
     ```
     cytepool test scores.nc --formula '~ donor + condition' --out result.nc
@@ -303,7 +306,10 @@ class TestOptions(SavingOptions):
 
     data: list[Path] = _data("Saved scores, a saved cube, or tables with genes in rows.")
     out: Path = _out("The result, such as `result.nc`.", SAVED)
-    method: str = option(Panel.MAIN, "The test; see above.", "NAME", default="limma")
+    method: str = class_option(Panel.MAIN, "The test; see above.", default="limma")
+    method_option: list[str] = repeatable(
+        Panel.MAIN, "A setting of the gene-set test's class. Repeatable.", "NAME=VALUE"
+    )
     scorer: str | None = OWN_SCORER
     sets: SetOptions
     design: DesignOptions
@@ -438,6 +444,88 @@ class ReportOptions(CommandOptions):
     reading: ReadingOptions
 
 
+class StudyOptions(Options):
+    """The studies that are drawn from a cohort."""
+
+    size: list[str] = repeatable(
+        Panel.STUDIES,
+        "The samples of a group, such as `8`, or of both, such as `3v9`. Repeatable. By default "
+        "3, 5, 8, 12 and 20, as far as the cohort can supply them.",
+        "N|NvN",
+        argument="sizes",
+    )
+    effect: list[float] = repeatable(
+        Panel.STUDIES,
+        "The log2 change of a planted set's genes; 0 plants nothing. Repeatable. By default 0.5.",
+        "X",
+    )
+    studies: int | None = option(
+        Panel.STUDIES, "How many are drawn for each size and effect. By default 200.", "N"
+    )
+    paired: str | None = option(
+        Panel.STUDIES,
+        f"The sample column that names the subjects, or `{UNRELATED}` to pair any samples.",
+        "COLUMN",
+    )
+    planted: int | None = option(
+        Panel.STUDIES,
+        "How many sets change in a study. By default 4, and at most a tenth of the sets.",
+        "N",
+        details={"min": 1},
+    )
+    planted_set: list[str] = repeatable(
+        Panel.STUDIES, "A set to change in every planted study. Repeatable.", "NAME"
+    )
+    by_set: bool = flag(Panel.STUDIES, "Give each set's own error rate and power.")
+    alpha: float | None = option(Panel.TESTING, "The level of the tests. By default 0.05.", "X")
+    permutations: int | None = PERMUTATIONS
+    seed: int = option(Panel.STUDIES, "For drawing the studies.", "N", default=0)
+
+
+class PlanOptions(CommandOptions):
+    """Measure methods' error rates and power on a cohort, and say how many samples a study needs.
+
+    The cohort is like subjects, such as the controls of an earlier study. A table needs no sheet.
+
+    ```
+    cytepool plan counts.tsv --gene-sets sets.gmt --out rates.csv --plot power.png
+    cytepool plan cube.nc --where condition=ctrl --cell-type Monocytes \\
+      --gene-sets sets.gmt --method gsva --method fry --method lab.py:Mine \\
+      --size 3 --size 6 --size 3v9 --effect 0.5 --effect 1 --out rates.csv
+    ```
+    """
+
+    data: list[Path] = CUBE_OR_TABLES
+    out: Path = _out("The table of rates: .csv, .tsv or .xlsx.", TABLE)
+    plot: Path | None = option(
+        Panel.OUTPUT, "Also draw them: .png, .pdf or .svg.", "FILE", writes=(".png", ".pdf", ".svg")
+    )
+    plot_rate: Literal["power", "matched_power", "false_studies", "size"] | None = option(
+        Panel.OUTPUT, "The column to draw. By default the power, if anything is planted."
+    )
+    method: list[str] = class_option(
+        Panel.MAIN,
+        "A scorer such as `gsva`, whose scores limma tests; a gene-set test such as `fry` or "
+        "`camera`; `voom`; or your own as `file.py:Class`. Repeatable.",
+        default=["gsva"],
+    )
+    method_option: list[str] = repeatable(
+        Panel.MAIN, "A setting, for each method that has it. Repeatable.", "NAME=VALUE"
+    )
+    where: list[str] = repeatable(
+        Panel.MAIN, "Take only the samples with this value. Repeatable.", "COLUMN=VALUE"
+    )
+    threads: int | None = option(
+        Panel.STUDIES,
+        "The processes that run them. By default every core, or one for a class of your own.",
+        "N",
+    )
+    studies_drawn: StudyOptions
+    sets: SetOptions = but(gene_sets=REQUIRED)
+    reading: ReadingOptions
+    selection: SelectionOptions = but(min_cells=ABSENT, min_count=ABSENT)
+
+
 # Under the headings of `cytepool --help`.
 COMMANDS: dict[str, dict[str, type[CommandOptions]]] = {
     "The whole analysis": {"run": RunOptions, "demo": DemoOptions},
@@ -450,4 +538,5 @@ COMMANDS: dict[str, dict[str, type[CommandOptions]]] = {
         "test-list": TestListOptions,
         "report": ReportOptions,
     },
+    "Before a study": {"plan": PlanOptions},
 }

@@ -21,6 +21,7 @@ class Panel(Enum):
     """The headings of --help, in their order."""
 
     MAIN = "Analysis"
+    STUDIES = "Studies"
     OUTPUT = "Output"
     REPEATING = "Repeating a run"
     DATA = "Any data"
@@ -46,6 +47,7 @@ class Option:
     argument: str | None = None  # the library's name for it, if that is another
     reads: Callable[[Any], Path | None] | None = None  # the input file, if any, that a value names
     writes: tuple[str, ...] = ()  # the endings that its output file may have
+    names_class: bool = False  # which may be the user's own, and so runs code
     is_flag: bool = False  # which has no --no-NAME
     is_positional: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)  # for typer

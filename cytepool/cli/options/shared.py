@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cytepool.cli.options.declaration import Options, Panel, flag, option, repeatable
 
@@ -22,24 +22,33 @@ def file_unless_name(path: Path) -> Path | None:
     return None if is_name(path) else path
 
 
-def scorer_file(address: str) -> Path | None:
+def is_address(name: str) -> bool:
+    """Whether an option names the user's own class, as file.py:Class or module:Class."""
+    return ":" in name
+
+
+def class_file(address: str) -> Path | None:
     module = address.rpartition(":")[0]
     return Path(module) if module.endswith(".py") else None
 
 
-def _scorer_at_home(address: str | None) -> str | None:
+def class_option(panel: Panel, help: str, default: str | list[str] | None = None) -> Any:
+    """An option that may name the user's own class, whose file is then an input."""
+    details = {"callback": _at_home}
+    return option(
+        panel, help, "NAME", default=default, reads=class_file, names_class=True, details=details
+    )
+
+
+def _at_home(address: Any) -> Any:
+    if isinstance(address, list):
+        return list(map(_at_home, address))
     return address and os.path.expanduser(address)
 
 
 THREADS = option(Panel.SCORING, "By default, every core.", "N")
 SEED = option(Panel.TESTING, "For random draws, and the thinning for depth.", "N", default=0)
-OWN_SCORER = option(
-    Panel.MAIN,
-    "Your own scorer that made the scores, as `file.py:Class`.",
-    "NAME",
-    reads=scorer_file,
-    details={"callback": _scorer_at_home},
-)
+OWN_SCORER = class_option(Panel.MAIN, "Your own scorer that made the scores, as `file.py:Class`.")
 
 
 class NotationOptions(Options):
@@ -56,8 +65,9 @@ class LabelOptions(Options):
     # A list, so that a second one is refused rather than taken in place of the first.
     condition: list[str] = repeatable(
         Panel.MAIN,
-        "The groups to compare, or `none`. Counts need it, so that the expression filter keeps "
-        "genes that one group alone expresses. It also groups the samples in plots.",
+        "The groups to compare, or `none`. Counts need it, except in `plan`, so that the "
+        "expression filter keeps genes that one group alone expresses. It also groups the samples "
+        "in plots.",
         "COLUMN",
     )
     sample_column: list[str] = repeatable(
@@ -132,7 +142,8 @@ class SelectionOptions(Options):
 class SheetOptions(Options):
     samples: Path | None = option(
         Panel.SHEET,
-        "The sample sheet or CLS file. Tables need it; other data gain its columns.",
+        "The sample sheet or CLS file. Tables need it, except in `plan`; other data gain its "
+        "columns.",
         "FILE",
         reads=Path,
     )
@@ -261,14 +272,11 @@ class SetOptions(Options):
 
 
 class ScorerOptions(Options):
-    scorer: str = option(
+    scorer: str = class_option(
         Panel.SCORING,
         "`gsva`, `ssgsea`, `combined_z_scores`, `plage`, `singscore`, `ulm`, `mlm`, `ucell`, "
         "`aucell`, `module_score`, or your own as `file.py:Class` or `module:Class`.",
-        "NAME",
         default="gsva",
-        reads=scorer_file,
-        details={"callback": _scorer_at_home},
     )
     scorer_option: list[str] = repeatable(
         Panel.SCORING, "A setting of the scorer, as in `kernel=none`. Repeatable.", "NAME=VALUE"
@@ -302,6 +310,17 @@ class DesignOptions(Options):
     )
 
 
+class PriorOptions(Options):
+    prior: str | None = class_option(
+        Panel.TESTING,
+        "Fit this prior, without a cap, in place of the one that limma would choose: `constant`, "
+        "`trend`, `size`, `robust`, `unequal_df`, `none`, or your own as `file.py:Class`.",
+    )
+    prior_option: list[str] = repeatable(
+        Panel.TESTING, "A setting of the prior, as in `df=6`. Repeatable.", "NAME=VALUE"
+    )
+
+
 class LimmaOptions(Options):
     """The arguments of limma, of which other tests take some."""
 
@@ -326,3 +345,4 @@ class LimmaOptions(Options):
     )
     seed: int = SEED
     as_in_r: bool = flag(Panel.TESTING, "Give R's numbers, without the safeguards.")
+    priors: PriorOptions
