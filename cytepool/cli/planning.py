@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from cytepool._common.checks import check_whole
 from cytepool._common.labels import listing, locate, unique_labels
 from cytepool._common.threads import thread_count
 from cytepool.cli.classes import Maker, find_class, read_settings
@@ -28,7 +29,7 @@ from cytepool.data.cube import Cube
 from cytepool.inference.limma import Limma
 from cytepool.inference.voom import LimmaVoom
 from cytepool.io.writing.spreadsheets import write_table
-from cytepool.plots.power import DASHES, plot_power
+from cytepool.plots.power import DASHES, Rate, plot_power
 from cytepool.plots.style import GROUP_COLOURS
 from cytepool.scoring import functions as scorers
 from cytepool.scoring.scorer import Scorer
@@ -56,7 +57,7 @@ def plan(options: PlanOptions) -> list[Any]:
             methods, cohort, threads=options.threads, executor=executor, **arguments
         )
     if options.plot is not None:
-        usual = "power" if rates["effect"].any() else "false_studies"
+        usual: Rate = "power" if rates["effect"].any() else "false_studies"
         draw = partial(plot_power, rates, options.plot_rate or usual)
         notes += filter(None, [save_plot(draw, with_folder(options.plot))])
     write_table(rates, with_folder(options.out))
@@ -127,7 +128,9 @@ def _read_size(text: str) -> tuple[int, int]:
         raise ValueError(
             f"--size takes the samples of a group, as in 8, or of both, as in 3v9; got {text!r}."
         )
-    return int(match[1]), int(match[2] or match[1])
+    sizes = int(match[1]), int(match[2] or match[1])
+    check_whole("Each group of --size", min(sizes), minimum=2)
+    return sizes
 
 
 def _show(value: object) -> str:

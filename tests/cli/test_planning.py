@@ -54,6 +54,7 @@ def test_a_column_that_no_sheet_explains_is_mentioned(bulk, succeeds):
     [
         ("--size 5", "Give --size of at most 4"),
         ("--size 3x9", "as in 3v9"),
+        ("--size 1v4", "Each group of --size must be"),
         ("--effect -1", "--effect must be"),
         ("--studies 0", "--studies must be"),
         ("--method camra", "Did you mean 'camera'"),
