@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import cytepool as cp
-from cytepool.testing import PROMISES, BrokenPromise, check_scorer
+from cytepool.testing import BrokenPromise, check_scorer
+from cytepool.testing.scorers import PROMISES
 
 
 class MeanCentred(cp.Scorer):

@@ -1,36 +1,30 @@
-"""Tries a scorer against the contract that the rest of the package relies on."""
+"""The contract of a scorer."""
 
 import copy
 import pickle
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cytepool._upgrades import load
 from cytepool.data.cube import Cube
 from cytepool.interpretation.explanation import explain
 from cytepool.scoring.cells.score_cells import score_cells
-from cytepool.scoring.fitted import FittedScorer
 from cytepool.scoring.methods.gsva import GSVA
 from cytepool.scoring.scorer import Scorer
-
-__all__ = ["BrokenPromise", "check_scorer"]
+from cytepool.testing.promises import (
+    catching_writes,
+    expect,
+    instance_of,
+    pickled_copy,
+    run_promises,
+    saved_and_loaded,
+)
 
 N_SAMPLES, N_GENES, N_SETS = 12, 120, 8
 TOLERANCE, SINGLE_PRECISION = 1e-9, 1e-6
-
-
-class BrokenPromise(AssertionError):
-    """A scorer broke the contract. `promises` holds the names of the promises that it broke."""
-
-    def __init__(self, message: str, promises: tuple[str, ...] = ()) -> None:
-        super().__init__(message)
-        self.promises = promises
 
 
 @dataclass(frozen=True)
@@ -80,24 +74,8 @@ def check_scorer(scorer: Scorer | type[Scorer], *, seed: int = 0) -> None:
     >>> import cytepool as cp
     >>> check_scorer(cp.GSVA(kernel="none"))
     """
-    scorer = scorer() if isinstance(scorer, type) else scorer
-    if not isinstance(scorer, Scorer):
-        raise TypeError(f"scorer must be a Scorer or a subclass; got {type(scorer).__name__}.")
-    broken: dict[str, str] = {}
-    first_error = None
-    for promise, check in PROMISES.items():
-        try:
-            check(_trial(scorer, seed))
-        except Exception as error:
-            first_error = first_error or error
-            broken[promise] = str(error) if isinstance(error, BrokenPromise) else repr(error)
-            if promise in ("read-only input", "finite scores", "repeated calls"):
-                break  # every later check would fail for this same cause
-    if broken:
-        lines = "".join(f"\n  {promise}: {reason}" for promise, reason in broken.items())
-        raise BrokenPromise(
-            f"{type(scorer).__name__} broke the contract:{lines}", tuple(broken)
-        ) from first_error
+    checked = instance_of(Scorer, scorer, "scorer")
+    run_promises(checked, PROMISES, lambda: _trial(checked, seed), BASIC)
 
 
 def _trial(scorer: Scorer, seed: int) -> Trial:
@@ -113,46 +91,36 @@ def _trial(scorer: Scorer, seed: int) -> Trial:
     return Trial(fresh, np.round(2**data) if scorer.values == "counts" else data, sets, random)
 
 
-def _expect(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise BrokenPromise(otherwise)
-
-
 def _expect_same(got: pd.DataFrame, wanted: pd.DataFrame, change: str, slack: float = 0) -> None:
     gap = (got.reindex_like(wanted) - wanted).abs().to_numpy()
     scale = max(np.abs(wanted.to_numpy()).max(), 1e-300)
     typical = gap.mean() if slack else gap.max()
-    _expect(typical <= (slack or TOLERANCE) * scale, f"{change} moved scores by {gap.max():.3g}")
+    expect(typical <= (slack or TOLERANCE) * scale, f"{change} moved scores by {gap.max():.3g}")
 
 
 def _read_only_input(trial: Trial) -> None:
     before = trial.data.copy()
-    try:
+    with catching_writes():
         trial.scores()
-    except Exception as error:
-        # Any other failure is reported by the next check.
-        _expect("read-only" not in str(error), f"it writes to its input ({error}); work on a copy")
-    _expect(trial.data.equals(before), "it changed the caller's data")
+    expect(trial.data.equals(before), "it changed the caller's data")
 
 
 def _finite_scores(trial: Trial) -> None:
     scores = trial.scores()
-    _expect(scores.notna().all(axis=None), "complete data gave NaN")
+    expect(scores.notna().all(axis=None), "complete data gave NaN")
 
 
 def _repeated_calls(trial: Trial) -> None:
     settings, first = trial.scorer.settings, trial.scores()
     trial.scores(trial.data.iloc[::2] * 2)
-    _expect(
+    expect(
         trial.scores().equals(first), "a second call gave other scores; keep no state, fix seeds"
     )
-    _expect(trial.scorer.settings == settings, "scoring changed the settings; return from learn")
+    expect(trial.scorer.settings == settings, "scoring changed the settings; return from learn")
 
 
 def _pickling(trial: Trial) -> None:
-    # The settings alone, since pickle cannot name a class that was defined inside a function.
-    twin = copy.copy(trial.scorer)
-    vars(twin).update(pickle.loads(pickle.dumps(vars(trial.scorer))))
+    twin = pickled_copy(trial.scorer)
     pickle.dumps([part.state for part in twin.fit(trial.data, trial.sets).references.values()])
     _expect_same(replace(trial, scorer=twin).scores(), trial.scores(), "pickling")
 
@@ -184,9 +152,9 @@ def _other_sets(trial: Trial) -> None:
         gaps.append(np.abs(scales @ np.linalg.lstsq(scales, wanted, rcond=None)[0] - wanted).max())
     moved = max(gaps) > SINGLE_PRECISION * together.abs().max(axis=None)
     if trial.scorer.scores_sets_together:
-        _expect(moved, "scores_sets_together is declared, but the other sets changed nothing")
+        expect(moved, "scores_sets_together is declared, but the other sets changed nothing")
     else:
-        _expect(not moved, "leaving sets out moved the rest; declare scores_sets_together = True")
+        expect(not moved, "leaving sets out moved the rest; declare scores_sets_together = True")
 
 
 def _other_genes(trial: Trial) -> None:
@@ -201,13 +169,13 @@ def _other_genes(trial: Trial) -> None:
 def _saturation(trial: Trial) -> None:
     if trial.scorer.saturates:
         largest = trial.scores().abs().max(axis=None)
-        _expect(largest <= 1 + TOLERANCE, f"saturates is declared, but a score is {largest:.3g}")
+        expect(largest <= 1 + TOLERANCE, f"saturates is declared, but a score is {largest:.3g}")
 
 
 def _constant_genes(trial: Trial) -> None:
     member = next(iter(trial.sets.values()))[0]
     scores = trial.scores(trial.data.assign(**{member: 2.0}))
-    _expect(scores.notna().all(axis=None), "one gave NaN; needs_cohort = True drops such genes")
+    expect(scores.notna().all(axis=None), "one gave NaN; needs_cohort = True drops such genes")
 
 
 def _reference(trial: Trial) -> None:
@@ -223,7 +191,7 @@ def _needs_cohort(trial: Trial) -> None:
     if not trial.scorer.needs_cohort:
         scores = trial.scores(trial.data.iloc[:1])
         usable = scores.notna().all(axis=None) and scores.any(axis=None)
-        _expect(usable, "one sample gave only zeros or NaN; declare needs_cohort = True")
+        expect(usable, "one sample gave only zeros or NaN; declare needs_cohort = True")
 
 
 def _missing_values(trial: Trial) -> None:
@@ -232,15 +200,11 @@ def _missing_values(trial: Trial) -> None:
         data.loc["S0", gene] = np.nan
         lost = trial.scores(data).isna()
         lost.loc["S0", [name for name, genes in trial.sets.items() if gene in genes]] = False
-        _expect(not lost.any(axis=None), "one NaN spoiled the scores of other samples or sets")
+        expect(not lost.any(axis=None), "one NaN spoiled the scores of other samples or sets")
 
 
 def _saving(trial: Trial) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "fitted.nc")
-        trial.scorer.fit(trial.data, trial.sets).save(path)
-        loaded = load(path)
-    assert isinstance(loaded, FittedScorer)
+    loaded = saved_and_loaded(trial.scorer.fit(trial.data, trial.sets))
     again = loaded.score(trial.data).scores.to_pandas()
     _expect_same(again, trial.scores(), "saving and loading the fitted scorer")
 
@@ -252,7 +216,7 @@ def _weights(trial: Trial) -> None:
             for name, genes in trial.sets.items()
         }
         ignored = np.allclose(trial.scores(sets=signed), trial.scores())
-        _expect(not ignored, "uses_weights is declared, but signs changed nothing")
+        expect(not ignored, "uses_weights is declared, but signs changed nothing")
 
 
 def _counts(trial: Trial) -> None:
@@ -263,7 +227,7 @@ def _counts(trial: Trial) -> None:
         cube = Cube.from_counts(counts.mul(depths, axis=0).round(), table, condition=None)
         scores = trial.scorer.score(cube, trial.sets, values="counts").to_frame()
         following = abs(scores.rank().corrwith(pd.Series(depths, counts.index).rank()).mean())
-        _expect(not following > 0.7, f"the scores follow sequencing depth (r = {following:.2f})")
+        expect(not following > 0.7, f"the scores follow sequencing depth (r = {following:.2f})")
 
 
 def _cells(trial: Trial) -> None:
@@ -288,6 +252,7 @@ def _shares(trial: Trial) -> None:
             _expect_same(sums, genes.scores.to_frame(), "adding up the shares")
 
 
+BASIC = "read-only input", "finite scores", "repeated calls"
 PROMISES: dict[str, Callable[[Trial], None]] = {
     "read-only input": _read_only_input,
     "finite scores": _finite_scores,
