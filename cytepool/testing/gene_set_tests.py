@@ -262,8 +262,10 @@ def _competitive(trial: Trial) -> None:
 def _gene_by_gene(trial: Trial) -> None:
     if trial.test.gene_statistic is not None and trial.test.gene_statistic.gene_by_gene:
         before, after, inside = _with_other_genes_moved(trial)
+        # With what `prepared` learned before, since that may come from all genes.
+        got = before.statistic.scores(after.fits)[0]
         expect(
-            are_close(after.scores[inside], before.scores[inside]),
+            are_close(got[inside], before.scores[inside]),
             "other genes changed a gene's score; declare gene_by_gene = False",
         )
 
@@ -295,9 +297,10 @@ def _reversed_contrast(trial: Trial) -> None:
 
 
 def _planted_sets(trial: Trial) -> None:
-    name = max(trial.sets, key=lambda name: len(trial.sets[name]))
+    # Far fewer genes than samples, without which a test such as Hotelling's has no power.
+    name = min(trial.sets, key=lambda name: abs(len(trial.sets[name]) - 9))
     # Unequal effects, since some tests look for a spread of the genes' scores.
-    effects = pd.Series(np.linspace(0.5, 4, len(trial.sets[name])), trial.sets[name])
+    effects = pd.Series(np.linspace(0, 10, len(trial.sets[name])), trial.sets[name])
     for direction in trial.directions:
         row = trial.with_effects(effects if direction == "up" else -effects).table().loc[name]
         expect(

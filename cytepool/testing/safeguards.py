@@ -30,7 +30,7 @@ from cytepool.testing.promises import (
 HOOKS = "prepare", "check", "refit", "widen", "unit_variances", "inflate", "confirm"
 # What an author is likely to have overlooked in each analysis.
 ADVICE = {
-    "scores": "this was limma on the scores of two cell types",
+    "scores": "it must work in limma on scores, where each cell type is a case of its own",
     "frame": "for a frame, case.depths and case.sets are None, and the features are in 'gene'",
     "missing values": "values may be NaN, and a feature may have no df, estimate or variance",
     "voom": "in voom, the features are genes and case.weights has one weight for each value",
