@@ -12,7 +12,7 @@ from cytepool.cli.options.by_command import RankingOptions, ReferenceOptions, Te
 from cytepool.cli.options.declaration import refuse
 from cytepool.cli.options.shared import MapOptions
 from cytepool.cli.saved import is_saved, load_saved
-from cytepool.cli.syntax import DELIMITERS, naming_options
+from cytepool.cli.syntax import DELIMITERS, naming_options, read_pairs
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.genes.gene_maps import GeneMap
@@ -84,9 +84,7 @@ def _wanted(asked: RankingOptions) -> dict[str, Any]:
 
 
 def _where(asked: RankingOptions) -> dict[str, str]:
-    if wrong := [text for text in asked.where if "=" not in text]:
-        raise ValueError(f"--where takes COLUMN=VALUE; got {wrong[0]!r}.")
-    return dict(text.split("=", 1) for text in asked.where)
+    return dict(read_pairs("--where", asked.where, "COLUMN"))
 
 
 def _show(value: object) -> str:

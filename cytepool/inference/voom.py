@@ -31,6 +31,7 @@ from cytepool.inference.linear.fit import (
 )
 from cytepool.inference.linear.lowess import lowess
 from cytepool.inference.linear.priors import Prior
+from cytepool.inference.linear.reference_trend import ReferenceLike
 from cytepool.inference.results.tables import Adjust
 from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.choice import Depth, SafeguardsLike
@@ -223,6 +224,7 @@ def limma_voom(
     robust: bool = False,
     weights: WeightsLike | None = None,
     min_effect: float = 0.0,
+    reference: ReferenceLike | None = None,
     prior: Prior | None = None,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",

@@ -90,7 +90,7 @@ def plot_power(
                 y, error = 100 * own[show], 100 * own[f"{show}_se"]
                 ax.errorbar(x, y, error, linestyle=dash, elinewidth=0.8, **style)
             keys[str(name)] = Line2D([], [], **style)
-        level = WANTED_POWER if is_power else 0.05
+        level = WANTED_POWER if is_power else rates.attrs.get("alpha", 0.05)
         ax.axhline(100 * level, color="0.7", linewidth=0.8, zorder=0)
         labels = sizes["n_a"].astype(str) + ("" if are_equal else " v " + sizes["n_b"].astype(str))
         ax.set_xticks(sizes["x"], labels)

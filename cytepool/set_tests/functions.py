@@ -99,7 +99,7 @@ def gene_set_test(
         design allows no more than this, each is used once.
     rotate
         Whether a method that permutes samples rotates them instead; see `Rotation`. By default GSEA
-        does so where there are fewer than 500 labellings, unless `as_in_r`.
+        does so where there are fewer labellings than that, unless `as_in_r`.
     seed
         Seeds the draws and any thinning. None takes a fresh one, and records it in `settings`.
     min_size, max_size

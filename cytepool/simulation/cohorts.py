@@ -32,7 +32,7 @@ PLANTED_SIZES = (10, 100)
 class Study:
     """What a method is given, and the truth.
 
-    `planted` has the sign of each change by name, for the columns "gene_set" and "gene" of a table.
+    `planted` has the sign of each change by name, for a column such as "gene_set" or "gene".
     """
 
     data: ExpressionLike
@@ -90,7 +90,8 @@ class Cohort:
     data: Cube | pd.DataFrame
     kind: Kind
     gene_sets: GeneSets
-    measured: GeneSets  # the same sets, with their expressed genes under the data's names
+    spelled: GeneSets  # the same sets, with the data's names for their genes
+    n_expressed: pd.Series  # of each set's genes
     subjects: list[Integers]  # the rows of each
     is_paired: bool
 
@@ -126,8 +127,8 @@ class Cohort:
             sets, genes, log, min_size=min_size, max_size=max_size, usable=expressed
         )
         subjects = _subjects(study.samples, paired)
-        kept = given.filter(matched.names)
-        return cls(data, kind, kept, matched.to_gene_sets(), subjects, paired is not False)
+        kept, n_expressed = given.filter(matched.names), pd.Series(matched.sizes, matched.names)
+        return cls(data, kind, kept, sets, n_expressed, subjects, paired is not False)
 
     @property
     def has_true_pairs(self) -> bool:
@@ -163,16 +164,17 @@ class Cohort:
 
     def plantable(self, planted: int | str | Iterable[str]) -> tuple[pd.Index, int]:
         """The sets among which each study chooses, and how many it plants."""
-        names = self.measured.names
+        names = self.n_expressed.index
         if not isinstance(planted, int | np.integer):
             chosen = names[locate(planted, names, "set with enough expressed genes")].unique()
             if not len(chosen):
                 raise ValueError("planted is empty. Name at least one set, or give their number.")
             return chosen, len(chosen)
-        usual = names[self.measured.sizes.between(*PLANTED_SIZES)]
+        usual = names[self.n_expressed.between(*PLANTED_SIZES)]
         if not 1 <= planted <= len(names):
-            raise ValueError(
-                f"planted must be from 1 to the {count(len(names), 'set')}; got {planted}."
+            raise ArgumentError(
+                Argument("planted", words="planted"),
+                f" must be from 1 to the {count(len(names), 'set')}; got {planted}.",
             )
         return (usual if len(usual) >= planted else names), int(planted)
 
@@ -201,7 +203,7 @@ class Cohort:
             in_b = in_b.repeat(len(flat) // len(in_b))
             chosen = random.choice(plantable[0], plantable[1], replace=False)
             planted = plant(
-                flat, _genes(data), in_b, self.measured, chosen, effect, random, self.kind
+                flat, _genes(data), in_b, self.spelled, chosen, effect, random, self.kind
             )
         return Study(
             _with_values(data, rows, values, design.samples),

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from cytepool._common.checks import check_flag, check_number, check_whole, chosen_seed
+from cytepool._common.errors import Phrase
 from cytepool._common.labels import count
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.cube import Cube
@@ -120,7 +121,9 @@ def compare_methods(
     check_whole("threads", threads, minimum=1, optional=True)
     check_flag("by_set", by_set)
     check_permutations(permutations)
-    routes = as_routes(GSVA() if methods is None else methods, int(permutations), min_size)
+    routes = as_routes(
+        GSVA() if methods is None else methods, int(permutations), min_size, values_are
+    )
     effects, seed = _as_effects(effect), chosen_seed(seed)
     subjects = Cohort.of(cohort, gene_sets, paired, min_size, max_size, values_are)
     groups = _as_sizes(sizes, subjects)
@@ -217,7 +220,8 @@ def _refusals(names: Iterable[str], verdicts: dict[Any, list[Verdict]]) -> Itera
     for name in names:
         own = [each for (method, *_), some in verdicts.items() if method == name for each in some]
         if reasons := Counter(each.refusal for each in own if each.refusal):
-            yield (
+            yield Phrase(
                 f"{name} refused {reasons.total():,} of {len(own):,} studies, which its rates "
-                f"leave out. The commonest reason was: {reasons.most_common(1)[0][0]}"
+                "leave out. The commonest reason was: ",
+                reasons.most_common(1)[0][0],
             )

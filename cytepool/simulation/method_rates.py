@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cytepool._common.errors import joined
+
 WANTED_POWER = 0.8
 
 
@@ -27,13 +29,17 @@ class MethodRates(pd.DataFrame):
     =================  ==========================================================================
     """
 
-    _metadata: ClassVar = ["_alpha", "_is_paired", "_notes"]
+    _metadata: ClassVar = ["_is_paired", "_notes"]
 
     @classmethod
     def of(cls, table: pd.DataFrame, alpha: float, is_paired: bool, notes: list[str]) -> Self:
         rates = cls(table)
-        rates._alpha, rates._is_paired, rates._notes = alpha, is_paired, notes
+        rates.attrs["alpha"], rates._is_paired, rates._notes = alpha, is_paired, notes
         return rates
+
+    @property
+    def _alpha(self) -> float:
+        return float(self.attrs["alpha"])
 
     def summary(self) -> str:
         """Whether each method holds its error rate, and how many samples give it 80% power."""
@@ -45,7 +51,7 @@ class MethodRates(pd.DataFrame):
             sentences += self._errors(str(name), rows)
             for effect, own in rows.dropna(subset="power").groupby("effect", sort=False):
                 sentences.append(f"For a log2 change of {effect:g}, {name} {self._needs(own)}")
-        return "\n".join([*sentences, *self._notes])
+        return joined("\n", [*sentences, *self._notes])
 
     def __repr__(self) -> str:
         with pd.option_context("display.max_columns", None, "display.width", 120):
@@ -92,6 +98,11 @@ class MethodRates(pd.DataFrame):
                 f"{self._groups(worst)} had a finding, where {self._alpha:.0%} may. That flatters "
                 "its power, so judge it by its matched power."
             )
+        elif margin.min() > self._alpha:
+            yield (
+                f"{name} had a finding in up to {worst['false_studies']:.0%} of the null studies, "
+                "but they are too few to show whether it holds its error rate."
+            )
         else:
             yield (
                 f"At its worst size, {name} had a finding in {worst['false_studies']:.1%} of the "
@@ -101,6 +112,8 @@ class MethodRates(pd.DataFrame):
             yield f"{name} gave no p-value to up to {untested:.0%} of the sets."
 
     def _needs(self, rows: pd.DataFrame) -> str:
+        if (are_equal := rows["n_a"] == rows["n_b"]).sum() > 1:
+            rows = rows[are_equal]
         rows = rows.iloc[np.argsort((rows["n_a"] + rows["n_b"]).to_numpy(), kind="stable")]
         # A size is enough only if no larger one falls short.
         n_short = np.flatnonzero(np.append(True, rows["power"] < WANTED_POWER))[-1]

@@ -10,6 +10,7 @@ from cytepool._common.labels import unique_labels
 from cytepool._common.threads import are_built_in
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.genes.gene_sets import GeneSets
+from cytepool.data.kinds import Kind
 from cytepool.design.design import Design
 from cytepool.inference.limma import Limma
 from cytepool.inference.results.result import Result
@@ -26,16 +27,18 @@ MethodsLike: TypeAlias = Method | Iterable[Method] | Mapping[str, Method]
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """A method, with what a gene-set test is told beside the study."""
+    """A method, with what it is told beside the study."""
 
     method: GeneSetTest | Scorer | Limma | Callable[..., Answer]
     permutations: int
     min_size: int = 1
+    values_are: Kind | None = None
 
     def __call__(self, data: ExpressionLike, sets: GeneSets, design: Design, seed: int) -> Answer:
         method = self.method
         if isinstance(method, GeneSetTest):
             draws: dict[str, Any] = {"permutations": self.permutations, "seed": seed}
+            draws["values_are"] = self.values_are
             return method.test(data, sets, design, min_size=self.min_size, **draws)
         if isinstance(method, LimmaVoom):
             return method.test(data, design)
@@ -46,14 +49,18 @@ class Route:
         return method(data, sets, design)
 
     def _scores(self, scorer: Scorer, data: ExpressionLike, sets: GeneSets) -> Any:
-        return scorer.score(data, sets, min_size=max(scorer.min_size, self.min_size))
+        return scorer.score(
+            data, sets, min_size=max(scorer.min_size, self.min_size), values_are=self.values_are
+        )
 
     @property
     def is_built_in(self) -> bool:
         return are_built_in(self.method)
 
 
-def as_routes(methods: MethodsLike, permutations: int, min_size: int = 1) -> dict[str, Route]:
+def as_routes(
+    methods: MethodsLike, permutations: int, min_size: int = 1, values_are: Kind | None = None
+) -> dict[str, Route]:
     if not isinstance(methods, Mapping):
         several = isinstance(methods, Iterable) and not isinstance(methods, str)
         listed: list[Any] = list(methods) if several else [methods]  # type: ignore[arg-type]
@@ -61,7 +68,10 @@ def as_routes(methods: MethodsLike, permutations: int, min_size: int = 1) -> dic
         methods = dict(zip(names, listed, strict=True))
     if not methods:
         raise ValueError("methods is empty. Give at least one, such as 'fry'.")
-    return {name: Route(_ready(each), permutations, min_size) for name, each in methods.items()}
+    return {
+        name: Route(_ready(each), permutations, min_size, values_are)
+        for name, each in methods.items()
+    }
 
 
 def _ready(method: object) -> Any:

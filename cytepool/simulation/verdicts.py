@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
+from cytepool._common.errors import ArgumentError
 from cytepool._common.parallel import chunks, run_in_processes
 from cytepool.inference.results.tables import benjamini_hochberg
 from cytepool.simulation.cohorts import Study
@@ -41,7 +42,7 @@ def judge(analysis: Analysis, study: Study, alpha: float, by_set: bool = False) 
     try:
         answer = analysis(study.data, study.gene_sets, study.design, study.seed)
     except ValueError as refusal:
-        return Verdict(" ".join(str(refusal).split()) or "no reason was given")
+        return Verdict(refusal.text if isinstance(refusal, ArgumentError) else repr(refusal))
     tests = tests_of(answer)
     p_values = tests["p_value"].to_numpy(dtype=float, na_value=np.nan)
     if ((p_values < 0) | (p_values > 1)).any():
@@ -51,6 +52,8 @@ def judge(analysis: Analysis, study: Study, alpha: float, by_set: bool = False) 
     untested = 1 - known.mean()
     tests, p_values = (tests, p_values) if known.all() else (tests[known], p_values[known])
     adjusted = tests.get("adjusted_p_value")
+    if adjusted is not None and adjusted.isna().any():
+        return Verdict("some adjusted p-values were NaN")
     adjusted = benjamini_hochberg(p_values) if adjusted is None else adjusted.to_numpy(dtype=float)
 
     size_by_set = None

@@ -78,6 +78,7 @@ class NegativeBinomial:
     counts: Counts
     basis: Floats
     absorbed: Integers | None = None  # as for `LeastSquares`
+    reference: Floats | None = None  # what other subjects say of each gene's variance
 
     def test(self, rows: Floats, margin: float = 1.0) -> tuple[Floats, Floats]:
         """The p-values of the contrast `rows`, in the basis, and the estimates of its first row.
@@ -136,4 +137,7 @@ class NegativeBinomial:
         variances = self._full[1] / np.where(df > 0, df, np.nan)
         prior = CappedPrior(limma_prior(df, trend=True, robust=False))
         fitted = prior.fit(variances, df, np.log(self.counts.values.sum(axis=0) + 0.5))
+        if self.reference is not None:
+            beyond = prior.fit(variances / fitted.variance, df, self.reference)
+            fitted = replace(beyond, variance=beyond.variance * fitted.variance)
         return fitted.posterior(variances, df), df + fitted.df

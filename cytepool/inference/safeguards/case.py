@@ -65,6 +65,7 @@ class Case:
     # Where the values came from
     scores: CellTypeScores | None = None
     expression: Expression | None = None  # for genes
+    reference: pd.Series | None = None  # by gene, its log variance among other subjects
     analysts_weights: WeightsLike | None = None  # before voom or a safeguard changed them
 
     # What the test is like

@@ -1,5 +1,7 @@
 """Raises voom's p-values to those of a model of the counts."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import linalg
@@ -61,15 +63,17 @@ class _Models:
         given = aligned_weights(weights, fit.design.samples.iloc[model.rows], genes, None)
         given = np.broadcast_to(given / given[given > 0].mean(), values.shape)
         counts = Counts(values.astype(float), np.log(sizes), given)
-        self.plain = NegativeBinomial(counts, model.basis, model.absorbed)
+        reference = None if case.reference is None else case.reference[genes].to_numpy()
+        new_model = partial(NegativeBinomial, reference=reference)
+        self.plain = new_model(counts, model.basis, model.absorbed)
         if model.blocks is not None:
             fixed = model.with_fixed_blocks
-            self.within = NegativeBinomial(counts, fixed.basis, fixed.absorbed)
+            self.within = new_model(counts, fixed.basis, fixed.absorbed)
             sums = 1.0 * (np.unique(model.blocks)[:, None] == model.blocks)
             means = sums / sums.sum(axis=1, keepdims=True)
             self.block_rows = means @ model.basis
             summed = Counts(sums @ values, np.log(sums @ sizes), means @ given)
-            self.between = NegativeBinomial(summed, linalg.orth(self.block_rows, TOLERANCE))
+            self.between = new_model(summed, linalg.orth(self.block_rows, TOLERANCE))
 
     def model_for(self, contrast: Contrast) -> tuple[NegativeBinomial, Floats]:
         """The model to test a contrast in, and the contrast's rows in its basis.

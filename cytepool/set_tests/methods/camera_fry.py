@@ -39,6 +39,8 @@ Correlation: TypeAlias = float | Literal["moderated"] | None
 LIMMA_CORRELATION = 0.01
 # A set's own correlation must confirm a p-value below this level. The prior adds only beyond it.
 CONFIRMED = 0.05
+# Noise gives the genes' normal scores a variance of about 1, and seldom one above this.
+MOST_NOISE = 2.0
 # A sum of squares without its largest term is about as steady as one on this share of its df.
 ROBUST_DF = 0.92
 # limma's rule for the expected largest χ². An exact integral would move p-values in the 5th digit.
@@ -95,18 +97,24 @@ class InflatedT(SetStatistic):
         return prepared
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
+        return self.with_df(scores, sets, self._inflation, self._df)[0]
+
+    def with_df(
+        self, scores: Floats, sets: MatchedSets, inflation: Floats, df: Floats | float
+    ) -> tuple[Floats, Floats | float]:
+        """The t under factors that have `df`, and its own degrees of freedom."""
         d, m = scores.shape[1], sets.sizes
         mean, sd = moments(scores)
         difference = ratio(d * (set_means(scores, sets) - mean), d - m)
-        pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2)
-        variance = pooled * _unscaled_variance(self._inflation, sets)
-        return ratio(difference, np.sqrt(np.maximum(variance, 0)))
-
-
-def _unscaled_variance(inflation: Floats, sets: MatchedSets) -> Floats:
-    """Of the difference between the mean of a set's genes and that of the others."""
-    m = sets.sizes
-    return np.maximum(inflation, 1) / m + ratio(np.ones(len(m)), len(sets.genes) - m)
+        pooled = ratio((d - 1) * sd**2 - difference**2 * m * (d - m) / d, d - 2).clip(min=0)
+        of_others = ratio(np.ones(len(m)), d - m)
+        # The residuals' correlation is that of the noise. The genes' real changes lack it.
+        noisy = np.minimum(pooled, MOST_NOISE) if self.correlation == "moderated" else pooled
+        noise = noisy * (np.maximum(inflation, 1) / m + of_others)
+        variance = noise + (pooled - noisy) * (1 / m + of_others)
+        if self.correlation == "moderated":
+            df = np.minimum(df * np.square(ratio(variance, noise)), d - 2)
+        return ratio(difference, np.sqrt(variance)), df
 
 
 def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Floats]:
@@ -133,20 +141,19 @@ class StudentT(Sided):
 
 
 class CameraT(StudentT):
-    def df(self, trial: Trial) -> Floats | float:
-        return _inflated(trial.statistic.of_set)._df
-
     def p_values(self, trial: Trial) -> Floats:
-        p_values, statistic = super().p_values(trial), _inflated(trial.statistic.of_set)
+        statistic = _inflated(trial.statistic.of_set)
         if statistic._unmoderated is None:
-            return p_values
-        # The prior pulls too low a set that is far more correlated than its size suggests.
-        moderated, own = (
-            _unscaled_variance(inflation, trial.sets)
-            for inflation in (statistic._inflation, statistic._unmoderated)
+            return self.tail(trial, trial.observed, statistic._df)
+        moderated, alone = (
+            self.tail(trial, *statistic.with_df(trial.scores[None], trial.sets, *factors))[0]
+            for factors in (
+                (statistic._inflation, statistic._df),
+                (statistic._unmoderated, trial.fits.df),
+            )
         )
-        alone = self.tail(trial, trial.observed * np.sqrt(moderated / own), trial.fits.df)
-        return np.maximum(p_values, alone * np.minimum(alone / CONFIRMED, 1) ** 2)
+        # The prior pulls too low a set that is far more correlated than its size suggests.
+        return np.maximum(moderated, alone * np.minimum(alone / CONFIRMED, 1) ** 2)
 
     def model(self, statistic: SetStatistic) -> StatisticalModel:
         correlation = _inflated(statistic).correlation
@@ -154,8 +161,7 @@ class CameraT(StudentT):
             caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
             return replace(GENE_SAMPLING, caveat=caveat)
         caveat = (
-            "it estimates that correlation for each set, and so finds little with few samples, or "
-            "where most genes change"
+            "it estimates that correlation for each set, and so finds little with very few samples"
         )
         return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
 
@@ -188,7 +194,9 @@ class Camera(GeneSetTest):
     correlation
         ρ, the mean correlation of a set's genes. "moderated" estimates each set's factor from the
         residuals, beyond what all genes share, and moderates it across the sets as `Limma` does a
-        variance. A p-value is then below 0.05 only if that of the unmoderated factor is too.
+        variance. The factor applies only to the noise, which is the scores' variance up to 2,
+        and not to the genes' real changes. A p-value is then below 0.05 only if that of the
+        unmoderated factor is too.
         `as_in_r` turns "moderated" into limma's 0.01. A fixed number ranks sets well, but its
         p-values are too small for sets that are more correlated. None is limma's unmoderated
         estimate, which is valid but nearly blind with few samples. An estimated ρ is added to the

@@ -66,7 +66,7 @@ class GSEA(GeneSetTest):
     members that take the walk to its farthest point, outermost first.
 
     Few samples have few labellings, and four pairs could never give a p-value below 1/8. With fewer
-    than 500, the samples are therefore rotated instead; see `Rotation`.
+    than the draws that are asked for, the samples are therefore rotated instead; see `Rotation`.
 
     Subramanian et al. (2005), PNAS 102:15545. In Python: ``gseapy.gsea``.
 

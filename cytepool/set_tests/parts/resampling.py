@@ -28,8 +28,6 @@ from cytepool.set_tests.parts.trial import Outcome, Sampling, Statistic, Trial
 
 # Statistics this close, relative to their size, differ by rounding error only.
 TIE = 1e-7
-# With fewer labellings, no p-value is small enough to outlast the adjustment for many sets.
-FEW_LABELLINGS = 500
 ROTATIONS = "rotations"  # as the `null` in a result's `details`
 
 
@@ -101,7 +99,7 @@ class SamplePermutation(Resampled):
         # Rotating would take the means of blocks of unequal size for equally precise.
         if sampling.rotate is None:
             sizes = [1] if hypothesis.averaged is None else np.bincount(hypothesis.averaged)
-            return not np.ptp(sizes) and hypothesis.permutations.total < FEW_LABELLINGS
+            return not np.ptp(sizes) and hypothesis.permutations.total < sampling.permutations
         return sampling.rotate
 
     def draws(
