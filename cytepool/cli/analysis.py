@@ -112,7 +112,8 @@ def analyse(
             notes += writing.result()
     notes += warnings
     gene_map = inputs.gene_map
-    summary = summarize([gene_map, cube, design, scores, result, *notes], "see dropped.csv")
+    parts = [gene_map, cube, design, scores, result, *notes]
+    summary = summarize(parts, "see dropped.csv", shared="see shared.csv")
     (draft / "summary.txt").write_text(summary + "\n", encoding="utf-8")
     origins = [*result.origins, *(() if gene_map is None else gene_map.origins)]
     # The release is named even if it was the default, which a later version will change.
@@ -154,6 +155,8 @@ def _write_tables(
     is_large: bool,
 ) -> list[str]:
     write_table(result.table(), draft / "results.csv")
+    if result.shared is not None:
+        write_table(result.shared, draft / "shared.csv")
     write_table(drivers, draft / "drivers.csv")
     if cube is not None:
         write_table(result.depth, draft / "depth.csv")
@@ -174,7 +177,8 @@ def _write_tables(
 def _write_workbook(
     options: RunOptions, draft: Path, result: LimmaResult, drivers: pd.DataFrame
 ) -> list[str]:
-    n_rows = len(result.tests) + len(result.dropped) + len(drivers)
+    tables = result.tests, result.shared, result.dropped, drivers
+    n_rows = sum(len(table) for table in tables if table is not None)
     if n_rows <= MAX_WORKBOOK_ROWS or options.all_files:
         result.write_workbook(draft / WORKBOOK, drivers=drivers)
         return []

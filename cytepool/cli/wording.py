@@ -63,9 +63,9 @@ def in_the_commands_words() -> Iterator[list[str]]:
     notes += dict.fromkeys(f"Warning: {in_options(each.message, SPELLINGS)}" for each in caught)
 
 
-def summarize(parts: Iterable[Summarized | str | None], dropped: str) -> str:
-    """The objects' summaries and the notes. `dropped` says where to see what was left out."""
-    spellings = SPELLINGS | {"dropped": dropped}
+def summarize(parts: Iterable[Summarized | str | None], dropped: str, **others: str) -> str:
+    """The objects' summaries and the notes. `dropped` and `others` say where to see a table."""
+    spellings = SPELLINGS | {"dropped": dropped} | others
     summaries = [
         [part] if isinstance(part, str) else part.summary_lines()
         for part in parts

@@ -1,5 +1,6 @@
 """The three steps of limma in one call, for every cell type."""
 
+import copy
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -13,11 +14,12 @@ from cytepool._common.summary import Method, methods_sentences
 from cytepool._common.threads import are_built_in, at_most, threads_for
 from cytepool.data.cell_types import ByCellType, ExpressionLike
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import DropLog
+from cytepool.data.dropped import DropLog, join_dropped
 from cytepool.data.kinds import Kind, check_kind
 from cytepool.data.matrices import MatrixLike
 from cytepool.data.methods_text import MethodsText
 from cytepool.design.design import Design, NumericDesign, check_design
+from cytepool.inference.cell_types.shared import Contribution, SharedTest
 from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.linear.alignment import (
     TrendLike,
@@ -34,6 +36,7 @@ from cytepool.inference.linear.fit import (
 )
 from cytepool.inference.linear.prior_choice import PriorChoice
 from cytepool.inference.linear.priors import Prior
+from cytepool.inference.linear.reference_trend import REFERENCE, ReferenceLike, reference_trend
 from cytepool.inference.linear.size_weights import weight_table
 from cytepool.inference.moderation import moderate, prior_choice
 from cytepool.inference.results.claims import model_of_scores
@@ -52,6 +55,7 @@ class LimmaRows(CellTypeResult):
 
     size_weights: pd.Series | None
     thinned_scores: pd.DataFrame | None
+    contribution: Contribution | None  # to the mean over several cell types
 
 
 @dataclass(repr=False, eq=False)
@@ -93,6 +97,10 @@ class Limma(Method):
     min_effect
         Tests whether the effect's size exceeds this, rather than zero (McCarthy and Smyth 2009;
         ``treat``).
+    reference
+        Other subjects of a like tissue: a samples x genes matrix of log expression, or a `Cube`.
+        Each gene's prior variance then follows its variance among them, in place of any `trend`.
+        With few samples, that gives both fewer false genes and more true ones.
     prior
         A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is, without
         a cap. The other safeguards still act.
@@ -131,6 +139,7 @@ class Limma(Method):
     _: KW_ONLY
     weights: WeightsLike | None = None
     min_effect: float = 0.0
+    reference: ReferenceLike | None = None
     prior: Prior | None = None
     adjust: Adjust = "contrast"
     depth: Depth = "auto"
@@ -149,6 +158,10 @@ class Limma(Method):
         chosen_seed(self.seed)
         check_kind(self.values_are)
         check_number("min_effect", self.min_effect, minimum=0)
+        if self.reference is not None and not (
+            isinstance(self.trend, str) and self.trend == "auto"
+        ):
+            raise ValueError("The prior follows either a reference or a trend. Give one of them.")
 
     def test(
         self,
@@ -175,6 +188,9 @@ class Limma(Method):
             "adjust": guards.family(test.adjust),
             "depth": depth_setting(guards),
         }
+        recorded = test.settings | in_effect
+        if recorded.pop("reference", None) is not None:
+            recorded["trend"] = REFERENCE
         # The adjustment for depth scores again.
         scorer = data.scorer if isinstance(data, PathwayScores) else None
         users_code = test, test.prior, scorer and scorer.scoring_hooks, *guards.in_force
@@ -182,9 +198,9 @@ class Limma(Method):
             return run_test(
                 LimmaResult,
                 parts,
-                partial(test._test_cell_type, design),
+                partial(test._test_cell_type, design, has_others=len(parts) > 1),
                 method=type(self).__name__,
-                settings=test.settings | in_effect,
+                settings=recorded,
                 methods=test._methods(data, parts),
                 guards=guards,
                 design=design,
@@ -194,15 +210,28 @@ class Limma(Method):
                 other_fields=partial(test._other_fields, data, design),
             )
 
-    def _test_cell_type(self, design: Design, part: Any, log: DropLog) -> LimmaRows:
+    def _test_cell_type(
+        self, design: Design, part: Any, log: DropLog, has_others: bool
+    ) -> LimmaRows:
         """Four steps: prepare the data, fit, estimate the contrasts, and moderate."""
-        guards, choice = self._guards, self._prior_choice(of_cell_type(self.trend, log.cell_type))
         case, by_feature = self._case(design, part, log)
+        test = self
+        if self.reference is not None:
+            test, is_voom = copy.copy(self), case.expression is not None
+            test.trend = reference_trend(
+                self.reference, case.values.columns, log.cell_type, is_voom
+            )
+            case = replace(case, reference=test.trend)
+        guards, choice = self._guards, self._prior_choice(of_cell_type(test.trend, log.cell_type))
 
         case = guards.prepare(case)
         fit = self.fit(case.features.distinct, design, case.weights)._of_features(case.features)
         estimates = contrasts_fit(fit)
-        statistics = moderate(estimates, case, guards, choice, self.choose_prior, self.min_effect)
+        contribution = Contribution.of(case) if has_others else None
+        keep = contribution and contribution.collector()
+        statistics = moderate(
+            estimates, case, guards, choice, test.choose_prior, self.min_effect, keep
+        )
 
         log.extend(statistics.dropped)
         blocks = {} if fit.correlation is None else {"correlation": fit.correlation}
@@ -216,9 +245,9 @@ class Limma(Method):
             "depth": case.depth,
         }
         genes = None if case.sets is None else case.sets.to_gene_sets()
-        is_thinned = case.depth["thinned_to"].notna().any()
+        is_thinned = case.scores is not part
         thinned = case.scores.frame if case.scores is not None and is_thinned else None
-        return LimmaRows(statistics.tests, frames, genes, case.size_weights, thinned)
+        return LimmaRows(statistics.tests, frames, genes, case.size_weights, thinned, contribution)
 
     def fit(self, values: pd.DataFrame, design: Design, weights: WeightsLike | None) -> LinearFit:
         """Fits one cell type's samples x features frame. A subclass may override this."""
@@ -252,6 +281,11 @@ class Limma(Method):
         if isinstance(data, Cube):
             raise TypeError("A Cube holds counts: score it first, or use limma_voom for its genes.")
         if isinstance(data, PathwayScores):
+            if self.reference is not None:
+                raise TypeError(
+                    "A reference steadies the variances of genes, and scores gain next to nothing "
+                    "from one. Leave it out, or test the genes."
+                )
             data.require_testable()
             refuse_removed_batch(data.facts)
             return data.by_cell_type(), data.kind_to_mention
@@ -275,6 +309,18 @@ class Limma(Method):
         earlier = data.methods if isinstance(data, PathwayScores) else MethodsText()
         prior = () if self.prior is None else methods_sentences(self.prior)
         return replace(earlier, test=methods_sentences(self), prior=prior)
+
+    def _shared(
+        self, design: Design, tested: ByCellType[LimmaRows], log: DropLog
+    ) -> pd.DataFrame | None:
+        # In the order of their names, so that the cube's order changes no sum.
+        parts = [part for name in sorted(tested, key=str) if (part := tested[name].contribution)]
+        if len(parts) < 2:
+            return None
+        test = SharedTest(
+            design, self._guards, self._prior_choice, self.choose_prior, self.min_effect
+        )
+        return test.table(parts, self.adjust, log)
 
     def _other_fields(
         self, data: object, design: Design, tested: ByCellType[LimmaRows]
@@ -300,7 +346,10 @@ class Limma(Method):
             for name, rows in tested.items()
             if rows.thinned_scores is not None
         }
+        shared = self._shared(design, tested, log := DropLog())
         return fields | {
+            "shared": shared,
+            "dropped": join_dropped([tested.dropped, log.frame()]),
             "model": model_of_scores(data.competitive),
             "scoring": data.scoring,
             "adjusted_scores": data.with_thinned(thinned).keep_columns(used) if thinned else None,
@@ -317,6 +366,7 @@ def limma(
     robust: bool = False,
     weights: WeightsLike | None = None,
     min_effect: float = 0.0,
+    reference: ReferenceLike | None = None,
     prior: Prior | None = None,
     adjust: Adjust = "contrast",
     depth: Depth = "auto",

@@ -20,7 +20,8 @@ from cytepool.inference.random_sets import share_of_random_sets
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.inference.results.legend import mean_meanings
 from cytepool.inference.results.linear_models import describe_models, describe_threshold
-from cytepool.inference.results.result import Result
+from cytepool.inference.results.result import SIGNIFICANT, Result
+from cytepool.inference.results.shared import SHARED_MEANINGS, describe_shared
 from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.choice import choose_guards, default_safeguards
 from cytepool.scoring.scorer import Scorer
@@ -30,6 +31,11 @@ OTHER_SCORES = (
     "These are not the scores that this result tested, or a subclass of Limma or a safeguard of "
     "your own changed their fit, which cannot be repeated for random sets. Give the scores that "
     "limma was given."
+)
+
+OF_THE_MEAN = (
+    "Each set's mean effect over the cell types was tested likewise, as a separate family of "
+    "tests, against the mean of the cell types' residuals within each sample."
 )
 
 
@@ -43,6 +49,7 @@ OTHER_SCORES = (
     "depth_weights",
     "scoring",
     "values_name",
+    "shared",
     design="numeric_design",
     weights="given_weights",
 )
@@ -62,6 +69,10 @@ class LimmaResult(Result):
     ----------
     model : StatisticalModel or None
         For a `PathwayScores`: what is sampled, and the null hypothesis.
+    shared : pandas.DataFrame or None
+        By contrast and set: a test of the mean of the effects in its `n_cell_types` cell types,
+        adjusted as a family of its own. It is None unless the scores of two or more cell types
+        were tested. If it could not be computed, `dropped` says why.
     prior : pandas.DataFrame
         By cell type: which `prior` was fitted, its `trend`, its `df` (outliers may have less) and
         median `variance`, and the `correlation` within blocks if there are any.
@@ -86,6 +97,7 @@ class LimmaResult(Result):
     depth: pd.DataFrame
     _: KW_ONLY
     model: StatisticalModel | None = None
+    shared: pd.DataFrame | None = None
     adjusted_scores: PathwayScores | None = None
     depth_weights: xr.DataArray | None = None
     scoring: dict[str, Any] | None = None
@@ -107,6 +119,13 @@ class LimmaResult(Result):
             return self.settings
         of_scorer = {f"scorer {name}": value for name, value in self.scoring["settings"].items()}
         return self.settings | {"scorer": self.scoring["method"]} | of_scorer
+
+    def _further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
+        if self.shared is None:
+            return {}
+        effect = "The mean of the cell types' effects, in which one that lacks samples counts less."
+        about = "Tests of each set's mean change over the cell types."
+        return {"Shared changes": (self.shared, about, SHARED_MEANINGS | {"effect": effect})}
 
     def against_random_sets(
         self,
@@ -215,12 +234,13 @@ class LimmaResult(Result):
             *(self.methods.prior if is_moderated.any() else ()),
             *([] if self.settings["weights"] is None else [weighted]),
             *describe_threshold(self.settings["min_effect"]),
+            *([] if self.shared is None else [OF_THE_MEAN]),
         ]
 
     def particular_meanings(self) -> dict[str, str]:
         if self.genes:
             thinned = (
-                " (of thinned counts, where depth was adjusted)" if self.is_depth_adjusted else ""
+                " (of thinned counts, where depth was adjusted)" if self.adjusted_scores else ""
             )
             change, values = "change in the set's score", f"the set's scores{thinned}"
         elif self.values_name:
@@ -231,7 +251,8 @@ class LimmaResult(Result):
         return mean_meanings(values) | {"effect": f"{effect} Empty for an F-test."}
 
     def note_lines(self) -> list[str]:
-        lines = [] if self.model is None else self.model.summary_lines()
+        lines = describe_shared(self.shared, self.dropped, SIGNIFICANT)
+        lines += [] if self.model is None else self.model.summary_lines()
         lines += map(describe_prior, self.prior.to_dict("records"))
         return lines + describe_depth(self.depth)
 

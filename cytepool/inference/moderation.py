@@ -19,6 +19,7 @@ from cytepool.inference.linear.errors import ContrastError, ErrorVariances, Shru
 from cytepool.inference.linear.fit import ContrastFit, LinearFit
 from cytepool.inference.linear.prior_choice import PriorChoice, size_prior
 from cytepool.inference.linear.priors import Prior, by_value
+from cytepool.inference.linear.reference_trend import REFERENCE
 from cytepool.inference.results.groups import GROUP_COLUMNS, group_columns
 from cytepool.inference.results.safeguards import describe_safeguards
 from cytepool.inference.results.tables import adjust_and_sort, under_every_name
@@ -27,7 +28,11 @@ from cytepool.inference.safeguards.choice import SafeguardsLike, choose_guards
 from cytepool.inference.safeguards.guards import Guards
 
 CONFIDENCE = 0.95
-TREND_WORDS = {"n_genes": "the sets' sizes", "mean": "the mean"}
+TREND_WORDS = {
+    "n_genes": "the sets' sizes",
+    "mean": "the mean",
+    REFERENCE: "each gene's variance in a reference cohort",
+}
 COLUMNS = ["effect", "standard_error", "ci_low", "ci_high", "t", "df", "p_value"]
 
 
@@ -154,8 +159,9 @@ def moderate(
     choice: PriorChoice,
     choose_prior: Callable[[LinearFit], Prior],
     min_effect: float,
+    keep: Callable[[ContrastError], None] | None = None,
 ) -> ModeratedStatistics:
-    """Tests each contrast against its own error."""
+    """Tests each contrast against its own error, which it then shows to `keep`."""
     fit, log = estimates.fit, DropLog()
     if min_effect and estimates.df_numerator:
         raise ArgumentError(
@@ -176,6 +182,8 @@ def moderate(
             rows = pd.DataFrame(labels | _tests(error, min_effect) | groups)
             tests.append(guards.confirmed(rows, contrast, case))
             found[contrast.name] = error
+            if keep is not None:
+                keep(error)
     # They would otherwise keep the case, and all its arrays, alive.
     case._shared.clear()
     case.errors.clear()

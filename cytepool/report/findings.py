@@ -8,6 +8,8 @@ from cytepool._common.errors import Argument, Part, for_reader, spelled
 from cytepool._common.labels import count, range_of
 from cytepool.data.genes.gene_maps import MERGING
 from cytepool.inference.cell_types.results import ResponseResult
+from cytepool.inference.results.shared import SHARED_TEST
+from cytepool.report.shared import Means, means_of, shared_tests
 from cytepool.report.study import Study
 
 N_NAMED = 3
@@ -16,10 +18,12 @@ KINDS = {
     "gene_set": "gene set",
     "set_gene": "gene of a set",
     "comparison": "pair of cell types",
+    SHARED_TEST: "test of the mean over the cell types",
 }
 PLURALS = {
     "set_gene": "genes of the sets",
     "comparison": "pairs of cell types",
+    SHARED_TEST: "tests of the mean over the cell types",
 }
 MAX_REASONS = 8
 
@@ -46,12 +50,22 @@ class Question:
     meaning: str
     places: list[Place]
     remarks: list[str]  # on where nothing was found, or nothing tested
+    means: Means | None
 
 
 def headline(study: Study) -> str:
     lost = _lost_cell_types(study)
     untested = f" {count(len(lost), 'cell type')} could not be tested: {', '.join(lost)}."
-    return _tally(study) + (untested if lost else "")
+    return _tally(study) + _only_on_average(study) + (untested if lost else "")
+
+
+def _only_on_average(study: Study) -> str:
+    """So that a headline without findings does not hide those of the mean."""
+    if (shared := shared_tests(study)) is None or study.tests["significant"].any():
+        return ""
+    n_found = shared.loc[shared["adjusted_p_value"] <= study.max_adjusted_p, "gene_set"].nunique()
+    words = f" The mean change over the cell types is significant for {count(n_found, 'gene set')}."
+    return words if n_found else ""
 
 
 def _lost_cell_types(study: Study) -> list[str]:
@@ -112,7 +126,8 @@ def questions(study: Study) -> list[Question]:
                 remarks.append(f"Nothing is significant{where}.")
             if untested:
                 remarks.append(f"This could not be tested in {', '.join(untested)}.")
-        asked.append(Question(result.titles.get(name, name), meaning, places, remarks))
+        means = means_of(study, name)
+        asked.append(Question(result.titles.get(name, name), meaning, places, remarks, means))
     return asked
 
 

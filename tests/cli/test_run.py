@@ -194,6 +194,12 @@ def test_cells_from_several_files(command, succeeds, fails):
     scores = cp.ssgsea(study.cube, study.gene_sets, cell_type="Monocytes", min_size=5)
     expected = by_script(scores, scores, "~ donor + condition").table()
     np.testing.assert_allclose(pd.read_csv("out/results.csv")["t"], expected["t"])
+    assert not Path("out/shared.csv").exists()
+    assert "(see shared.csv)" in succeeds(
+        f"{line} --sample-column condition --overwrite --no-report"
+    )
+    shared = cp.load("out/result.nc").shared
+    np.testing.assert_allclose(pd.read_csv("out/shared.csv")["t"], shared["t"])
 
 
 def test_a_scorer_of_ones_own_in_a_process_of_its_own(bulk, tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from cytepool._common.arrays import Flags, Floats, Integers
 from cytepool.design.contrasts import Contrast
@@ -22,8 +23,8 @@ class MeanOfFits:
     ) -> None:
         self.model, self.contrast, self.samples = model, contrast, samples
         self._sums = np.zeros((*shape, len(samples)), np.float32)
-        self._weights, self._noise = np.zeros((2, shape[1]), np.float32)
-        self._is_covered = np.zeros((shape[1], len(samples)), bool)
+        self.weights, self._noise = np.zeros((2, shape[1]), np.float32)
+        self.is_covered = np.zeros((shape[1], len(samples)), bool)
         self.n_parts = np.zeros(shape[1], int)
 
     def add(
@@ -36,37 +37,56 @@ class MeanOfFits:
             part = replace(self.model, rows=self.model.rows[covered], blocks=blocks)
             if not part.can_test(self.contrast):
                 return False
-            inflation = self._inflation(part)
+            inflation = self.inflation(part)
             completion = (
                 np.linalg.pinv(self.model.basis[covered], rcond=1e-8).T @ self.model.basis.T
             )
             completion[:, covered] += inflation * (np.eye(covered.sum()) - completion[:, covered])
             values = values @ completion.astype(np.float32)
-        shares = (weights / inflation).astype(np.float32)
-        self._sums += values * shares[:, None]
-        self._weights += shares
-        self._noise += shares * noise
-        self._is_covered |= np.outer(shares > 0, covered)
-        self.n_parts += shares > 0
+        self.add_completed(covered, values, weights / inflation, noise)
         return True
+
+    def add_completed(
+        self,
+        covered: Flags,
+        values: Floats,
+        shares: Floats,
+        noise: Floats | float,
+        sets: Integers | slice = slice(None),
+    ) -> None:
+        """Adds a part of these `sets`, with `values` also for samples that it has not `covered`."""
+        shares = shares.astype(np.float32)
+        self._sums[:, sets] += values * shares[:, None]
+        self.weights[sets] += shares
+        self._noise[sets] += shares * noise
+        self.is_covered[sets] |= (shares > 0)[:, None] & covered
+        self.n_parts[sets] += shares > 0
 
     @property
     def complete(self) -> Floats:
         """The means, also for a sample that no part of a set has."""
-        return self._sums / np.maximum(self._weights, np.float32(1e-30))[:, None]
+        return self._sums / np.maximum(self.weights, np.float32(1e-30))[:, None]
 
     @property
     def noise(self) -> Floats:
         """The mean of the parts' noise."""
-        return self._noise / np.maximum(self._weights, np.float32(1e-30))
+        return self._noise / np.maximum(self.weights, np.float32(1e-30))
 
     def observed(self, sets: Integers) -> Floats:
         """Layers x samples x these sets, with NaN where no part had the sample."""
-        means = self._sums[:, sets] / self._weights[sets, None]
-        means[:, ~self._is_covered[sets]] = np.nan
+        means = self._sums[:, sets] / self.weights[sets, None]
+        means[:, ~self.is_covered[sets]] = np.nan
         return means.mT.astype(float, order="C")
 
-    def _inflation(self, part: SampleDesign) -> float:
+    def counted(self, tests: pd.DataFrame, sets: Integers, column: str) -> pd.DataFrame:
+        """The tests of these sets, with a column for their numbers of parts."""
+        # The parts have no level in common, so the groups' means say nothing.
+        table = tests.drop(columns=["mean_plus", "mean_minus"])
+        table.insert(table.columns.get_loc("effect"), column, self.n_parts[sets])
+        return table
+
+    def inflation(self, part: SampleDesign) -> float:
+        """By how much a part's residuals are scaled up. It counts that much less."""
         whole, of_part = (model.in_basis(self.contrast.rows) for model in (self.model, part))
         ratios = np.linalg.eigvals(np.linalg.solve(whole @ whole.T, of_part @ of_part.T))
         return float(np.sqrt(ratios.real.max() * self.model.df_residual / part.df_residual))

@@ -250,8 +250,4 @@ class Tester:
         return tested
 
     def _counted(self, tests: pd.DataFrame, mean: MeanOfFits, name: str) -> pd.DataFrame:
-        # Each gene is divided by its mean, so the groups' mean levels say nothing.
-        table = tests.drop(columns=["mean_plus", "mean_minus"])
-        n_parts = mean.n_parts[self.gene_sets.names.get_indexer(table["gene_set"])]
-        table.insert(table.columns.get_loc("effect"), name, n_parts)
-        return table
+        return mean.counted(tests, self.gene_sets.names.get_indexer(tests["gene_set"]), name)

@@ -13,6 +13,7 @@ from cytepool.inference.results.linear_models import (
     moderated_places,
 )
 from cytepool.inference.results.result import SIGNIFICANT, Result
+from cytepool.inference.results.shared import SHARED_MEANINGS, describe_shared
 
 
 @saved("ResponseResult", "responses", "shared")
@@ -37,13 +38,11 @@ class ResponseResult(Result):
     compares_cell_types = True
 
     def _further_sheets(self) -> dict[str, tuple[pd.DataFrame, str, dict[str, str]]]:
-        meanings = {
-            "effect": "The log₂ fold change.",
-            "n_cell_types": "How many cell types it is of.",
-        }
+        meanings = {"effect": "The log₂ fold change."}
+        of_means = SHARED_MEANINGS | meanings
         return {
             "Responses": (self.responses, "Each cell type's own response.", meanings),
-            "Shared responses": (self.shared, "Tests of the cell types' mean response.", meanings),
+            "Shared responses": (self.shared, "Tests of the cell types' mean response.", of_means),
         }
 
     def describe_test(self) -> list[str]:
@@ -67,19 +66,13 @@ class ResponseResult(Result):
 
     def note_lines(self) -> list[str]:
         against = self.settings["against"]
-        n_shared = (self.shared["adjusted_p_value"] <= SIGNIFICANT).sum()
         lines = [
             "The null hypothesis is that a set's log fold change in a cell type is the same as in "
             f"{against or 'the others'}. A negative effect may be a weaker rise; the columns "
             "response and others_response show which.",
             "Only the genes that both cell types express are compared; the column coverage gives "
             "their share of each set.",
-            Phrase(
-                f"The mean response of the cell types is significant in {n_shared:,} of "
-                f"{len(self.shared):,} tests",
-                advice(" (", Argument("shared", words="see .shared"), ")"),
-                ".",
-            ),
+            *describe_shared(self.shared, self.dropped, SIGNIFICANT),
         ]
         if against is None and len(self.cell_types) > 2:
             lines.append(

@@ -86,7 +86,7 @@ def run_test(
     fields |= other_fields(tested)
     if design is not None and any(fields["directions"].values()):
         tests["positive_means"] = positive_means(tests["contrast"], fields["directions"])
-    records = fields.pop("safeguards")
+    records, dropped = fields.pop("safeguards"), fields.pop("dropped", tested.dropped)
     return kind(
         tests=tests,
         genes={name: rows.genes for name, rows in tested.items() if rows.genes is not None},
@@ -98,7 +98,7 @@ def run_test(
         safeguards_off=list(guards.switched_off),
         sample_names=samples.tolist(),
         values_are=values_are,
-        dropped=tested.dropped,
+        dropped=dropped,
         **fields,
     )
 

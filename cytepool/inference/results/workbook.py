@@ -18,7 +18,7 @@ DROPPED_MEANINGS = {
     "cell_type": "The cell type from which it was left out; empty if from the whole study.",
     "kind": "What was left out: a cell type, contrast, sample, gene or gene set. A set_gene is a "
     "set's gene that the data spell otherwise, and a score is a set that was tested without "
-    "the samples that lack its score.",
+    "the samples that lack its score. A shared test is that of a contrast's mean over cell types.",
     "name": "Its name. Comment lines, and samples that are not in the data, are only numbered.",
     "reason": "Why it was left out.",
     "code": "A short, fixed name for that reason, by which to filter.",

@@ -79,15 +79,18 @@ class Guards:
             prior = _checked(guard, "revise_prior", guard.revise_prior(prior), Prior)
         return prior
 
-    def error(self, contrast: Contrast, variances: ErrorVariances, case: Case) -> ContrastError:
-        """What a linear model tests the contrast against."""
+    def plan(self, contrast: Contrast, variances: ErrorVariances, case: Case) -> ErrorPlan:
         fit = variances.estimates.fit
         plan = ErrorPlan(fit, contrast)
         for guard in self.in_force:
             plan = _changed(guard, "refit", plan, contrast, case)
         if plan.fit.sets is not fit.sets:  # A new fit of the bare values lacks the sets' sizes.
             plan = replace(plan, fit=replace(plan.fit, sets=fit.sets))
-        error = variances.of(plan)
+        return plan
+
+    def error(self, contrast: Contrast, variances: ErrorVariances, case: Case) -> ContrastError:
+        """What a linear model tests the contrast against."""
+        error = variances.of(self.plan(contrast, variances, case))
         for guard in self.in_force:
             error = _changed(guard, "widen", error, contrast, case)
         case.errors[contrast.name] = error.times(self._margin(contrast, case))

@@ -1,0 +1,65 @@
+"""The part of a report on each set's mean change over the cell types."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cytepool._common.labels import count
+from cytepool.inference.cell_types.results import ResponseResult
+from cytepool.inference.limma_result import LimmaResult
+from cytepool.report.study import Study
+
+N_SHOWN = 10
+MAX_LISTED = 500
+
+
+@dataclass(frozen=True)
+class Mean:
+    """One finding. `row` is its set's best test in a single cell type, whose details it opens."""
+
+    row: int | None
+    title: str
+    figures: list[str]
+
+
+@dataclass(frozen=True)
+class Means:
+    """A contrast's findings: the `best`, which are in view, and `others` that unfold."""
+
+    tally: str
+    heads: list[str]
+    best: list[Mean]
+    others: list[Mean]
+    n_unlisted: int
+
+
+def shared_tests(study: Study) -> pd.DataFrame | None:
+    result = study.result
+    return result.shared if isinstance(result, LimmaResult | ResponseResult) else None
+
+
+def means_of(study: Study, contrast: str) -> Means | None:
+    """None where the contrast has no such tests."""
+    shared = shared_tests(study)
+    if shared is None or (tests := shared[shared["contrast"] == contrast]).empty:
+        return None
+    found = tests[tests["adjusted_p_value"] <= study.max_adjusted_p]
+    listed = found.head(MAX_LISTED)
+    columns = {"Cell types": listed["n_cell_types"].map(str)}
+    if listed["effect"].notna().any():
+        effect, low, high = (listed[name].map(_signed) for name in ("effect", "ci_low", "ci_high"))
+        change = "log₂ fold change" if isinstance(study.result, ResponseResult) else "change"
+        columns |= {f"Mean {change}": effect, "95% interval": low + " to " + high}
+    columns["Adjusted p"] = listed["adjusted_p_value"].map("{:.2g}".format)
+    singles = study.tests.loc[study.tests["contrast"] == contrast, "gene_set"].drop_duplicates()
+    rows = dict(zip(singles, singles.index, strict=True))
+    means = [
+        Mean(rows.get(name), study.titles.get(name, name), figures)
+        for name, *figures in zip(listed["gene_set"], *columns.values(), strict=True)
+    ]
+    tally = f"{len(found):,} of {count(len(tests), 'gene set')}"
+    return Means(tally, list(columns), means[:N_SHOWN], means[N_SHOWN:], len(found) - len(listed))
+
+
+def _signed(number: float) -> str:
+    return f"{number:+#.3g}".rstrip(".").replace("-", "\N{MINUS SIGN}")
