@@ -74,3 +74,14 @@ def test_fry_ignores_the_order_of_the_samples_and_the_names_of_levels(study):
     wanted = p_values(data, table)
     np.testing.assert_allclose(p_values(data[::-1], renamed), wanted, rtol=1e-8)
     assert np.corrcoef(np.log(p_values(data, table, as_in_r=True)), np.log(wanted))[0, 1] > 0.99
+
+
+def test_camera_finds_a_correlated_set_amid_a_broad_response():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(8, 2000)) + rng.normal(0, 0.7, (8, 40)).repeat(50, axis=1)
+    values[4:] += rng.normal(0, 4, 2000) + 5 * (np.arange(2000) < 50)
+    data = pd.DataFrame(values).add_prefix("g")
+    sets = {f"set{number}": data.columns[50 * number : 50 * number + 50] for number in range(40)}
+    design = cp.Design(pd.DataFrame({"group": list("aaaabbbb")}), "~ group")
+    table = cp.gene_set_test(data, sets, design, "camera").table()
+    assert table.query("adjusted_p_value <= 0.05")["gene_set"].tolist() == ["set0"]
