@@ -228,7 +228,7 @@ class Limma(Method):
         fit = self.fit(case.features.distinct, design, case.weights)._of_features(case.features)
         estimates = contrasts_fit(fit)
         contribution = Contribution.of(case) if has_others else None
-        keep = contribution and contribution.collector()
+        keep = None if contribution is None else contribution.collector()
         statistics = moderate(
             estimates, case, guards, choice, test.choose_prior, self.min_effect, keep
         )
