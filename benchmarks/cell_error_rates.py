@@ -1,6 +1,6 @@
 """False findings and power of score_cells, by_sample and limma, on Kang's unstimulated cells.
 
-    python benchmarks/cell_error_rates.py DATA [--studies 300] [--planted 60]
+    python benchmarks/cell_error_rates.py DATA [--studies 300] [--planted 60] [--rows 0 1 ...]
 
 DATA is the folder of public data. docs/guide/cells.md explains the rows and columns.
 """
@@ -16,7 +16,7 @@ import measuring  # It limits the libraries to one thread, so it comes first.
 import anndata
 import numpy as np
 import pandas as pd
-from judging import FIGURES, arrows, in_either_direction, percent, verdicts_of
+from judging import FIGURES, in_either_direction, percent, verdicts_of
 from null_studies import BLOOD, sources_in
 from scipy import sparse
 
@@ -33,6 +33,17 @@ class Row:
     reads: float  # the share of the second group's reads that is kept
     method: str = "ucell"
     cells: tuple[int, int] = (100, 100)
+    filtered: float = 0  # the share of all cells that a threshold on detected genes removes
+    smaller: bool = False  # whether the second group gets the cells that have fewer reads anyway
+
+    def __str__(self) -> str:
+        notes = {
+            "{} v {} cells".format(*self.cells): self.cells[0] != self.cells[1],
+            f"{self.filtered:.0%} of cells filtered": self.filtered,
+            "smaller cells": self.smaller,
+        }
+        samples = "8 pairs" if self.paired else "4 v 4 donors"
+        return ", ".join([samples, *(note for note, holds in notes.items() if holds)])
 
 
 ROWS = [
@@ -41,6 +52,9 @@ ROWS = [
     Row(True, 1, cells=(200, 15)),
     Row(True, 0.5, "aucell"),
     Row(True, 0.5, "module_score"),
+    Row(True, 0.5, filtered=0.1),
+    # No null study: such cells may truly differ.
+    Row(True, 1, smaller=True),
 ]
 
 
@@ -52,6 +66,9 @@ def draw(folder: Path, row: Row, is_planted: bool, seed: int) -> Study:
     rows, labels = [], []
     for number, donor in enumerate(random.permutation(sorted({own for _, own in rows_of}))):
         cells = random.permutation(rows_of[cell_type, donor])
+        if row.smaller:
+            cells = cells[: sum(row.cells)]
+            cells = cells[counts[cells].sum(axis=1).argsort(kind="stable")]
         for group, own in zip("ba", np.split(cells, np.cumsum(row.cells[::-1])), strict=False):
             if row.paired or group == "ab"[number % 2]:
                 rows += list(own)
@@ -70,13 +87,16 @@ def draw(folder: Path, row: Row, is_planted: bool, seed: int) -> Study:
     values.data = random.binomial(values.data, kept[values.coords])
     cells = anndata.AnnData(values.tocsr(), obs, pd.DataFrame(index=genes))
     cells.layers["log"] = (cells.X * (1e4 / cells.X.sum(axis=1))[:, None]).tocsr().log1p()
+    if row.filtered:
+        detected = (cells.X > 0).sum(axis=1)
+        cells = cells[detected > np.quantile(detected, row.filtered)].copy()
 
     means = cp.score_cells(cells, sets, row.method, layer="log", threads=1).by_sample(**COLUMNS)
     design = cp.Design(means, "~ donor + group" if row.paired else "~ group")
     return Study({"cells": cells, "means": means}, sets, design, {"gene_set": signs})
 
 
-def of_means(data: dict, sets, design, seed, **options: str) -> pd.DataFrame:
+def of_means(data: dict, sets, design, seed, **options: object) -> pd.DataFrame:
     return in_either_direction(cp.limma(data["means"], design, **options))
 
 
@@ -90,16 +110,19 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--studies", type=int, default=300)
     parser.add_argument("--planted", type=int, default=60)
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(ROWS)))
     given = parser.parse_args()
-    analyses = {"ignored": partial(of_means, depth="ignore"), "default": of_means}
+    analyses = {
+        "ignored": partial(of_means, depth="ignore"),
+        "bound": partial(of_means, safeguards=cp.default_safeguards(without="thinned_cells")),
+        "default": of_means,
+    }
     measuring.print_header("Samples", "Reads kept", "Method", *FIGURES.values(), "Power of a cube")
-    for row in ROWS:
+    for row in (ROWS[number] for number in given.rows):
         null = verdicts_of(analyses, partial(draw, given.data, row, False), range(given.studies))
         planted = verdicts_of(
             analyses | {"cube": of_cube}, partial(draw, given.data, row, True), range(given.planted)
         )
-        ignored, default, cube = (percent(null.get(n, []), planted[n], N_PLANTED) for n in planted)
-        samples = "8 pairs" if row.paired else "4 v 4 donors"
-        samples += ", {} v {} cells".format(*row.cells) * (row.cells[0] != row.cells[1])
-        figures = [*arrows(ignored, default), f"{cube['power']:.1f}"]
-        measuring.print_row([samples, f"{row.reads:.0%}", row.method, *figures])
+        *rates, cube = (percent(null.get(n, []), planted[n], N_PLANTED) for n in planted)
+        figures = [" → ".join(f"{own[figure]:.1f}" for own in rates) for figure in FIGURES]
+        measuring.print_row([row, f"{row.reads:.0%}", row.method, *figures, f"{cube['power']:.1f}"])

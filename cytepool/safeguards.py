@@ -9,7 +9,7 @@ from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.constant_genes import ConstantGenes
 from cytepool.inference.safeguards.count_model import CountModel
 from cytepool.inference.safeguards.courses import Courses
-from cytepool.inference.safeguards.detected_genes import DetectedGenes
+from cytepool.inference.safeguards.detected_genes import DetectedGenes, ThinnedCells
 from cytepool.inference.safeguards.few_cells import FewCells
 from cytepool.inference.safeguards.heavy_tails import HeavyTails
 from cytepool.inference.safeguards.other_defaults import (
@@ -46,6 +46,7 @@ __all__ = [
     "RotateFewSamples",
     "Saturation",
     "SizeTrend",
+    "ThinnedCells",
     "UnequalDepth",
     "UnequalDetection",
     "UnequalVariances",

@@ -104,6 +104,11 @@ def _cell_scores_gain_methods(state: State) -> None:
     state["methods"] = _scoring_text(state["method"], state["settings"], [None], "cell")
 
 
+@upgrade(2, "CellDepth")
+def _cells_were_not_thinned(state: State) -> None:
+    state |= dict.fromkeys(["thinned_means", "thinned_log_detected", "unthinned"])
+
+
 @upgrade(2, "PathwayScores")
 def _scores_gain_facts(state: State) -> None:
     attrs = state["scores"].attrs
@@ -128,7 +133,7 @@ def _scores_gain_facts(state: State) -> None:
 
 
 def _safeguards_then(off: Sequence[str] = ()) -> list[Safeguard]:
-    later = ["unequal_detection", "constant_genes", "courses", "heavy_tails"]
+    later = ["unequal_detection", "constant_genes", "courses", "heavy_tails", "thinned_cells"]
     return default_safeguards(without=[*later, *off])
 
 
@@ -170,6 +175,11 @@ def _limma_gains_sentences(state: State) -> None:
         test += (f"The models were fitted by {method}, a variant of the analyst's own.",)
     state["methods"] = replace(text, test=test, prior=(f"The prior was {prior}.",) if prior else ())
     state["values_name"] = "the gene's log₂ counts per million" if is_voom else None
+
+
+@upgrade(2, "LimmaResult")
+def _limma_lacks_shared(state: State) -> None:
+    state["shared"] = None
 
 
 @upgrade(2, "GeneSetTestResult")

@@ -5,8 +5,9 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -15,6 +16,12 @@ from cytepool.data.dropped import COLUMNS, DropLog
 from cytepool.data.kinds import Kind
 
 KEY = "cytepool"
+# From this gap in log detected genes on, groups of cells count as unequal in depth.
+UNEQUAL_GAP = float(np.log(1.05))
+# Why there are no thinned means of such groups.
+Unthinned: TypeAlias = Literal[
+    "no condition", "no cells", "source changed", "no counts", "unlike scales", "frame"
+]
 
 
 def _checksum(sample: object) -> str:
@@ -28,13 +35,23 @@ def _samples_by_checksum(data: Any) -> dict[str, str]:
     return {_checksum(name): str(name) for name in getattr(data, "index", data)}
 
 
-@saved("CellDepth", "log_detected", "slopes")
+@saved("CellDepth", "log_detected", "slopes", "thinned_means", "thinned_log_detected", "unthinned")
 @dataclass(frozen=True, eq=False)
 class CellDepth(Stored):
     """For means of cells' scores in one cell type: how far depth alone could move them."""
 
     log_detected: pd.Series  # by sample, the mean over its cells
     slopes: pd.Series  # by set, the most that its mean moves for one unit of that
+    # Samples x sets, and by sample, once the deeper conditions' cells were thinned
+    thinned_means: pd.DataFrame | None = None
+    thinned_log_detected: pd.Series | None = None
+    unthinned: Unthinned | None = None
+
+    @property
+    def after_thinning(self) -> "CellDepth":
+        """The same for the thinned means, if there are any."""
+        detected = self.thinned_log_detected
+        return self if detected is None else CellDepth(detected, self.slopes)
 
 
 @saved(
@@ -65,7 +82,8 @@ class Facts(Stored):
     depths : pandas.DataFrame or None
         For values from one cell type of a cube, each sample's number of `counts` and of `cells`.
     cell_depth : object or None
-        For means of cells' scores, how far the cells' depth could move them.
+        For means of cells' scores, how far the cells' depth could move them, and the means of
+        thinned cells.
     by_cell_type : dict or None
         For values of several cell types, each one's facts on depth.
     competitive : bool
@@ -116,9 +134,13 @@ class Facts(Stored):
             plain["raw_depths"] = self.raw_depths.rename(_checksum).to_dict()
         if self.depths is not None:
             plain["depths"] = self.depths.rename(_checksum).to_dict()
-        if self.cell_depth is not None:
-            detected, slopes = self.cell_depth.log_detected, self.cell_depth.slopes
-            plain["cell_depth"] = detected.rename(_checksum).to_dict(), slopes.to_dict()
+        if (depth := self.cell_depth) is not None:
+            # Thinned means stay behind, since they would not follow a change of the frame's values.
+            plain["cell_depth"] = (
+                depth.log_detected.rename(_checksum).to_dict(),
+                depth.slopes.to_dict(),
+                depth.unthinned if depth.thinned_means is None else "frame",
+            )
         if self.by_cell_type is not None:
             plain["by_cell_type"] = {
                 name: part._as_plain() for name, part in self.by_cell_type.items()
@@ -136,7 +158,9 @@ class Facts(Stored):
         readers: dict[str, Callable[[Any], Any]] = {
             "raw_depths": by_sample,
             "depths": lambda columns: pd.DataFrame({n: by_sample(c) for n, c in columns.items()}),
-            "cell_depth": lambda parts: CellDepth(by_sample(parts[0]), pd.Series(parts[1])),
+            "cell_depth": lambda parts: CellDepth(
+                by_sample(parts[0]), pd.Series(parts[1]), None, None, *parts[2:]
+            ),
             "by_cell_type": lambda parts: {
                 n: cls._from_plain(p, samples) for n, p in parts.items()
             },
@@ -171,10 +195,23 @@ class Facts(Stored):
             raw_depths=chosen(self.raw_depths),
             depths=chosen(self.depths),
             cell_depth=cell_depth
-            and replace(cell_depth, log_detected=chosen(cell_depth.log_detected)),
+            and replace(
+                cell_depth,
+                log_detected=chosen(cell_depth.log_detected),
+                thinned_means=chosen(cell_depth.thinned_means),
+                thinned_log_detected=chosen(cell_depth.thinned_log_detected),
+            ),
             by_cell_type=by_type
             and {name: part.of_samples(samples) for name, part in by_type.items()},
         )
+
+    def with_cell_depths(self, change: Callable[[str, CellDepth], CellDepth]) -> Self:
+        """The facts with `change(cell type, cell_depth)` in place of each `cell_depth`."""
+        changed = {
+            name: replace(part, cell_depth=part.cell_depth and change(name, part.cell_depth))
+            for name, part in (self.by_cell_type or {}).items()
+        }
+        return replace(self, by_cell_type=changed) if changed else self
 
     def as_far_as_known(self, samples: pd.Index) -> Self:
         """For a frame's rows. Those that were renamed or averaged have no known depth."""

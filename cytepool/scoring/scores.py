@@ -34,7 +34,7 @@ from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog, summarize_dropped
 from cytepool.data.export import beside_samples, rows_as_anndata
 from cytepool.data.expression import Expression
-from cytepool.data.facts import Facts
+from cytepool.data.facts import CellDepth, Facts
 from cytepool.data.genes.gene_sets import GeneSets
 from cytepool.data.genes.origins import Origin, describe_origins, join_origins
 from cytepool.data.kinds import Judgement, Kind, describe_kind
@@ -233,10 +233,16 @@ class PathwayScores(Sampled, Summarized, Saveable):
             )
         if cell_type is not None:
             lost = lost[lost["cell_type"].isna() | lost["cell_type"].isin(values.cell_type.values)]
+
+        def of_chosen(name: str, depth: CellDepth) -> CellDepth:
+            if name not in names or (means := depth.thinned_means) is None:
+                return replace(depth, thinned_means=None, thinned_log_detected=None)
+            return replace(depth, thinned_means=means[values.get_index("gene_set")])
+
         chosen = replace(
             self,
             scores=values,
-            facts=self.facts.of_samples(samples.index),
+            facts=self.facts.of_samples(samples.index).with_cell_depths(of_chosen),
             _samples=samples,
             _matched={name: self._matched[name] for name in names},
             learned=self.learned.iloc[[list(self._matched).index(name) for name in names]],
@@ -363,7 +369,10 @@ class PathwayScores(Sampled, Summarized, Saveable):
             values.loc[place] = frame.to_numpy()
         settings = self.settings | {"thinned": list(thinned)}
         values = values.copy(data=read_only(values.to_numpy()))
-        return replace(self, scores=values, settings=settings, scorer=None, cube=None)
+        facts = self.facts.with_cell_depths(
+            lambda name, depth: depth.after_thinning if name in thinned else depth
+        )
+        return replace(self, scores=values, settings=settings, scorer=None, cube=None, facts=facts)
 
     def retrace(
         self, cell_type: CellType, data: ExpressionLike | None

@@ -99,6 +99,21 @@ def test_cells_and_their_means(files, small, succeeds, fails):
     assert_saved(cp.limma(means, cp.Design(means, "~ donor + condition")))
 
 
+def test_saved_means_of_cells_are_tested_at_one_depth(files, small, succeeds):
+    cells = small.cells.copy()
+    shares = np.where(cells.obs["condition"] == "ctrl", 1, 0.5).repeat(np.diff(cells.X.indptr))
+    cells.X.data = np.random.default_rng(0).binomial(cells.X.data.astype(int), shares)
+    cells.write_h5ad("cells.h5ad")
+    succeeds(f"score-cells {CELLS} --condition condition {SETS} --keep-column donor --out means.nc")
+    Path("cells.h5ad").unlink()
+    assert "discarded at random" in " ".join(
+        succeeds(f"test means.nc {FORMULA} --out r.nc").split()
+    )
+    scores = cp.score_cells(cells, small.gene_sets, min_size=5)
+    means = scores.by_sample(sample="sample", cell_type="cell_type", condition="condition")
+    assert_saved(cp.limma(means, cp.Design(means, "~ donor + condition")), "r.nc")
+
+
 def test_a_table_that_makes_no_cube(bulk, succeeds, fails):
     logs = np.log2(bulk.counts + 1)
     logs.T.assign(Length=9).to_csv("logs.csv")

@@ -28,7 +28,7 @@ UNKNOWN_IN_VERSION_1 = re.compile(
 )
 # Adjusted scores did not record their samples' depths, and there were fewer safeguards.
 UNKNOWN_IN_VERSION_2 = re.compile(
-    r"adjusted_scores<PathwayScores>\.facts<Facts>\.by_cell_type\.|settings\.safeguards\.1[4-7]"
+    r"adjusted_scores<PathwayScores>\.facts<Facts>\.by_cell_type\.|settings\.safeguards\.1[4-8]"
 )
 ADVICE = "Users' files would break. Add a migration, as docs/guide/saving.md describes."
 
@@ -76,7 +76,7 @@ def test_a_version_2_result_is_worded_as_one_of_today(path):
     assert repr(old) == repr(new)
     assert old.describe_test() == new.describe_test()
     assert old.methods == new.methods
-    later = {"unequal_detection", "constant_genes", "courses", "heavy_tails"}
+    later = {"unequal_detection", "constant_genes", "courses", "heavy_tails", "thinned_cells"}
     then = [name for name in new.settings["safeguards"] if name not in later]
     assert old.settings == new.settings | {"safeguards": then}
 

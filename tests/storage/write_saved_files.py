@@ -49,6 +49,8 @@ def examples():
         by_type, sample="sample", cell_type="type", condition="condition", n_cells="n"
     )
     cell_scores = cp.score_cells(cells, sets)
+    unequal = cells.copy()
+    unequal.X[6:, ::3] = 0
     origin = cp.Origin("Sets", "1", "CC0", "Doe 2020", "https://example.org/sets.gmt", "0" * 64)
     return {
         "cube": cube,
@@ -64,6 +66,9 @@ def examples():
         "marker_result": cp.marker_pathways(typed, sets, min_size=3),
         "cell_scores": cell_scores,
         "cell_means": cell_scores.by_sample(
+            sample="sample", cell_type=None, condition="condition", min_cells=1
+        ),
+        "thinned_cell_means": cp.score_cells(unequal, sets).by_sample(
             sample="sample", cell_type=None, condition="condition", min_cells=1
         ),
         **{f"fitted_{type(kind()).__name__.lower()}": kind().fit(cube, sets) for kind in scorers},

@@ -13,7 +13,7 @@ from cytepool.inference.safeguards.capped_prior import PriorCap
 from cytepool.inference.safeguards.constant_genes import ConstantGenes
 from cytepool.inference.safeguards.count_model import CountModel
 from cytepool.inference.safeguards.courses import Courses
-from cytepool.inference.safeguards.detected_genes import DetectedGenes
+from cytepool.inference.safeguards.detected_genes import DetectedGenes, ThinnedCells
 from cytepool.inference.safeguards.few_cells import FewCells
 from cytepool.inference.safeguards.guards import Guards
 from cytepool.inference.safeguards.heavy_tails import HeavyTails
@@ -33,6 +33,7 @@ from cytepool.inference.safeguards.unequal_variances import UnequalVariances
 Depth: TypeAlias = Literal["auto", "ignore", "adjust"]
 # A default safeguard may go by its name.
 SafeguardsLike: TypeAlias = Sequence[Safeguard | str] | None
+FOR_DEPTH = (UnequalDepth, ThinnedCells, DetectedGenes)
 
 
 def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
@@ -62,6 +63,7 @@ def default_safeguards(*, without: str | Sequence[str] = ()) -> list[Safeguard]:
         UnequalVariances(),
         Saturation(),
         FewCells(),
+        ThinnedCells(),
         DetectedGenes(),
         CountModel(),
         HeavyTails(),
@@ -93,11 +95,9 @@ def choose_guards(
     chosen = [] if as_in_r else defaults if safeguards is None else _instances(safeguards, defaults)
     in_force = chosen
     if depth == "ignore":
-        in_force = [
-            guard for guard in chosen if not isinstance(guard, UnequalDepth | DetectedGenes)
-        ]
+        in_force = [guard for guard in chosen if not isinstance(guard, FOR_DEPTH)]
     elif depth == "adjust":
-        lacking = [kind() for kind in (UnequalDepth, DetectedGenes) if not _has(chosen, kind)]
+        lacking = [kind() for kind in FOR_DEPTH if not _has(chosen, kind)]
         in_force = [
             replace(guard, always=True) if isinstance(guard, UnequalDepth) else guard
             for guard in lacking + chosen
@@ -110,7 +110,7 @@ def depth_setting(guards: Guards) -> Depth:
     """What `depth` comes to under these safeguards, for a result's `settings`."""
     if any(isinstance(guard, UnequalDepth) and guard.always for guard in guards.in_force):
         return "adjust"
-    return "auto" if _has(guards.in_force, UnequalDepth | DetectedGenes) else "ignore"
+    return "auto" if _has(guards.in_force, FOR_DEPTH) else "ignore"
 
 
 def _has(safeguards: Sequence[Safeguard], kind: Any) -> bool:

@@ -5,18 +5,67 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cytepool._common.arrays import Floats
 from cytepool._common.errors import Phrase, advice
+from cytepool.data.dropped import DropLog
+from cytepool.data.facts import UNEQUAL_GAP, CellDepth, Unthinned
+from cytepool.design.contrasts import Contrast
+from cytepool.design.sample_design import SampleDesign
 from cytepool.inference.depth import contrast_span, side_means
 from cytepool.inference.linear.errors import ContrastError
 from cytepool.inference.safeguards.base import Safeguard
 from cytepool.inference.safeguards.case import Case
+
+REASONS: dict[Unthinned, str] = {
+    "no condition": "no condition was named when their scores were averaged",
+    "no cells": "their scores were saved or copied before they were averaged",
+    "source changed": "their file or AnnData had changed or gone since they were scored",
+    "no counts": "no whole counts could be found behind the values that were scored",
+    "unlike scales": "the groups were not normalized to the same total",
+    "frame": "the means were tested as a plain table, which leaves the thinned ones behind",
+}
+
+
+class ThinnedCells(Safeguard):
+    """Tests means of cells' scores at one depth, if that brings the sides of a contrast closer.
+
+    `CellScores.by_sample` has made those means, from thinned cells of the deeper conditions. Its
+    value is the fold by which the two sides' detected genes differed before.
+    """
+
+    sentence = (
+        "The groups' cells differed {}-fold in detected genes, so reads of the deeper cells were "
+        "discarded at random, and those cells were scored again for the test. That corrects for "
+        "sequencing depth, but not for cells that hold less RNA."
+    )
+    number_format = "{:.2f}"
+
+    def prepare(self, case: Case) -> Case:
+        depth, scores = case.facts.cell_depth, case.scores
+        if depth is None or depth.thinned_means is None or scores is None:
+            return case
+        if case.values is not scores.frame:  # Thinned means would undo another safeguard's change.
+            return case
+        model, thinned = case.model, depth.after_thinning
+        contrasts = list(model.testable(case.design.contrasts, DropLog()))
+        # Thinning costs reads, which only a contrast that it levels is worth.
+        gains = (_gap(depth, model, one) - _gap(thinned, model, one) for one in contrasts)
+        if max(gains, default=0) < UNEQUAL_GAP / 2:
+            return case
+        for contrast in contrasts:
+            case.record(self.name, contrast, _fold(depth, model, contrast))
+        frame = depth.thinned_means.reindex_like(scores.frame)
+        facts = replace(case.facts, cell_depth=thinned)
+        scores = replace(scores, frame=frame, facts=facts)
+        return replace(case, values=frame, scores=scores, facts=facts)
 
 
 class DetectedGenes(Safeguard):
     """Asks a mean of cells' scores for more of an effect than the cells' depth could explain.
 
     The most that depth explains is the contrast's estimate for the samples' depths, times the set's
-    steepest slope on depth. Its value is the fold by which the two sides' detected genes differ.
+    steepest slope on depth. Its value is the fold by which the two sides' detected genes differ,
+    after any thinning.
     """
 
     sentence = (
@@ -26,20 +75,23 @@ class DetectedGenes(Safeguard):
     number_format = "{:.2f}"
 
     def describe(self, values: pd.Series) -> str:
+        bound = super().describe(values)
+        if "thinned" in values:
+            bound = f"After any thinning, {bound[0].lower()}{bound[1:]}"
+        why = [f" Cells were not thinned, as {REASONS[key]}." for key in REASONS if key in values]
         way_out = advice(" Scores of a Cube keep more power where this is large.")
-        return Phrase(super().describe(values), way_out)
+        return Phrase(bound, *([] if "thinned" in values and not why else [way_out]), *why)
 
     def widen(self, error: ContrastError, case: Case) -> ContrastError:
         if (depth := case.facts.cell_depth) is None:
             return error
         model, contrast = case.model, error.contrast
-        logs = depth.log_detected[model.samples].to_numpy()
-        centred = logs - logs.mean()
-        if contrast.is_joint:  # An F-test's effect is a root mean square.
-            gap = np.sqrt(np.square(contrast_span(model, contrast).T @ centred).mean())
-        else:
-            gap = abs(model.basis @ model.in_basis(contrast.rows)[0] @ centred)
-        case.record(self.name, contrast, np.exp(np.ptp(side_means(logs, model, contrast))))
+        gap, about = _gap(depth, model, contrast), ""
+        if any(name == ThinnedCells.name for _, name, *_ in case.records):
+            about = "thinned"
+        elif gap >= UNEQUAL_GAP:
+            about = depth.unthinned or ""
+        case.record(self.name, contrast, _fold(depth, model, contrast), about)
         slopes = depth.slopes.reindex(error.features).to_numpy()
         if not error.features.isin(depth.slopes.index).all():
             raise ValueError(
@@ -47,3 +99,19 @@ class DetectedGenes(Safeguard):
                 "far depth moves each. Test them under their own names."
             )
         return replace(error, bias=error.bias + gap * slopes)
+
+
+def _logs(depth: CellDepth, model: SampleDesign) -> Floats:
+    return depth.log_detected[model.samples].to_numpy()
+
+
+def _fold(depth: CellDepth, model: SampleDesign, contrast: Contrast) -> float:
+    return float(np.exp(np.ptp(side_means(_logs(depth, model), model, contrast))))
+
+
+def _gap(depth: CellDepth, model: SampleDesign, contrast: Contrast) -> float:
+    """The size of the contrast's estimate for the samples' log detected genes."""
+    centred = (logs := _logs(depth, model)) - logs.mean()
+    if contrast.is_joint:  # An F-test's effect is a root mean square.
+        return float(np.sqrt(np.square(contrast_span(model, contrast).T @ centred).mean()))
+    return float(abs(model.basis @ model.in_basis(contrast.rows)[0] @ centred))

@@ -17,7 +17,6 @@ from cytepool._common.memory import require_memory
 from cytepool._common.summary import Summarized, call
 from cytepool._storage.classes import saved
 from cytepool._storage.saveable import Saveable
-from cytepool.data.cell_types import CellType
 from cytepool.data.cells.labels import Columns, label_cells
 from cytepool.data.cells.pooling import Arrangement
 from cytepool.data.dropped import DropLog, join_dropped, summarize_dropped
@@ -28,6 +27,7 @@ from cytepool.data.kinds import Kind, describe_kind
 from cytepool.data.methods_text import MethodsText
 from cytepool.data.selection import none_has_cells, too_few_cells
 from cytepool.scoring.cells.moments import moments_by_group
+from cytepool.scoring.cells.thinning import ScoredCells, with_thinned_means
 from cytepool.scoring.scores import QUIET_SETTINGS, PathwayScores
 
 if TYPE_CHECKING:
@@ -166,8 +166,10 @@ class CellScores(Summarized, Saveable):
     ) -> PathwayScores:
         """Each sample's mean score in each cell type, which `limma` can test.
 
-        A cell's score follows its depth. So where the groups differ in detected genes, limma asks
-        each set for a larger effect than that difference could explain.
+        A cell's score follows its depth. So where a cell type's conditions differ in detected
+        genes, the deeper ones' cells are read again, thinned and scored. limma tests those means,
+        which are kept beside the plain ones. It also asks each set for a larger effect than any
+        difference that remains could explain.
 
         Parameters
         ----------
@@ -195,7 +197,16 @@ class CellScores(Summarized, Saveable):
         known = pd.concat([table[:0] for table in self._labels]).columns
         wanted = known[locate(columns, known, "column of the cells")]
         tables = [table.loc[:, table.columns.isin(wanted)] for table in self._labels]
-        return replace(self, _labels=tables)
+        return replace(self, _labels=tables)._leading_to(self._cells)
+
+    @cached_property
+    def _cells(self) -> ScoredCells | None:
+        # As a cached property, it is never saved.
+        return None
+
+    def _leading_to(self, cells: ScoredCells | None) -> Self:
+        vars(self)["_cells"] = cells
+        return self
 
     def _rows_of(self, wanted: pd.Index) -> Integers:
         cells = self.scores.get_index("cell")
@@ -269,7 +280,7 @@ def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> Path
     enough = n_cells >= max(min_cells, 1)
     means = np.where(enough[..., None], moments.means.reshape(*shape, -1), np.nan)
 
-    by_depth: dict[CellType, CellDepth] = {}
+    by_depth: dict[int, CellDepth] = {}
     logs = []
     for place, name in enumerate(cell_types):
         logs.append(log := DropLog(name))
@@ -280,9 +291,10 @@ def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> Path
             log.add("cell_type", [name], none_has_cells(min_cells), code="too_few_cells")
             continue
         slopes = moments.steepest_slope(np.flatnonzero(kept) * shape[1] + place)
-        by_depth[name] = CellDepth(
+        by_depth[place] = CellDepth(
             pd.Series(depths[kept, place] / n[kept], samples.index[kept]),
             pd.Series(slopes, sets.names),
+            unthinned="no condition" if columns.condition is None else None,
         )
     if not by_depth:
         raise ArgumentError(
@@ -290,23 +302,24 @@ def _mean_by_sample(cells: CellScores, columns: Columns, min_cells: int) -> Path
             Argument("min_cells", min_cells),
             f" cells of any type; the most is {n_cells.max()}.",
         )
+    if columns.condition is not None:
+        conditions = samples[columns.condition]
+        by_depth = with_thinned_means(by_depth, means, group, conditions, cells._cells)
+    facts = {str(cell_types[place]): Facts(cell_depth=depth) for place, depth in by_depth.items()}
     labels = {"sample": samples.index, "cell_type": cell_types, "gene_set": sets.names}
     coords = {dim: np.asarray(index, dtype=object) for dim, index in labels.items()}
     return PathwayScores(
         scores=xr.DataArray(read_only(means), coords, list(coords), name="score"),
         _samples=samples,
-        _matched=dict.fromkeys(by_depth, sets),
+        _matched=dict.fromkeys(facts, sets),
         method=cells.method,
         settings=cells.settings | {"min_cells": min_cells, "mean_of_cells": True},
-        learned=pd.DataFrame(index=pd.Index(list(by_depth), object, name="cell_type")),
+        learned=pd.DataFrame(index=pd.Index(list(facts), object, name="cell_type")),
         dropped=join_dropped([cells.dropped, arranged.dropped, *(log.frame() for log in logs)]),
         condition=columns.condition,
         scorer=None,
         cube=None,
-        facts=Facts(
-            competitive=cells.competitive,
-            by_cell_type={str(name): Facts(cell_depth=depth) for name, depth in by_depth.items()},
-        ),
+        facts=Facts(competitive=cells.competitive, by_cell_type=facts),
         methods=of_means(cells.methods, min_cells),
     )
 

@@ -1,7 +1,7 @@
 """Takes cells through any scorer, a block at a time."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from cytepool._common.errors import Part as Words
 from cytepool._common.labels import count, listing
 from cytepool._common.memory import explaining_memory, require_memory
 from cytepool._common.parallel import chunks, run_each
-from cytepool._common.threads import threads_for
+from cytepool._common.threads import are_built_in, threads_for
 from cytepool.data.cells.pooling import as_sources, join_genes
 from cytepool.data.cells.sources import CellsLike
 from cytepool.data.cells.stream import CellStream, Part
@@ -31,6 +31,7 @@ from cytepool.data.methods_text import MethodsText
 from cytepool.scoring.cell_type import checked_scores, noted_in
 from cytepool.scoring.cells.cell_scores import CellScores
 from cytepool.scoring.cells.opening import Opened, open_source
+from cytepool.scoring.cells.thinning import ScoredCells, fingerprints
 from cytepool.scoring.functions import as_scorer
 from cytepool.scoring.scorer import Scorer
 
@@ -129,9 +130,10 @@ def score_cells(
         FEWER_SETS,
     )
     scores, n_detected = np.empty((len(stream), len(work.sets))), np.empty(len(stream), np.int32)
+    prints = np.empty(len(stream))
 
-    def keep(rows: slice, output: tuple[Floats, Integers, Integers]) -> Integers:
-        scores[rows], n_detected[rows], n_missing = output
+    def keep(rows: slice, output: tuple[Floats, Integers, Floats, Integers]) -> Integers:
+        scores[rows], n_detected[rows], prints[rows], n_missing = output
         return n_missing
 
     n_missing = sum(stream.run(work, keep, label="cells"))
@@ -143,7 +145,7 @@ def score_cells(
     log.add("cell", cell_names[n_detected == 0], "no gene is expressed", code="no_counts")
     scored = _record_gaps(work, n_missing, int(np.count_nonzero(n_detected)), log)
     coords = {"cell": cell_names, "gene_set": work.sets.names[scored]}
-    return CellScores(
+    result = CellScores(
         scores=xr.DataArray(read_only(_columns(scores, scored)), coords, name="score"),
         n_detected=read_only(n_detected),
         genes=work.sets.subset(scored).to_gene_sets(),
@@ -160,6 +162,10 @@ def score_cells(
         _by_ranks=scorer._ranks_within_samples,
         _labels=[table.reset_index(drop=True) for table in obs],
     )
+    # Of another's scorer it is known only that it takes counts, and not that it ranks them.
+    by_ranks = scorer._ranks_within_samples and are_built_in(scorer)
+    again = replace(work, learned=learned)
+    return result._leading_to(ScoredCells(stream, prints, again, scored, by_ranks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +177,8 @@ class _BlockScorer:
     learned: Any
     columns: Integers | None
 
-    def __call__(self, block: sparse.csr_array) -> tuple[Floats, Integers, Integers]:
-        """The scores, each cell's detected genes, and how many scores each set lacks."""
+    def __call__(self, block: sparse.csr_array) -> tuple[Floats, Integers, Floats, Integers]:
+        """The scores, each cell's detected genes and fingerprint, and how many each set lacks."""
         n_stored = np.diff(block.indptr)
         filled = np.flatnonzero(n_stored)
         if len(filled) == block.shape[0]:
@@ -189,7 +195,7 @@ class _BlockScorer:
             if np.isnan(computed.sum())
             else np.zeros(len(self.sets), int)
         )
-        return scores, n_stored, lacks
+        return scores, n_stored, fingerprints(block), lacks
 
     def _scores(self, block: sparse.csr_array) -> Floats:
         if not self.scorer.reads_in_place:

@@ -113,7 +113,7 @@ class SSGSEA(Scorer):
 
         weighted_steps = summed(lambda u: np.floor(u) ** self.exponent * u)
         weights, steps = summed(lambda u: np.floor(u) ** self.exponent), summed(lambda u: u)
-        return _walk_sum(weighted_steps, weights, steps, p, sets.sizes)
+        return _walk_sum(weighted_steps, weights, steps, p, sets.sizes) / learned["divisor"]
 
     def _finish_sparse(self, scores: Floats, learned: dict[str, Any]) -> dict[str, Any]:
         divisor = _range_of(scores) if self.normalize else 1.0
