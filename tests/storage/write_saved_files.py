@@ -57,6 +57,7 @@ def examples():
         "scores": scores,
         "limma_result": cp.limma(scores, design),
         "adjusted_result": cp.limma(scores, design, depth="adjust"),
+        "shared_result": cp.limma(cp.gsva(typed, sets), design),
         "voom_result": cp.limma_voom(cube, design),
         "gene_set_test_result": cp.gene_set_test(cube, sets, design, "gsea", seed=0),
         "published_scores": cp.gsva(cube, cp.GeneSets(sets).with_origins(origin)),
