@@ -31,8 +31,8 @@ class Limit(NamedTuple):
 # Up to this chance, the genes' order moves differences between samples by little.
 USUAL = Limit(0.15, 400)
 # After GSVA's kernel, the rare genes form one block of ties at an end of the ranking, where the
-# weights are largest. A block of under 2% of the genes moves a score by about 0.02 at most.
-AFTER_KERNEL = Limit(3e-4, 2000)
+# weights are largest. A block of about 2% of the genes moves a score by 0.03 or so.
+AFTER_KERNEL = Limit(5e-4, 2000)
 
 
 def learn_ties(
