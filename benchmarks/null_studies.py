@@ -296,9 +296,13 @@ def _plant(
         # Over a course, the change grows with time.
         course = (rows["hours"] / rows["hours"].max())[moved] if "hours" in layout.formula else [1]
         kind, effect = "log", layout.effect * np.outer(course, values.std())
-    planted = plant(matrix, values.columns, moved, sets, names, effect, random, kind)
+    signs = {}
+    for name in names:
+        signs[name] = int(random.choice([-1, 1]))
+        genes = dict.fromkeys(sets[name], signs[name])
+        plant(matrix, values.columns, moved, genes, effect, random, kind)
     values[:] = matrix
-    return planted
+    return {"gene" if layout.sets is None else "gene_set": signs}
 
 
 def _is_counts(values: pd.DataFrame) -> bool:

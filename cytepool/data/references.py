@@ -1,5 +1,6 @@
 """Other subjects of a like tissue, from whom a test learns what its own data cannot show."""
 
+import numpy as np
 import pandas as pd
 
 from cytepool._common.errors import Argument, ArgumentError
@@ -46,4 +47,5 @@ def reference_values(
             f"{FEWEST_SAMPLES}, and 20 or more are best."
         )
     values = pd.DataFrame(matrix.values[:, columns[known]], matrix.samples, genes[known], float)
+    values = np.log2(values + 1) if matrix.judgement.kind == "linear" else values
     return values.loc[:, (values.max() > values.min()) & (values.count() >= FEWEST_SAMPLES)]

@@ -183,6 +183,7 @@ class Design(Summarized):
         other = copy.copy(self)
         other._samples, other._latest = self._samples.set_axis(index), None
         other._structure = replace(self._structure, matrix=self._structure.matrix.set_axis(index))
+        other.dropped = DropLog().frame()
         other.block = None if self.block is None else self.block.set_axis(index)
         return other
 

@@ -218,9 +218,7 @@ class Limma(Method):
         test = self
         if self.reference is not None:
             test, is_voom = copy.copy(self), case.expression is not None
-            test.trend = reference_trend(
-                self.reference, case.values.columns, log.cell_type, is_voom
-            )
+            test.trend = reference_trend(self.reference, case.values, log, is_voom)
             case = replace(case, reference=test.trend)
         guards, choice = self._guards, self._prior_choice(of_cell_type(test.trend, log.cell_type))
 

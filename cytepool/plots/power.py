@@ -96,7 +96,8 @@ def plot_power(
         ax.set_xticks(sizes["x"], labels)
         top = 100 if is_power else max(ax.get_ylim()[1], 200 * level)
         ax.set_ylim(-0.02 * top, 1.02 * top)
-        name_axes(ax, x="Samples a group" if are_equal else "Samples", y=AXIS_NAMES[show])
+        unit = "Pairs" if rates.attrs.get("paired") else "Samples a group"
+        name_axes(ax, x=unit if are_equal else "Samples", y=AXIS_NAMES[show])
         add_legend(ax, keys)
         if len(effects) > 1:
             lines = {f"{e:g}": Line2D([], [], color=INK, ls=d, lw=1) for e, d in dashes.items()}
@@ -104,7 +105,9 @@ def plot_power(
         change = f"Planted sets change by {effects[0]:g} in log2." * (
             is_power and len(effects) == 1
         )
-        add_caption(ax, change, f"Bars are one standard error, and the grey line is {level:.0%}.")
+        add_caption(
+            ax, change, f"Bars are one standard error, and the grey line is {100 * level:g}%."
+        )
         if "refused" in rows and (rows["refused"] > 0).any():
             add_caption(ax, f"Up to {rows['refused'].max():.0%} of the studies were refused.")
     return ax

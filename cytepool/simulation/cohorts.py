@@ -1,7 +1,7 @@
 """Studies drawn from real subjects. Labels are random, so only what is planted differs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
@@ -46,36 +46,39 @@ def plant(
     values: Numbers,
     genes: pd.Index,
     in_b: Flags,
-    sets: GeneSets,
-    names: Iterable[str],
+    signs_by_gene: Mapping[str, int],
     effect: float | Floats,
     random: np.random.Generator,
     kind: Kind,
-) -> dict[str, dict[str, int]]:
-    """Moves each named set up or down in the rows `in_b`, in place, and returns the truth.
+) -> None:
+    """Moves some genes up or down in the rows `in_b`, in place.
 
     `effect` is in log2. For logarithms it may be an array, by row of the group and by gene.
     """
-    of_sets, of_genes = dict[str, int](), np.zeros(len(genes))
+    columns = genes.get_indexer(list(signs_by_gene))
+    signs, columns = np.array([*signs_by_gene.values()])[columns >= 0], columns[columns >= 0]
+    if kind == "counts":
+        # Counts go up in one group by losing reads in the other, which keeps their noise real.
+        for sign in np.unique(signs):
+            lowered = np.ix_(in_b == (sign < 0), columns[signs == sign])
+            values[lowered] = _thinned(values[lowered], 2.0**-effect, random)
+        return
+    change = signs * np.broadcast_to(effect, (in_b.sum(), len(genes)))[:, columns]
+    moved = np.ix_(in_b, columns)
+    values[moved] = values[moved] * 2**change if kind == "linear" else values[moved] + change
+
+
+def _signs(
+    sets: GeneSets, names: Iterable[str], random: np.random.Generator
+) -> dict[str, dict[str, int]]:
+    """Which way each set and gene moves. Sets that share genes go one way, and do not cancel."""
+    of_sets, of_genes = dict[str, int](), dict[str, int]()
     for name in names:
-        of_sets[name] = int(random.choice([-1, 1]))
-        weights = sets.weights(name)
-        columns = genes.get_indexer(list(weights))
-        signs = of_sets[name] * np.sign(list(weights.values()))[columns >= 0]
-        columns = columns[columns >= 0]
-        of_genes[columns] += signs
-        if kind == "counts":
-            # Counts go up in one group by losing reads in the other, which keeps their noise real.
-            for sign in np.unique(signs[signs != 0]):
-                lowered = np.ix_(in_b == (sign < 0), columns[signs == sign])
-                values[lowered] = _thinned(values[lowered], 2.0**-effect, random)
-            continue
-        change = signs * np.broadcast_to(effect, (in_b.sum(), len(genes)))[:, columns]
-        moved = np.ix_(in_b, columns)
-        values[moved] = values[moved] * 2**change if kind == "linear" else values[moved] + change
-    changed = np.flatnonzero(of_genes)
-    signs_by_gene = zip(genes[changed], np.sign(of_genes[changed]).astype(int), strict=True)
-    return {"gene_set": of_sets, "gene": dict(signs_by_gene)}
+        own = {gene: int(np.sign(weight)) for gene, weight in sets.weights(name).items() if weight}
+        leaning = sum(sign * of_genes.get(gene, 0) for gene, sign in own.items())
+        of_sets[name] = int(np.sign(leaning) or random.choice([-1, 1]))
+        of_genes = {gene: of_sets[name] * sign for gene, sign in own.items()} | of_genes
+    return {"gene_set": of_sets, "gene": of_genes}
 
 
 def _thinned(counts: Numbers, share: float | Floats, random: np.random.Generator) -> Numbers:
@@ -120,6 +123,7 @@ class Cohort:
         assert isinstance(data, Cube | pd.DataFrame)
         genes, expressed, log = as_labels(_genes(data), "gene"), None, DropLog()
         if isinstance(data, Cube):
+            data = data.keep_columns([])  # The cohort may be sent to other machines.
             pooled = data.counts.to_numpy().sum(axis=1)
             expressed = DEFAULT_FILTER.keeps(pooled, data.samples, None)
         sets = spelled_as(given := GeneSets(gene_sets), genes, study.samples.index, log)
@@ -202,9 +206,8 @@ class Cohort:
             flat = values.reshape(-1, values.shape[-1])  # A cube's cell types all change.
             in_b = in_b.repeat(len(flat) // len(in_b))
             chosen = random.choice(plantable[0], plantable[1], replace=False)
-            planted = plant(
-                flat, _genes(data), in_b, self.spelled, chosen, effect, random, self.kind
-            )
+            planted = _signs(self.spelled, chosen, random)
+            plant(flat, _genes(data), in_b, planted["gene"], effect, random, self.kind)
         return Study(
             _with_values(data, rows, values, design.samples),
             self.gene_sets,

@@ -29,12 +29,12 @@ class MethodRates(pd.DataFrame):
     =================  ==========================================================================
     """
 
-    _metadata: ClassVar = ["_is_paired", "_notes"]
+    _metadata: ClassVar = ["_notes"]
 
     @classmethod
     def of(cls, table: pd.DataFrame, alpha: float, is_paired: bool, notes: list[str]) -> Self:
         rates = cls(table)
-        rates.attrs["alpha"], rates._is_paired, rates._notes = alpha, is_paired, notes
+        rates.attrs, rates._notes = {"alpha": alpha, "paired": is_paired}, notes
         return rates
 
     @property
@@ -83,22 +83,24 @@ class MethodRates(pd.DataFrame):
 
     @property
     def _unit(self) -> str:
-        return "pairs" if self._is_paired else "samples a group"
+        return "pairs" if self.attrs["paired"] else "samples a group"
 
     def _errors(self, name: str, rows: pd.DataFrame) -> Iterator[str]:
         if rows["false_studies"].isna().all():
             return
         n_answered = rows["studies"] * (1 - rows["refused"])
-        margin = 2 * np.sqrt(self._alpha * (1 - self._alpha) / n_answered)
-        too_many = rows[rows["false_studies"] > self._alpha + margin]
+        # The exact chance of so many, which allows for the look at several sizes.
+        n_false = (rows["false_studies"] * n_answered).fillna(0).round()
+        chances = special.bdtrc(n_false - 1, n_answered.round().astype(int), self._alpha)
+        too_many = rows[chances < 0.05 / len(rows.groupby(["n_a", "n_b"]))]
         worst = (too_many if len(too_many) else rows).nlargest(1, "false_studies").iloc[0]
         if len(too_many):
             yield (
                 f"{name} finds too much: {worst['false_studies']:.0%} of the null studies with "
-                f"{self._groups(worst)} had a finding, where {self._alpha:.0%} may. That flatters "
-                "its power, so judge it by its matched power."
+                f"{self._groups(worst)} had a finding, where {100 * self._alpha:g}% may. "
+                "That flatters its power, so judge it by its matched power."
             )
-        elif margin.min() > self._alpha:
+        elif n_answered.max() * self._alpha < 4:
             yield (
                 f"{name} had a finding in up to {worst['false_studies']:.0%} of the null studies, "
                 "but they are too few to show whether it holds its error rate."
@@ -106,7 +108,7 @@ class MethodRates(pd.DataFrame):
         else:
             yield (
                 f"At its worst size, {name} had a finding in {worst['false_studies']:.1%} of the "
-                f"null studies, which is not clearly more than the {self._alpha:.0%} allowed."
+                f"null studies, which is not clearly more than the {100 * self._alpha:g}% allowed."
             )
         if (untested := rows["untested"].max()) >= 0.005:
             yield f"{name} gave no p-value to up to {untested:.0%} of the sets."
@@ -137,5 +139,5 @@ class MethodRates(pd.DataFrame):
                 f"{name} was wrong most often about {row['gene_set']}, which had p ≤ "
                 f"{self._alpha:g} in {row['size']:.1%} of the null studies with "
                 f"{self._groups(row)}. Chance alone makes the worst of many sets somewhat higher "
-                f"than {self._alpha:.0%}."
+                f"than {100 * self._alpha:g}%."
             )

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from cytepool._common.labels import unique_labels
+from cytepool._common.summary import Configured
 from cytepool._common.threads import are_built_in
 from cytepool.data.cell_types import ExpressionLike
 from cytepool.data.genes.gene_sets import GeneSets
@@ -55,7 +56,9 @@ class Route:
 
     @property
     def is_built_in(self) -> bool:
-        return are_built_in(self.method)
+        parts = vars(self.method).values() if isinstance(self.method, GeneSetTest | Limma) else ()
+        hooks = [part for part in parts if isinstance(part, Configured)]
+        return are_built_in(self.method, *hooks)
 
 
 def as_routes(

@@ -12,6 +12,7 @@ import pandas as pd
 
 from cytepool._common.arrays import Floats
 from cytepool._common.errors import ArgumentError
+from cytepool._common.labels import listing
 from cytepool._common.parallel import chunks, run_in_processes
 from cytepool.inference.results.tables import benjamini_hochberg
 from cytepool.simulation.cohorts import Study
@@ -39,8 +40,10 @@ class Verdict:
 
 def judge(analysis: Analysis, study: Study, alpha: float, by_set: bool = False) -> Verdict:
     """A ValueError is the method's refusal of this study. Any other error is a fault, and stops."""
+    # A cube is read-only, but a frame that one method changed would mislead the next.
+    data = study.data.copy() if isinstance(study.data, pd.DataFrame) else study.data
     try:
-        answer = analysis(study.data, study.gene_sets, study.design, study.seed)
+        answer = analysis(data, study.gene_sets, study.design, study.seed)
     except ValueError as refusal:
         return Verdict(refusal.text if isinstance(refusal, ArgumentError) else repr(refusal))
     tests = tests_of(answer)
@@ -57,9 +60,13 @@ def judge(analysis: Analysis, study: Study, alpha: float, by_set: bool = False) 
     adjusted = benjamini_hochberg(p_values) if adjusted is None else adjusted.to_numpy(dtype=float)
 
     size_by_set = None
-    if "gene_set" in tests:
+    if "gene_set" in tests and study.gene_sets is not None:
+        if not any(name in study.gene_sets for name in tests["gene_set"]):
+            raise TypeError(
+                f"A method must name the sets that it was given; got {listing(tests['gene_set'])}."
+            )
         untested = max(untested, 1 - tests["gene_set"].nunique() / len(study.gene_sets))
-        if by_set:
+        if by_set and not study.planted:
             size_by_set = pd.Series(p_values <= alpha).groupby(tests["gene_set"].to_numpy()).mean()
     planted = _of_planted(tests, adjusted, study.planted)
     return Verdict(None, untested, (p_values <= alpha).mean(), size_by_set, adjusted.min(), planted)
@@ -69,6 +76,11 @@ def _of_planted(
     tests: pd.DataFrame, adjusted: Floats, planted: Mapping[str, Mapping[str, int]]
 ) -> pd.Series:
     column = next((name for name in planted if name in tests), None)
+    if column is None and planted and len(tests) > 1:
+        raise TypeError(
+            "A method's table must say what each p-value is of, in a column gene_set or gene; got "
+            f"the columns {listing(tests.columns, 12)}."
+        )
     if column is None:  # One p-value for a whole study says whether anything changed.
         return pd.Series(adjusted if planted else [], dtype=float)
     names = tests[column].to_numpy()
@@ -136,6 +148,10 @@ def rates_by_set(
     found = [
         (each.planted <= alpha).groupby(level=0).mean() for each in planted if len(each.planted)
     ]
+    if not sizes and any(each.refusal is None for each in null):
+        raise ValueError(
+            "by_set needs methods that give a p-value for each set, and voom does not."
+        )
     columns: dict[str, pd.Series] = {}
     for name, studies in (("size", sizes), ("power", found if sizes else [])):
         by_set = pd.concat(studies or [pd.Series(dtype=float)]).groupby(level=0)

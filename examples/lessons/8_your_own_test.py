@@ -70,7 +70,7 @@ print(PADOG().model)
 
 if sys.argv[2:]:
     cohort, gene_sets = cp.read_expression(sys.argv[1]), cp.read_gene_sets(sys.argv[2])
-    effort = {"sizes": [3, 5, 8, 12], "studies": 200, "permutations": 1999, "threads": 2}
+    effort = {"sizes": [3, 5, 8, 12], "studies": 100, "permutations": 1999, "threads": 2}
 else:
     study = cp.simulate_study(seed=0, n_donors=24)
     cohort, gene_sets = study.cube.sel(condition="ctrl", cell_type="T cells"), study.gene_sets
@@ -85,7 +85,7 @@ errors, power = cp.plot_power(rates, "false_studies"), cp.plot_power(rates)
 # On real subjects
 # ----------------
 # These are the same two figures for the 69 lymphoblastoid lines of Pickrell et al. (2010), with the
-# Hallmark sets and 200 studies of each kind.
+# Hallmark sets and 100 studies of each kind.
 #
 # .. image:: /_static/padog-errors.png
 #    :alt: The share of null studies with a finding, for PADOG, GSVA and camera

@@ -67,10 +67,20 @@ def test_voom_takes_a_cube_whose_own_groups_are_no_noise():
 
 def test_each_cell_type_follows_its_own(study):
     design = cp.Design(study.cube, "~ donor + condition")
-    reference = study.cube.sel(cell_type=["T cells", "B cells"])
+    others = cp.simulate_study(seed=0, n_donors=20).cube
+    reference = others.sel(cell_type=["T cells", "B cells"])
     result = cp.limma_voom(study.cube, design, reference=reference)
     assert set(result.table()["cell_type"]) == {"T cells", "B cells"}
     assert "not_in_reference" in set(result.dropped["code"])
+
+
+def test_the_studys_own_samples_are_no_reference():
+    values, others = changed(0), subjects(30, 100)
+    result = cp.limma(values, DESIGN, reference=pd.concat([others, values], ignore_index=True))
+    assert result.dropped["name"].tolist() == [str(number) for number in range(30, 36)]
+    assert result.table().equals(cp.limma(values, DESIGN, reference=others).table())
+    with pytest.raises(ValueError, match="samples of the study itself"):
+        cp.limma_voom(as_cube(values), DESIGN, reference=as_cube(values))
 
 
 @pytest.mark.parametrize(

@@ -279,3 +279,12 @@ def test_a_block_on_one_side_is_recorded(make, run):
     dropped = run(study, "fry", block="donor")[1].dropped
     assert dropped["name"].tolist() == ["s8", "s9"]
     assert dropped["reason"].str.contains("adds nothing to the estimate").all()
+
+
+def test_a_block_without_its_pair_is_in_no_groups_size():
+    sheet = pd.DataFrame({"donor": list("aabbccdde"), "visit": [0, 1] * 4 + [0]})
+    data = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (9, 40))).add_prefix("g")
+    for formula in ("~ C(visit)", "~ visit"):
+        design = cp.Design(sheet, formula, block="donor")
+        table = cp.gene_set_test(data, {"set": data.columns[:9]}, design, "fry").table()
+        assert table[["n_plus", "n_minus"]].to_numpy().tolist() == [[4, 4]]

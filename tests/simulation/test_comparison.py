@@ -103,6 +103,21 @@ def test_a_signed_set_moves_by_its_signs():
     np.testing.assert_allclose(change / change[0], [1, -1] * 5)
 
 
+def test_sets_that_share_genes_do_not_cancel():
+    twins = SETS | {"twin": GENES[2:12]}
+    options = {"sizes": 8, "effect": 2, "studies": 6, "planted": ["set0", "twin"]}
+    assert compare_methods("fry", LOGS, twins, threads=1, **options)["power"].item() == 1
+
+
+def test_no_method_spoils_the_data_of_the_next():
+    def vandal(data, *_):
+        data[:] = 0
+        return 1
+
+    rates = compare_methods([vandal, t_tests], LOGS, SETS, sizes=8, effect=2, studies=2)
+    assert rates["power"].tolist() == [0, 1]
+
+
 def test_a_finding_in_the_wrong_direction_is_no_power():
     def backwards(*study):
         return cp.gene_set_test(*study, "fry").table().replace({"up": "down", "down": "up"})
@@ -200,6 +215,8 @@ def test_rates_depend_on_the_seed_alone():
         ({"min_size": 11}, "min_size=11"),
         ({"methods": cp.GSVA}, "with the brackets"),
         ({"methods": lambda *_: "significant"}, "must return a result"),
+        ({"methods": lambda *study: t_tests(*study).to_frame("p_value")}, "column gene_set or"),
+        ({"methods": lambda *_: pd.Series([0.1, 0.2])}, "name the sets that it was given"),
         ({"methods": lambda *_: 7.0}, "p-values from 7"),
         ({"cohort": None}, "needs the methods, a cohort and gene sets"),
     ],

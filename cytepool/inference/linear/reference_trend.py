@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.labels import listing
-from cytepool.data.cell_types import CellType
 from cytepool.data.cube import Cube
-from cytepool.data.dropped import CannotAnalyse
+from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.matrices import MatrixLike
-from cytepool.data.references import reference_values
+from cytepool.data.references import FEWEST_SAMPLES, reference_values
 from cytepool.inference.linear.lowess import lowess
 
 ReferenceLike: TypeAlias = Cube | MatrixLike
 REFERENCE = "reference"  # the trend's name
+SAME_SAMPLE = 0.9  # the correlation of two samples' departures from the mean
 
 
 def reference_trend(
-    reference: ReferenceLike, features: pd.Index, cell_type: CellType, beyond_mean: bool
+    reference: ReferenceLike, study: pd.DataFrame, log: DropLog, beyond_mean: bool
 ) -> pd.Series:
     """Each feature's log variance in the reference, or the median one where that lacks it.
 
     A prior that follows it learns from the study how far to trust it, so that the reference of
     another tissue does no harm. `beyond_mean` takes off what a gene's mean explains, as voom does.
     """
-    groups = None
+    groups, features, cell_type = None, study.columns, log.cell_type
     if isinstance(reference, Cube):
         if len(reference.cell_types) > 1:
             if cell_type not in reference.cell_types:
@@ -36,7 +36,7 @@ def reference_trend(
                 )
             reference = reference.sel(cell_type=cell_type)
         groups = reference.condition and reference.samples[reference.condition]
-    values = reference_values(reference, features)
+    values = _without_the_studys(reference_values(reference, features), study, log)
     means = values.mean()
     if isinstance(groups, pd.Series) and groups.nunique() < len(groups) / 2:
         values = values - values.groupby(groups, observed=True).transform("mean")
@@ -45,3 +45,23 @@ def reference_trend(
     if beyond_mean:
         logs -= np.interp(means, *lowess(means.to_numpy(), logs.to_numpy(), span=0.3))
     return logs.reindex(features, fill_value=logs.median()).rename(REFERENCE)
+
+
+def _without_the_studys(values: pd.DataFrame, study: pd.DataFrame, log: DropLog) -> pd.DataFrame:
+    """A prior that followed the study's own residuals would count them twice."""
+    directions = {}
+    for name, frame in (("reference", values), ("study", study[values.columns])):
+        departures = ((frame - values.mean()) / values.std()).fillna(0).to_numpy()
+        departures = departures - departures.mean(axis=1, keepdims=True)
+        directions[name] = departures / np.linalg.norm(departures, axis=1, keepdims=True).clip(
+            1e-300
+        )
+    is_own = (directions["reference"] @ directions["study"].T).max(axis=1) > SAME_SAMPLE
+    if (~is_own).sum() < FEWEST_SAMPLES:
+        raise CannotAnalyse(
+            "the reference consists of samples of the study itself, and needs at least "
+            f"{FEWEST_SAMPLES} other subjects",
+            code="not_in_reference",
+        )
+    log.add("reference sample", values.index[is_own], "it is in the study", code="in_the_study")
+    return values[~is_own]

@@ -60,7 +60,8 @@ def _two_groups(model: SampleDesign, contrast: Contrast) -> Flags | None:
     names = {name for cell in contrast.cells for name, _ in cell}
     of_levels = names and all(variables[name].is_factor for name in names)
     # A model matrix of the user's own marks its groups by columns of zeros and ones.
-    if not of_levels and not np.isin(model.matrix[:, contrast.rows[0] != 0], (0, 1)).all():
+    used = model.matrix[:, np.flatnonzero(contrast.rows[0])]
+    if not of_levels and not np.isin(used, (0, 1)).all():
         return None
     sides = np.array(model.sides(contrast))
     # The sides of a difference of differences weigh two each, and a mean has one side only.
