@@ -158,9 +158,10 @@ class Limma(Method):
         chosen_seed(self.seed)
         check_kind(self.values_are)
         check_number("min_effect", self.min_effect, minimum=0)
-        if self.reference is not None and not (
+        has_trend = self.trend is not False and not (
             isinstance(self.trend, str) and self.trend == "auto"
-        ):
+        )
+        if self.reference is not None and has_trend:
             raise ValueError("The prior follows either a reference or a trend. Give one of them.")
 
     def test(

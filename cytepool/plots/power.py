@@ -58,7 +58,10 @@ def plot_power(
     rows = pd.DataFrame(rates) if is_power else rates.assign(effect=0)
     rows = rows.drop_duplicates(["method", "n_a", "n_b", "effect"])
     if rows[show].isna().all():
-        raise ValueError(f"No row has a {show}: nothing was planted, or every study was refused.")
+        raise ValueError(
+            f"No row has a {show}. Either nothing was planted, or every study was refused, or "
+            "there were too few studies for matched power."
+        )
     methods, effects = rows["method"].unique(), np.sort(rows.dropna(subset=show)["effect"].unique())
     if len(methods) > len(GROUP_COLOURS) or len(effects) > len(DASHES):
         raise ValueError(

@@ -149,6 +149,10 @@ class Cohort:
         if (needed := self.n_subjects_for(sizes)) > len(self.subjects):
             nouns = "subjects with two samples or more" if self.has_true_pairs else "samples"
             most = len(self.subjects) // (1 if self.has_true_pairs else 2)
+            if most < 2:
+                raise ValueError(
+                    f"The cohort has {len(self.subjects)} {nouns}, too few for a study."
+                )
             raise ArgumentError(
                 f"Groups of {sizes[0]} and {sizes[1]} need {needed} {nouns}, and the cohort has "
                 f"{len(self.subjects)}. None is used twice in a study, since that would understate "
@@ -170,7 +174,7 @@ class Cohort:
         """The sets among which each study chooses, and how many it plants."""
         names = self.n_expressed.index
         if not isinstance(planted, int | np.integer):
-            chosen = names[locate(planted, names, "set with enough expressed genes")].unique()
+            chosen = names[locate(planted, names, "usable gene set")].unique()
             if not len(chosen):
                 raise ValueError("planted is empty. Name at least one set, or give their number.")
             return chosen, len(chosen)
@@ -250,6 +254,10 @@ def _subjects(samples: pd.DataFrame, paired: bool | str | pd.Series) -> list[Int
             match_samples(samples.index, known, wanted_in="the cohort", known_in="paired")
         ]
     elif isinstance(paired, str):
+        if samples.columns.empty:
+            raise ValueError(
+                "A matrix has no sample columns. Give paired a Series of subjects by sample."
+            )
         column = samples.iloc[:, locate(paired, samples.columns, "sample column")[0]]
     else:
         raise TypeError(

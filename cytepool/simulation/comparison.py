@@ -25,6 +25,7 @@ from cytepool.simulation.verdicts import Verdict, judge_studies, rates_by_set, r
 SizesLike: TypeAlias = int | tuple[int, int] | Iterable[int | tuple[int, int]]
 USUAL_SIZES = (3, 5, 8, 12, 20)
 MAX_STUDIES = 100_000
+FEW_SPLITS = 100
 
 
 def compare_methods(
@@ -57,8 +58,8 @@ def compare_methods(
     ----------
     methods
         One, a list, or a dict that names them; by default GSVA and limma. A method is a
-        `GeneSetTest` or its name; a `Scorer`, whose scores limma tests; a `Limma`, which tests
-        GSVA's scores; a `LimmaVoom`, which tests genes; or a function of
+        `GeneSetTest` or its name; a `Scorer` or its name, whose scores limma tests; a `Limma`,
+        which tests GSVA's scores; a `LimmaVoom` or "voom", which tests genes; or a function of
         ``(data, gene_sets, design)``. That returns a result, a table with the columns `gene_set`
         and `p_value`, or a Series of p-values by set. A ValueError counts as its refusal.
     cohort
@@ -85,7 +86,8 @@ def compare_methods(
     min_size, max_size
         The range of the sets that are used, by their genes that the cohort expresses.
     permutations
-        The draws of a gene-set test that makes any. Fewer are quicker, but cost power.
+        The draws of a gene-set test that makes any. Fewer are quicker, but no p-value is below
+        about 1 / permutations, and the adjustment multiplies that by up to the number of sets.
     values_are
         What a matrix holds, where that is misjudged.
     seed
@@ -200,12 +202,14 @@ def _describe(cohort: Cohort, n_planted: int, seed: int) -> str:
 
 def _cautions(cohort: Cohort, groups: Sequence[tuple[int, int]], studies: int) -> Iterable[str]:
     for pair in groups:
-        if (n_splits := cohort.n_splits(pair)) < studies:
+        if (n_splits := cohort.n_splits(pair)) < max(studies, FEW_SPLITS):
             yield (
                 f"The cohort can be split into {pair[0]} against {pair[1]} in only {n_splits:.0f} "
                 "distinct ways, so those figures are rough: other subjects could give rates far "
                 "outside the standard errors."
             )
+    if studies < 20:
+        yield "With fewer than 20 studies, matched power cannot be measured."
     if cohort.is_paired and not cohort.has_true_pairs:
         yield "The pairs were unrelated subjects. Real pairs are more alike, and have more power."
     data = cohort.data

@@ -102,8 +102,8 @@ class MethodRates(pd.DataFrame):
             )
         elif n_answered.max() * self._alpha < 4:
             yield (
-                f"{name} had a finding in up to {worst['false_studies']:.0%} of the null studies, "
-                "but they are too few to show whether it holds its error rate."
+                f"At its worst size, {name} had a finding in {worst['false_studies']:.0%} of the "
+                "null studies, but they are too few to show whether it holds its error rate."
             )
         else:
             yield (
@@ -126,7 +126,7 @@ class MethodRates(pd.DataFrame):
             return f"needs more than {self._groups(row)} {wanted}: with those {found}."
         both = rows.iloc[max(n_short - 1, 0) : n_short + 1]
         if not n_short or (both["n_a"] != both["n_b"]).any():
-            return f"needs at most {self._groups(row)} {wanted}: with those {found}."
+            return f"needs no more than {self._groups(row)} {wanted}: with those {found}."
         # The normal score of power rises about in line with the root of the number of samples.
         scores = special.ndtri(both["power"].clip(0.005, 0.995))
         root = np.interp(special.ndtri(WANTED_POWER), scores, np.sqrt(both["n_a"]))

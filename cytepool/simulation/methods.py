@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from cytepool._common.checks import check_choice
 from cytepool._common.labels import unique_labels
 from cytepool._common.summary import Configured
 from cytepool._common.threads import are_built_in
@@ -16,14 +17,16 @@ from cytepool.design.design import Design
 from cytepool.inference.limma import Limma
 from cytepool.inference.results.result import Result
 from cytepool.inference.voom import LimmaVoom
+from cytepool.scoring import functions as scorers
 from cytepool.scoring.methods.gsva import GSVA
 from cytepool.scoring.scorer import Scorer
+from cytepool.set_tests import functions as set_tests
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.functions import as_test
 
 Answer: TypeAlias = Result | pd.DataFrame | pd.Series | float
 Method: TypeAlias = str | GeneSetTest | Scorer | Limma | Callable[..., Answer]
 MethodsLike: TypeAlias = Method | Iterable[Method] | Mapping[str, Method]
+BY_NAME: dict[str, Callable[[], Any]] = {**scorers.BY_NAME, "voom": LimmaVoom, **set_tests.BY_NAME}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +82,12 @@ def as_routes(
 
 def _ready(method: object) -> Any:
     if isinstance(method, str):
-        return as_test(method)
+        check_choice("method", method, BY_NAME)
+        return BY_NAME[method]()
     is_function = callable(method) and not isinstance(method, type)
     if not (is_function or isinstance(method, GeneSetTest | Scorer | Limma)):
         raise TypeError(
-            "A method must be the name of a gene-set test, such as 'fry'; an instance of a "
+            "A method must be a name, such as 'gsva' or 'fry'; an instance of a "
             "GeneSetTest, Scorer or Limma class, with the brackets after the class's name; or a "
             f"function of (data, gene_sets, design). Got {method!r}."
         )

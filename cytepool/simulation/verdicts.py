@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
-from cytepool._common.errors import ArgumentError
+from cytepool._common.errors import text_of
 from cytepool._common.labels import listing
 from cytepool._common.parallel import chunks, run_in_processes
 from cytepool.inference.results.tables import benjamini_hochberg
@@ -45,7 +45,7 @@ def judge(analysis: Analysis, study: Study, alpha: float, by_set: bool = False) 
     try:
         answer = analysis(data, study.gene_sets, study.design, study.seed)
     except ValueError as refusal:
-        return Verdict(refusal.text if isinstance(refusal, ArgumentError) else repr(refusal))
+        return Verdict(text_of(refusal) or repr(refusal))
     tests = tests_of(answer)
     p_values = tests["p_value"].to_numpy(dtype=float, na_value=np.nan)
     if ((p_values < 0) | (p_values > 1)).any():

@@ -64,7 +64,7 @@ def test_matched_power_takes_away_what_a_liberal_test_gains():
 
 def test_each_kind_of_method_is_the_users_call():
     methods = {
-        "scorer": cp.GSVA(),
+        "scorer": "gsva",
         "limma": cp.Limma(),
         "by hand": lambda data, sets, design: cp.limma(cp.gsva(data, sets), design),
         "camera": "camera",
@@ -175,7 +175,7 @@ def test_the_summary_says_how_many_samples_are_needed():
     )
     sentences = [line for line in rates.summary().splitlines() if "80% power" in line]
     assert "needs more than 20 samples a group" in sentences[0]
-    assert "needs at most 4 samples a group" in sentences[2]
+    assert "needs no more than 4 samples a group" in sentences[2]
     needed = int(sentences[1].partition("needs about ")[2].split()[0])
     there = compare_methods(t_tests, LOGS, SETS, sizes=needed, effect=0.6, studies=100)
     assert there["power"].item() == pytest.approx(0.83, abs=0.08)
@@ -211,7 +211,7 @@ def test_rates_depend_on_the_seed_alone():
         ({"sizes": 1}, "at least 2"),
         ({"sizes": (3, 9), "paired": True}, "groups of one size"),
         ({"effect": -1}, "effect must be"),
-        ({"planted": "set99"}, "no set with enough expressed genes 'set99'"),
+        ({"planted": "set99"}, "no usable gene set 'set99'"),
         ({"min_size": 11}, "min_size=11"),
         ({"methods": cp.GSVA}, "with the brackets"),
         ({"methods": lambda *_: "significant"}, "must return a result"),

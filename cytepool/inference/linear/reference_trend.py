@@ -37,6 +37,13 @@ def reference_trend(
             reference = reference.sel(cell_type=cell_type)
         groups = reference.condition and reference.samples[reference.condition]
     values = _without_the_studys(reference_values(reference, features), study, log)
+    lacking = features.difference(values.columns, sort=False)
+    log.add(
+        "reference gene",
+        lacking,
+        "the reference does not show its variance",
+        code="not_in_reference",
+    )
     means = values.mean()
     if isinstance(groups, pd.Series) and groups.nunique() < len(groups) / 2:
         values = values - values.groupby(groups, observed=True).transform("mean")
