@@ -100,7 +100,7 @@ class Limma(Method):
     reference
         Other subjects of a like tissue: a samples x genes matrix of log expression, or a `Cube`.
         Each gene's prior variance then follows its variance among them, in place of any `trend`.
-        With few samples, that gives both fewer false genes and more true ones.
+        With few samples, that finds many more of the genes that change.
     prior
         A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is, without
         a cap. The other safeguards still act.

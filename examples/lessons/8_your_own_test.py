@@ -24,7 +24,7 @@ import sys
 import numpy as np
 
 import cytepool as cp
-from cytepool.set_tests import SamplePermutation, SetStatistic
+from cytepool.set_tests import ModeratedT, SamplePermutation, SetStatistic
 from cytepool.testing import check_gene_set_test
 
 
@@ -50,7 +50,7 @@ class PADOG(cp.GeneSetTest):
     citation = "Tarca et al. (2012), BMC Bioinformatics 13:136"
 
     def __init__(self):
-        super().__init__("moderated_t", DownWeighted(), SamplePermutation())
+        super().__init__(ModeratedT(trend=False), DownWeighted(), SamplePermutation())
 
 
 # %%
@@ -70,11 +70,11 @@ print(PADOG().model)
 
 if sys.argv[2:]:
     cohort, gene_sets = cp.read_expression(sys.argv[1]), cp.read_gene_sets(sys.argv[2])
-    effort = {"sizes": [3, 5, 8, 12], "studies": 100, "permutations": 1999, "threads": 2}
+    effort = {"sizes": [3, 5, 8], "studies": 100, "permutations": 999, "threads": 2}
 else:
     study = cp.simulate_study(seed=0, n_donors=24)
     cohort, gene_sets = study.cube.sel(condition="ctrl", cell_type="T cells"), study.gene_sets
-    effort = {"sizes": [3, 6, 12], "studies": 20, "permutations": 999}
+    effort = {"sizes": [3, 6, 12], "studies": 10, "permutations": 999}
 
 methods = {"PADOG": PADOG(), "GSVA": cp.GSVA(), "camera": "camera"}
 rates = cp.compare_methods(methods, cohort, gene_sets, effect=0.5, **effort)
@@ -98,8 +98,11 @@ if sys.argv[2:]:
     power.figure.savefig("padog-power.png")
 
 # %%
-# Three against three can be labelled in only ten ways, so no p-value of PADOG's is small enough to
-# outlast the adjustment for many sets. It then finds nothing, true or false.
+# All three hold their error rate, within the error of 100 studies. But PADOG finds next to nothing.
+# Three against three can be labelled in only ten ways, so no p-value is small enough to outlast the
+# adjustment for many sets. With more samples, its statistic is the limit. It ignores that the
+# planted genes all move one way, and standardizing across the sets caps how far one can stand out.
+# A test that is sound in normal data can thus be of little use for the question at hand.
 #
 # Exercises
 # ---------
@@ -107,4 +110,6 @@ if sys.argv[2:]:
 #    the power with three samples a group, and of the error rate?
 # 2. Replace it by ``GeneSampling``. Does the test still keep its contract? Does it hold its error
 #    rate on the cohort?
-# 3. Give ``by_set=True``. Is any set found too often in the null studies?
+# 3. Take the absolute value of each set's sum, and not of each gene's t. What do you gain, and
+#    which changes can the test no longer see?
+# 4. Give ``by_set=True``. Is any set found too often in the null studies?
