@@ -84,14 +84,17 @@ def test_the_layout_of_anndata_0_6(cells, tmp_path):
 
 
 def test_attributes_of_fixed_length_as_from_julia(cells, tmp_path):
-    def fix_length(_, member):
+    def fix_length(member):
         for key, value in member.attrs.items():
             if np.asarray(value).dtype.kind in "OU":
                 member.attrs[key] = np.asarray(value).astype("S")
 
     cells.write_h5ad(path := tmp_path / "julia.h5ad")
     with h5py.File(path, "r+") as file:
-        file.visititems(fix_length)
+        names = []
+        file.visit(names.append)  # Old HDF5 fails at times if a visit changes the file.
+        for name in names:
+            fix_length(file[name])
         assert file["obs"].attrs["encoding-version"] == b"0.2.0"
     assert_reads_as(path, cells)
 

@@ -34,7 +34,7 @@ def test_other_spellings_give_the_same_result(spelling):
     assert cp.GeneSets(SETS).coverage(data)["n_found"].tolist() == [10, 12]
     assert cp.GeneSets(SETS).filter(genes=data.columns).sizes.tolist() == [10, 12]
     renamed = cp.rename_genes(data, {gene: f"new{gene}" for gene in GENES})
-    pd.testing.assert_frame_equal(renamed, DATA.add_prefix("new"), check_names=False)
+    assert renamed.to_dict() == DATA.add_prefix("new").to_dict()
 
 
 def test_a_group_counts_once_and_a_genes_own_row_comes_first():

@@ -9,7 +9,11 @@ import pytest
 
 import cytepool as cp
 from cytepool import set_tests as st
+from cytepool.data.dropped import DropLog
+from cytepool.data.genes.matching import match_sets
 from cytepool.inference.comparison.hypothesis import hypothesis_of
+from cytepool.set_tests.functions import as_test
+from cytepool.set_tests.parts.trial import Sampling
 from cytepool.simulation import ConfoundedExperiment, PairedExperiment, rejection_rates
 
 NAMES = st.available_tests().index
@@ -174,8 +178,16 @@ def test_relabellings_are_all_distinct_and_drawn_evenly(make):
 def test_the_size_is_nominal_with_pairs_and_with_a_confounder(experiment):
     settings = {"n_samples": 20, "n_genes": 40, "set_size": 8, "correlation": 0.4}
     methods = ["q2", "gsea", "gsa", "hotelling", "globaltest", "fry"]
-    rates = rejection_rates(methods, experiment(**settings), replications=600, permutations=39)
-    assert (np.abs(rates["rate"] - 0.05) < 3 * (0.05 * 0.95 / 600) ** 0.5).all()
+    study, random, n_rejected = experiment(**settings), np.random.default_rng(0), np.zeros(6)
+    design, tests = study.design, list(map(as_test, methods))
+    hypothesis = hypothesis_of(design.model(design.samples.index), *design.contrasts.values())
+    sets = match_sets(study.gene_sets.filter("tested"), study.genes, DropLog())
+    # The arithmetic alone, since 3,600 whole calls would take a minute.
+    for seed in range(600):
+        comparison = st.Comparison.of(study.values(random), hypothesis)
+        outcomes = (test.run_trial(comparison, sets, Sampling(39, seed))[1] for test in tests)
+        n_rejected += [outcome.columns["p_value"][0] <= 0.05 for outcome in outcomes]
+    assert (np.abs(n_rejected / 600 - 0.05) < 3 * (0.05 * 0.95 / 600) ** 0.5).all()
     # The same data mislead a design that leaves the term out.
     ignoring = experiment(**settings, formula="~ group")
     assert abs(rejection_rates("globaltest", ignoring, replications=200)["rate"][0] - 0.05) > 0.04

@@ -54,7 +54,9 @@ class ThinnedCells(Safeguard):
             return case
         for contrast in contrasts:
             case.record(self.name, contrast, _fold(depth, model, contrast))
-        frame = depth.thinned_means.reindex_like(scores.frame)
+        # In one layout, so that saved means give the same sums to the last bit.
+        values = np.ascontiguousarray(depth.thinned_means.reindex_like(scores.frame))
+        frame = pd.DataFrame(values, scores.frame.index, scores.frame.columns, copy=False)
         facts = replace(case.facts, cell_depth=thinned)
         scores = replace(scores, frame=frame, facts=facts)
         return replace(case, values=frame, scores=scores, facts=facts)

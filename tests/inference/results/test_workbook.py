@@ -30,6 +30,8 @@ def test_every_kind_of_result_is_written_whole_and_explained(path, tmp_path):
     result = cp.load(path)
     sheets, table = written(result, tmp_path, max_adjusted_p=0.5), result.table()
     own = ["Responses", "Shared responses"] * (result.method == "compare_responses")
+    if result.method == "Limma" and result.shared is not None:
+        own = ["Shared changes"]
     assert list(sheets) == [*SHEETS[:2], *own, *SHEETS[2:]]
     np.testing.assert_allclose(sheets["All tests"]["p_value"], table["p_value"], rtol=1e-15)
     assert len(sheets["Findings"]) == (table["adjusted_p_value"] <= 0.5).sum()
