@@ -22,7 +22,8 @@ from cytepool.simulation.methods import Answer, tests_of
 Analysis: TypeAlias = Callable[..., Answer]
 Job = TypeVar("Job")
 Name = TypeVar("Name")
-STUDIES_A_PIECE = 5
+# Another process is sent the whole cohort with each piece of the work.
+STUDIES_A_PIECE, MOST_PIECES = 5, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,8 @@ def judge_studies(
 ) -> list[dict[Name, Verdict]]:
     """For each job, what each analysis makes of the study that `draw` makes of it."""
     work = partial(_judge_some, analyses, draw, alpha, by_set)
-    pieces = [jobs[piece] for piece in chunks(len(jobs), STUDIES_A_PIECE)]
+    size = max(STUDIES_A_PIECE, len(jobs) // MOST_PIECES)
+    pieces = [jobs[piece] for piece in chunks(len(jobs), size)]
     done = run_in_processes(work, pieces, label="studies", executor=executor, processes=threads)
     return list(chain.from_iterable(done))
 
