@@ -41,9 +41,15 @@ class Route:
     def __call__(self, data: ExpressionLike, sets: GeneSets, design: Design, seed: int) -> Answer:
         method = self.method
         if isinstance(method, GeneSetTest):
-            draws: dict[str, Any] = {"permutations": self.permutations, "seed": seed}
-            draws["values_are"] = self.values_are
-            return method.test(data, sets, design, min_size=self.min_size, **draws)
+            return method.test(
+                data,
+                sets,
+                design,
+                permutations=self.permutations,
+                seed=seed,
+                min_size=self.min_size,
+                values_are=self.values_are,
+            )
         if isinstance(method, LimmaVoom):
             return method.test(data, design)
         if isinstance(method, Limma):

@@ -223,7 +223,7 @@ class MapOptions(Options):
     gene_map: Path | None = option(
         Panel.NAMES,
         "Rename the data's genes: to symbols from `ensembl`, `entrez` or an old `symbol`, by a "
-        "download; or by a table, CHIP file or GTF. `plain` only removes versions.",
+        "download; or by a table, CHIP file or GTF. `plain` only tidies the names.",
         "NAME|FILE",
         reads=file_unless_name,
     )

@@ -158,15 +158,11 @@ class GeneMap(Summarized, Mapping[str, tuple[str, ...]]):
         plainly_new = {gene for gene in bearing if not listed[gene]}
         plainly_old = [names for gene, names in listed.items() if names and gene not in bearing]
         are_new = len(plainly_new) >= max(len(plainly_old), 1)
-        return (
-            plainly_new
-            | {
-                gene
-                for gene in bearing.difference(*plainly_old)
-                if are_new or plainly_new.intersection(listed[gene])
-            }
-            | {gene for gene in bearing if gene in listed[gene]}
-        )
+        unchanged = {gene for gene in bearing if gene in listed[gene]}
+        # A name that another of these genes is to get has been given up.
+        contested = bearing.difference(*plainly_old)
+        staying = {gene for gene in contested if are_new or plainly_new.intersection(listed[gene])}
+        return plainly_new | unchanged | staying
 
     def _look_up(self, gene: str, beside: Container[str] = ()) -> tuple[str, ...]:
         """One gene's new names. A row such as ENSG01-U is no synonym of an ENSG01 `beside` it."""

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from cytepool._common.arrays import Floats
 from cytepool._common.labels import listing
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
@@ -56,14 +57,15 @@ def reference_trend(
 
 def _without_the_studys(values: pd.DataFrame, study: pd.DataFrame, log: DropLog) -> pd.DataFrame:
     """A prior that followed the study's own residuals would count them twice."""
-    directions = {}
-    for name, frame in (("reference", values), ("study", study[values.columns])):
-        departures = ((frame - values.mean()) / values.std()).fillna(0).to_numpy()
+    means, sds = values.mean(), values.std()
+
+    def directions(samples: pd.DataFrame) -> Floats:
+        departures = ((samples - means) / sds).fillna(0).to_numpy()
         departures = departures - departures.mean(axis=1, keepdims=True)
-        directions[name] = departures / np.linalg.norm(departures, axis=1, keepdims=True).clip(
-            1e-300
-        )
-    is_own = (directions["reference"] @ directions["study"].T).max(axis=1) > SAME_SAMPLE
+        return departures / np.linalg.norm(departures, axis=1, keepdims=True).clip(1e-300)
+
+    correlations = directions(values) @ directions(study[values.columns]).T
+    is_own = correlations.max(axis=1) > SAME_SAMPLE
     if (~is_own).sum() < FEWEST_SAMPLES:
         raise CannotAnalyse(
             "the reference consists of samples of the study itself, and needs at least "

@@ -126,14 +126,11 @@ def _moderated(inflations: Floats, df: int, sizes: Integers) -> tuple[Floats, Fl
 
 
 class StudentT(Sided):
-    def df(self, trial: Trial) -> Floats | float:
-        return trial.fits.df
-
     def model(self, statistic: SetStatistic) -> StatisticalModel:
         return replace(SELF_CONTAINED, samples="subjects, whose errors are taken to be normal")
 
     def p_values(self, trial: Trial) -> Floats:
-        return self.tail(trial, trial.observed, self.df(trial))
+        return self.tail(trial, trial.observed, trial.fits.df)
 
     def tail(self, trial: Trial, statistics: Floats, df: Floats | float) -> Floats:
         tail = special.stdtr(df, -self.extremeness(trial, statistics))
