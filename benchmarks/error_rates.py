@@ -159,6 +159,7 @@ ROWS = [
     Rows("set tests", "3 v 3", Layout((3, 3)), (*ANALYTIC, "gsea")),
     Rows("set tests", "6 v 6", Layout((6, 6), WHOLE, effect=0.5), (*ANALYTIC, "q2", "gsea")),
     Rows("set tests", "3 v 3, Reactome", reactome((3, 3)), ANALYTIC[:2]),
+    Rows("set tests", "3 v 3, tight modules", Layout((3, 3), ARRAYS, modules=True), ("camera",)),
     Rows("set tests", "3 pairs", Layout((3, 3), formula=PAIRED), ANALYTIC),
     Rows("set tests", "4 pairs", Layout((4, 4), formula=PAIRED), ("gsea",)),
     Rows("set tests", "4 v 4 and a covariate", Layout((4, 4), formula="~ age + group"), ANALYTIC),

@@ -4,7 +4,7 @@ from cytepool.inference.comparison.fits import Comparison, GeneFits
 from cytepool.inference.results.claims import StatisticalModel
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.functions import available_tests, gene_set_test
-from cytepool.set_tests.methods.camera_fry import Camera, Fry
+from cytepool.set_tests.methods.camera import Camera
 from cytepool.set_tests.methods.competitive import (
     FCS,
     PAGE,
@@ -14,6 +14,7 @@ from cytepool.set_tests.methods.competitive import (
     OverRepresentation,
 )
 from cytepool.set_tests.methods.enhancement import EnhancementScore
+from cytepool.set_tests.methods.fry import Fry
 from cytepool.set_tests.methods.gsa import GSA, GSA2, MaxMean
 from cytepool.set_tests.methods.gsea import GSEA, SameSignPermutation
 from cytepool.set_tests.methods.multivariate import (

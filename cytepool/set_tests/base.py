@@ -223,8 +223,7 @@ class GeneSetTest(Method):
                 missing=rule_for(missing, guards, test.model),
                 guards=guards,
                 seed=sampling.seed,
-                # The other tests measure the noise by the genes, or claim nothing for subjects.
-                measures_subjects=test.model.number in (1, 4),
+                samples_genes=test.model.number not in (1, 4),
                 claims_subjects=test.model.survives_correlation,
                 directional=Statistic(test.gene_statistic, test.set_statistic).directional,
                 permutes=partial(_permutes, test.null, replace(sampling, executor=None)),

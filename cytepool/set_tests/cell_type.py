@@ -45,7 +45,7 @@ class CellTypeTester:
     missing: Rule
     guards: Guards
     seed: int
-    measures_subjects: bool  # whether its error is that between subjects, which can be widened
+    samples_genes: bool
     claims_subjects: bool
     directional: bool
     # Only blocks of one size trade places, so in a permutation their sizes cannot mislead.
@@ -124,7 +124,7 @@ class CellTypeTester:
             log=log,
             expression=expression,
             takes_weights=False,
-            measures_subjects=self.measures_subjects,
+            samples_genes=self.samples_genes,
             claims_subjects=self.claims_subjects,
             sums_genes=self.directional,
         )
@@ -135,7 +135,7 @@ class CellTypeTester:
         assert case.sets is not None
         self.guards.check(contrast, case)
         comparison = Comparison.of(values, hypothesis, from_counts=case.depths is not None)
-        if case.measures_subjects:
+        if case.claims_subjects:
             comparison = self.guards.evened_out(comparison, contrast, case)
         trial, outcome = self.evaluate(comparison, case.sets)
         for guard in self.guards.in_force:

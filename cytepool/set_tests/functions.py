@@ -16,8 +16,9 @@ from cytepool.inference.results.tables import Adjust
 from cytepool.inference.safeguards.choice import Depth, SafeguardsLike
 from cytepool.set_tests.base import PERMUTATIONS, GeneSetTest
 from cytepool.set_tests.methods import competitive, multivariate, self_contained
-from cytepool.set_tests.methods.camera_fry import Camera, Fry
+from cytepool.set_tests.methods.camera import Camera
 from cytepool.set_tests.methods.enhancement import EnhancementScore
+from cytepool.set_tests.methods.fry import Fry
 from cytepool.set_tests.methods.gsa import GSA, GSA2
 from cytepool.set_tests.methods.gsea import GSEA
 from cytepool.set_tests.missing import Missing

@@ -35,7 +35,7 @@ ADVICE = {
     "missing values": "values may be NaN, and a feature may have no df, estimate or variance",
     "voom": "in voom, the features are genes and case.weights has one weight for each value",
     "fry": "in a gene-set test, case.fit is None, tests has no 't', and no weights are taken",
-    "camera": "in camera, case.fit is None and case.measures_subjects is False",
+    "camera": "in camera, case.fit is None and case.samples_genes is True",
     "pairs": "with block=, case.design.block says which samples belong together",
     "F-tests": "where contrast.is_joint, tests has 'f' in place of 'effect' and 't'",
 }

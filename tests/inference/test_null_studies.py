@@ -63,6 +63,8 @@ CASES = {
     "a noisy small group": (noisy_small_group, design([3, 9]), cp.combined_z_scores),
     "between donors": (donors, design([12, 12], block="donor"), cp.combined_z_scores),
     "camera": (few_samples, design([2, 2]), "camera"),
+    "camera with tight modules": (tight_modules, design([3, 3]), "camera"),
+    "camera with a noisy small group": (noisy_small_group, design([3, 9]), "camera"),
     "fry with a noisy small group": (noisy_small_group, design([3, 9]), "fry"),
 }
 

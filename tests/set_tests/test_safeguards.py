@@ -34,30 +34,74 @@ def test_a_set_test_keeps_the_effect_where_it_evens_the_variances():
     assert ours.table()["statistic"].item() == pytest.approx(in_r.table()["statistic"].item())
 
 
-def test_camera_moderates_each_sets_inflation(study, paired):
+def test_camera_follows_its_documented_steps(study, paired):
     data = study.cube.log_cpm("T cells")
     result = cp.gene_set_test(data, study.gene_sets, paired, "camera")
     table, model = result.table().set_index("gene_set"), paired.matrix.to_numpy()
-    t = cp.limma(data, paired, as_in_r=True).table().set_index("gene").loc[data.columns]
-    z = np.sign(t["t"]) * stats.norm.isf(t["p_value"] / 2)
-    residuals = data - model @ np.linalg.lstsq(model, data)[0]
-    residuals /= np.linalg.norm(residuals, axis=0)
+    by_gene = [
+        cp.limma(data, paired, as_in_r=True, prior=prior)
+        .table()
+        .set_index("gene")
+        .loc[data.columns]
+        for prior in (None, cp.NoPrior())
+    ]
+    z = (np.sign(by_gene[0]["t"]) * stats.norm.isf(by_gene[0]["p_value"] / 2)).to_numpy()
+    residuals = (data - model @ np.linalg.lstsq(model, data)[0]).to_numpy()
+    residuals = residuals / np.linalg.norm(residuals, axis=0) * z / by_gene[1]["t"].to_numpy()
     inside = np.array([data.columns.isin(study.gene_sets[name]) for name in table.index])
     m, others = inside.sum(axis=1), (~inside).sum(axis=1)
-    gaps = inside / m[:, None] - ~inside / others[:, None]
-    inflation, d = m * np.square(gaps @ residuals.to_numpy().T).sum(axis=1), np.full(len(m), 7.0)
-    prior = cp.CappedPrior(cp.SizePrior()).fit(inflation, d, m)
-    squares = [sum(len(own) * own.var(ddof=0) for own in (z[i], z[~i])) for i in inside]
-    unscaled = np.maximum(prior.posterior(inflation, d) / m, 1 / m + 1 / others)
-    statistic = gaps @ z / np.sqrt(np.array(squares) / (len(z) - 2) * unscaled)
+    gaps, f, d = inside / m[:, None] - ~inside / others[:, None], 1 / m + 1 / others, 7
+    v = np.array(
+        [m * z[i].var() + (~i).sum() * z[~i].var() for m, i in zip(m, inside, strict=True)]
+    )
+    v /= len(z) - 2
+
+    def tested(c, df):
+        c = np.maximum(c, f)
+        variance = v * f + c - f
+        t, df = gaps @ z / np.sqrt(variance), df * np.maximum(variance / c, 1) ** 2
+        return t, 2 * stats.t.sf(np.abs(t), np.minimum(df, len(z) - 2))
+
+    c = np.square(gaps @ residuals.T).sum(axis=1)
+    statistic, own = tested(c, d)
+    prior = cp.CappedPrior(cp.SizePrior()).fit(m * c, np.full(len(m), float(d)), m)
+    moderated = (d * c + prior.df * prior.variance / m * v.clip(1, 2)) / (d + prior.df)
+    steadied = np.sqrt(own * tested(moderated, d + prior.df)[1])
+    least = np.minimum(own, own**3 / 0.05**2)
+    assert 0 < (least > steadied).mean() < 1
     np.testing.assert_allclose(table["statistic"], statistic, rtol=1e-4, atol=1e-5)
-    p_values = 2 * stats.t.sf(np.abs(table["statistic"]), d + prior.df)
-    own = np.maximum(inflation / m, 1 / m + 1 / others)
-    alone = 2 * stats.t.sf(np.abs(table["statistic"]) * np.sqrt(unscaled / own), d)
-    least = np.minimum(alone, alone**3 / 0.05**2)
-    assert 0 < (least > p_values).mean() < 1
-    np.testing.assert_allclose(table["p_value"], np.maximum(p_values, least))
+    np.testing.assert_allclose(table["p_value"], np.maximum(steadied, least), rtol=1e-4)
     assert "inter-gene correlation of each set was estimated" in repr(result)
+
+
+def test_camera_s_own_test_is_the_t_test_of_a_set_whose_genes_move_as_one():
+    # Its genes' t values have become normal scores, so the residuals must shrink likewise.
+    data, design = normal(6, 4000).add_prefix("g"), groups("aaabbb")
+    shared = np.array([-3, 1, 2, 11, 16, 13.0])
+    data.iloc[:, :100] = shared[:, None] + data.iloc[:, :100] / 100
+    data.iloc[:, 100:] *= np.geomspace(0.1, 30, 3900)  # so that the genes' prior hardly acts
+    row = cp.gene_set_test(data, {"one": data.columns[:100]}, design, "camera").table().iloc[0]
+    wanted = stats.ttest_ind(shared[3:], shared[:3])
+    assert row["statistic"] == pytest.approx(wanted.statistic, rel=0.02)
+    assert row["p_value"] == pytest.approx(wanted.pvalue, rel=0.1)
+    assert row["correlation"] == pytest.approx(1, abs=1e-3)
+
+
+def test_camera_s_tails_add_up_and_genes_without_an_effect_keep_their_noise():
+    data, design = normal(6).add_prefix("g"), groups("aaabbb")
+    data.iloc[:, :20] += 3 * np.array([1, 0, -1, 1, 0, -1])[:, None]
+    data.iloc[3:, :10] = data.iloc[:3, :10].to_numpy()
+    data.iloc[3:, 10:20] += 2
+    nearly = data + 1e-4 * normal(6, seed=1).to_numpy()
+    sets = {"tied": data.columns[:20]}
+
+    def row(values, **options):
+        return cp.set_tests.Camera(**options).test(values, sets, design).table().iloc[0]
+
+    assert row(data)["statistic"] == pytest.approx(row(nearly)["statistic"], rel=0.1)
+    tails = [row(data, alternative=side)["p_value"] for side in ("greater", "less")]
+    assert sum(tails) == pytest.approx(1)
+    assert row(data)["p_value"] == pytest.approx(2 * min(tails))
 
 
 def test_fry_ignores_the_order_of_the_samples_and_the_names_of_levels(study):

@@ -117,6 +117,12 @@ class GeneFits:
     _squares: Floats  # what the design's other terms leave; one row where that is always the same
     is_observed: bool = False
 
+    @property
+    def residuals(self) -> Floats:
+        """Units x genes, for the true labels."""
+        assert self.is_observed
+        return self.comparison.adjusted - self.labels.T @ self.along
+
     @cached_property
     def residual_squares(self) -> Floats:
         """The residual sum of squares."""

@@ -124,8 +124,8 @@ class Safeguard(Method):
     def inflate(self, contrast: Contrast, case: Case) -> float:
         """A factor of at least 1 on the variance of each feature's error.
 
-        Among the gene-set tests, only those of models 1 and 4 measure an error between subjects.
-        The others do not call this hook.
+        A gene-set test calls this hook only if its model survives correlation, as those of fry,
+        camera and GSEA do. The others measure no error between subjects.
         """
         return 1.0
 
@@ -151,7 +151,7 @@ class Safeguard(Method):
         """Raises the features' `error.variance`, each by a factor, as ``error.times(factors)``."""
         return error
 
-    # For the gene-set tests of models 1 and 4, likewise
+    # For the gene-set tests that call `inflate`, likewise
 
     def unit_variances(
         self, comparison: Comparison, contrast: Contrast, case: Case

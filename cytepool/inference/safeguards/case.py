@@ -71,7 +71,7 @@ class Case:
     # What the test is like
     sets: MatchedSets | None = None  # of the scores, or those that a gene-set test tests
     takes_weights: bool = True
-    measures_subjects: bool = True  # whether its error is that between subjects
+    samples_genes: bool = False  # whether it judges a set by other genes, as camera does
     claims_subjects: bool = True  # whether its findings should hold for other subjects
     sums_genes: bool = False  # whether its statistic adds up the genes' changes with their signs
 

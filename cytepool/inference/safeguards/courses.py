@@ -106,7 +106,7 @@ def _fit_of_set_means(case: Case) -> LinearFit:
     genes = case.values[case.sets.genes]
     scaled = (genes / genes.std()).fillna(0).to_numpy()
     means = scaled @ case.sets.matrix / case.sets.sizes
-    if not case.measures_subjects:  # It compares the set with the other genes.
+    if case.samples_genes:
         means -= scaled.mean(axis=1, keepdims=True)
     return fit_features(
         Features(pd.DataFrame(means, genes.index, case.sets.names), case.sets), case.design

@@ -17,7 +17,7 @@ from cytepool.set_tests.lists.driver import run_list_test
 from cytepool.set_tests.lists.inputs import as_marked, as_ranking
 from cytepool.set_tests.lists.methods import ListedGenes, PrerankedCamera, PrerankedGSEA, Side
 from cytepool.set_tests.lists.results import ListTestResult
-from cytepool.set_tests.methods.camera_fry import LIMMA_CORRELATION
+from cytepool.set_tests.methods.camera import LIMMA_CORRELATION
 from cytepool.set_tests.parts.trial import Sampling
 
 FIRST_DRAWS = 2048

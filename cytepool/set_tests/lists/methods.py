@@ -16,7 +16,7 @@ from cytepool.scoring.walk import walk_extremes
 from cytepool.set_tests.lists.base import ListTest, without_sets
 from cytepool.set_tests.lists.correlation import Correlations
 from cytepool.set_tests.lists.multilevel import RandomSets
-from cytepool.set_tests.methods.camera_fry import Camera, CameraT, InflatedT
+from cytepool.set_tests.methods.camera import Camera, CameraT, InflatedT
 from cytepool.set_tests.methods.gsea import GSEA, SameSignPermutation, leading_edges_of
 from cytepool.set_tests.parts.gene_statistics import Significant
 from cytepool.set_tests.parts.nulls import Hypergeometric, NullDistribution

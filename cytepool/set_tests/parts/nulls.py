@@ -77,6 +77,11 @@ class Sided(NullDistribution):
             return np.abs(statistics)
         return statistics if side == "greater" else -statistics
 
+    def t_tail(self, trial: Trial, statistics: Floats, df: Floats | float) -> Floats:
+        """The p-values of statistics that follow Student's t."""
+        tail = special.stdtr(df, -self.extremeness(trial, statistics))
+        return 2 * tail if self.side(trial) == "two-sided" else tail
+
 
 class StandardNormal(Sided):
     """N(0, 1), for a statistic that is a z-score."""

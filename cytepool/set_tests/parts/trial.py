@@ -13,7 +13,6 @@ from cytepool.data.genes.matching import MatchedSets
 from cytepool.inference.comparison.fits import Comparison, GeneFits
 from cytepool.set_tests.parts.gene_statistics import GeneStatistic
 from cytepool.set_tests.parts.set_statistics import MultivariateStatistic, SetStatistic
-from cytepool.set_tests.parts.tally import TIE
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +114,13 @@ class Trial:
 
     def of_sets(self, needed: Flags) -> tuple[Self, Flags]:
         """A trial that has at least the `needed` sets, and which sets it has."""
-        # A statistic of one set may draw on the others. Ours then change without them.
-        if not needed.all() and are_built_in(self.statistic.of_set):
-            sets, observed = self.sets.subset(needed), self.observed[needed]
-            of_set = self.statistic.of_set.prepared(self.comparison, sets)
-            statistic = replace(self.statistic, of_set=of_set)
-            if np.allclose(statistic(self.fits, sets), observed, rtol=TIE, atol=0):
-                return replace(self, statistic=statistic, sets=sets, observed=observed), needed
-        return self, np.ones_like(needed)
+        # A user's statistic of one set may draw on the others. None of ours does.
+        if needed.all() or not are_built_in(self.statistic.of_set):
+            return self, np.ones_like(needed)
+        sets = self.sets.subset(needed)
+        of_set = self.statistic.of_set.prepared(self.comparison, sets)
+        statistic = replace(self.statistic, of_set=of_set)
+        return replace(self, statistic=statistic, sets=sets, observed=self.observed[needed]), needed
 
     def narrowed(self) -> tuple[Comparison, MatchedSets]:
         """The comparison and the sets, without any gene that the statistic does not look at."""
