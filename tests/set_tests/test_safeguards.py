@@ -98,7 +98,7 @@ def test_camera_s_tails_add_up_and_genes_without_an_effect_keep_their_noise():
     def row(values, **options):
         return cp.set_tests.Camera(**options).test(values, sets, design).table().iloc[0]
 
-    assert row(data)["statistic"] == pytest.approx(row(nearly)["statistic"], rel=0.1)
+    assert row(data)["statistic"] == pytest.approx(row(nearly)["statistic"], rel=0.001)
     tails = [row(data, alternative=side)["p_value"] for side in ("greater", "less")]
     assert sum(tails) == pytest.approx(1)
     assert row(data)["p_value"] == pytest.approx(2 * min(tails))

@@ -117,6 +117,10 @@ class MatchedSets:
         offsets = self.offsets.astype(np.intc if len(self.indices) < 2**31 else np.intp)
         return sparse.csc_array((entries, self.indices, offsets), shape=shape)
 
+    def matrix_times(self, factors: Floats) -> sparse.csc_array:
+        """`matrix`, with each gene's weights multiplied by its factor."""
+        return self.matrix_of(self.weights * factors[self.indices])
+
     def span(self, index: int) -> slice:
         """Where set `index` lies in `indices` and `weights`."""
         index = range(len(self))[index]

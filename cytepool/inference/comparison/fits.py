@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from cytepool._common.arrays import Floats, Integers
 from cytepool._ext.null_draws import t_statistics
@@ -117,11 +118,10 @@ class GeneFits:
     _squares: Floats  # what the design's other terms leave; one row where that is always the same
     is_observed: bool = False
 
-    @property
-    def residuals(self) -> Floats:
-        """Units x genes, for the true labels."""
+    def sums_of_residuals(self, weights: Floats | sparse.csc_array) -> Floats:
+        """Units x sums, for the true labels and genes x sums `weights`."""
         assert self.is_observed
-        return self.comparison.adjusted - self.labels.T @ self.along
+        return self.comparison.adjusted @ weights - self.labels.T @ (self.along @ weights)
 
     @cached_property
     def residual_squares(self) -> Floats:

@@ -18,7 +18,7 @@ from cytepool.inference.safeguards.other_defaults import ModeratedCorrelation
 from cytepool.set_tests.base import GeneSetTest
 from cytepool.set_tests.parts.gene_statistics import ModeratedT
 from cytepool.set_tests.parts.nulls import Alternative, Sided
-from cytepool.set_tests.parts.set_statistics import SetStatistic, moments, ratio, set_means
+from cytepool.set_tests.parts.set_statistics import SetStatistic, moments, ratio
 from cytepool.set_tests.parts.trial import Outcome, Trial
 
 Correlation: TypeAlias = float | Literal["moderated"] | None
@@ -27,6 +27,8 @@ LIMMA_CORRELATION = 0.01
 CONFIRMED = 0.05
 # Noise gives the genes' normal scores a variance of about 1, and seldom one above this.
 MOST_NOISE = 2.0
+# It leaves an effect as it is, unless that is zero and so has no ratio to its score.
+NUDGE = 1e-100
 
 
 class ModeratedZ(ModeratedT):
@@ -40,27 +42,22 @@ class ModeratedZ(ModeratedT):
         return np.copysign((1 + (y + 3 - correction) / b) * np.sqrt(y), t)
 
 
-def _gaps(values: Floats, sets: MatchedSets) -> Floats:
-    """For each row of values, how far each set's mean lies above that of the other genes."""
-    n_genes, mean = values.shape[1], values.mean(axis=1, keepdims=True)
-    return ratio(n_genes * (set_means(values, sets) - mean), n_genes - sets.sizes)
+def _gaps(sums: Floats, total: Floats, sets: MatchedSets) -> Floats:
+    """How far each set's mean lies above the other genes', from its sum and that of all genes."""
+    return sums / sets.sizes - ratio(total - sums, len(sets.genes) - sets.sizes)
 
 
-def _pooled_variance(scores: Floats, gaps: Floats, sets: MatchedSets) -> Floats:
-    """The variance of the scores within each set and within the other genes."""
+def _two_samples(scores: Floats, sets: MatchedSets) -> tuple[Floats, Floats]:
+    """The gaps of labellings x genes scores, and the pooled variance in and outside each set."""
     n_genes, m = scores.shape[1], sets.sizes
+    gaps = _gaps(scores @ sets.matrix, scores.sum(axis=1, keepdims=True), sets)
     squares = (n_genes - 1) * moments(scores)[1] ** 2 - gaps**2 * m * (n_genes - m) / n_genes
-    return ratio(squares, n_genes - 2).clip(min=0)
+    return gaps, ratio(squares, n_genes - 2).clip(min=0)
 
 
 def _of_others(sets: MatchedSets) -> Floats:
     """What the other genes' mean adds to the variance of a gap, if scores have a variance of 1."""
     return ratio(np.ones(len(sets)), len(sets.genes) - sets.sizes)
-
-
-def _unit_residuals(fits: GeneFits) -> Floats:
-    """Units x genes, each gene's of length 1."""
-    return fits.residuals / np.sqrt(fits.residual_squares)
 
 
 @dataclass(repr=False, eq=False)
@@ -76,8 +73,8 @@ class InflatedT(SetStatistic):
         if self.correlation is not None:
             return self.inflated(self.fixed_inflation(sets), most_df)
         fits = comparison.fit()
-        means = set_means(_unit_residuals(fits), sets)
-        return self.inflated(sets.sizes * np.square(means).sum(axis=0), min(fits.df, most_df))
+        sums = fits.sums_of_residuals(sets.matrix_times(fits.residual_squares[0] ** -0.5))
+        return self.inflated(np.square(sums).sum(axis=0) / sets.sizes, min(fits.df, most_df))
 
     def fixed_inflation(self, sets: MatchedSets) -> Floats:
         assert self.correlation is not None
@@ -90,9 +87,9 @@ class InflatedT(SetStatistic):
         return prepared
 
     def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
-        gaps = _gaps(scores, sets)
+        gaps, pooled = _two_samples(scores, sets)
         unscaled = np.maximum(self._inflation, 1) / sets.sizes + _of_others(sets)
-        return ratio(gaps, np.sqrt(_pooled_variance(scores, gaps, sets) * unscaled))
+        return ratio(gaps, np.sqrt(pooled * unscaled))
 
 
 class CameraT(Sided):
@@ -111,10 +108,15 @@ class CameraT(Sided):
         return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
 
     def outcome(self, trial: Trial) -> Outcome:
-        outcome, statistic = super().outcome(trial), _inflated(trial.statistic.of_set)
-        if statistic.correlation is None:
-            outcome.columns["correlation"] = ratio(statistic._inflation - 1, trial.sets.sizes - 1)
-        return outcome
+        outcome = super().outcome(trial)
+        return replace(outcome, columns=outcome.columns | _estimated_correlations(trial))
+
+
+def _estimated_correlations(trial: Trial) -> dict[str, Floats]:
+    """The table's column of them, if there are any."""
+    if (statistic := _inflated(trial.statistic.of_set)).correlation is not None:
+        return {}
+    return {"correlation": ratio(statistic._inflation - 1, trial.sets.sizes - 1)}
 
 
 def _inflated(statistic: SetStatistic) -> InflatedT:
@@ -134,13 +136,14 @@ class Gap:
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        sets, scores, t = trial.sets, trial.scores[None], trial.fits.t
-        size = _gaps(scores, sets)
-        # A gene's residuals shrink as its t did when it became a score, to stay on its scale.
-        shrinkage = np.divide(scores, t, out=np.ones_like(t), where=t != 0)
-        noise = np.square(_gaps(_unit_residuals(trial.fits) * shrinkage, sets)).sum(axis=0)
-        pooled = _pooled_variance(scores, size, sets)[0]
-        return cls(size[0], pooled, 1 / sets.sizes + _of_others(sets), noise, len(sets.genes) - 2)
+        sets, fits = trial.sets, trial.fits
+        (size,), (pooled,) = _two_samples(trial.scores[None], sets)
+        # Each gene's residuals are scaled as its effect was, when that became a score.
+        nudged = replace(fits, along=fits.along + NUDGE)
+        scales = trial.statistic.scores(nudged) / nudged.along
+        sums = fits.sums_of_residuals(sets.matrix_times(scales[0]))
+        noise = np.square(_gaps(sums, fits.sums_of_residuals(scales.T), sets)).sum(axis=0) / fits.df
+        return cls(size, pooled, 1 / sets.sizes + _of_others(sets), noise, len(sets.genes) - 2)
 
     def t(self, noise: Floats, df: Floats | float) -> tuple[Floats, Floats]:
         """The t and its degrees of freedom, for this estimate of the noise, which has `df`."""
@@ -156,19 +159,21 @@ class SteadiedT(CameraT):
     """Judges each set's `Gap` by its own noise, and by that noise moderated across the sets."""
 
     def p_values(self, trial: Trial) -> Floats:
+        return np.asarray(self.outcome(trial).columns["p_value"])
+
+    def outcome(self, trial: Trial) -> Outcome:
         gap, df = Gap.of(trial), trial.fits.df
-        own = self.t_tail(trial, *gap.t(gap.noise, df))
+        t, own_df = gap.t(gap.noise, df)
+        own = self.t_tail(trial, t, own_df)
         moderated = self.t_tail(trial, *gap.t(*_moderated(gap, df, trial.sets)))
         # A few sets are far noisier than the prior expects, so it gets half of the say.
         steadied = np.sqrt(own) * np.sqrt(moderated)
-        return np.maximum(steadied, own * np.minimum(own / CONFIRMED, 1) ** 2)
-
-    def outcome(self, trial: Trial) -> Outcome:
-        outcome, gap = super().outcome(trial), Gap.of(trial)
-        outcome.columns["statistic"] = statistic = gap.t(gap.noise, trial.fits.df)[0]
-        if len(correlations := pd.Series(outcome.columns["correlation"]).dropna()):
+        p_values = np.maximum(steadied, own * np.minimum(own / CONFIRMED, 1) ** 2)
+        columns = {"statistic": t, "p_value": p_values} | _estimated_correlations(trial)
+        outcome = Outcome(columns, strength=np.abs(t))
+        if len(correlations := pd.Series(columns["correlation"]).dropna()):
             outcome.safeguards[ModeratedCorrelation] = correlations.median()
-        return replace(outcome, strength=np.abs(statistic))
+        return outcome
 
 
 def _moderated(gap: Gap, df: int, sets: MatchedSets) -> tuple[Floats, Floats]:

@@ -47,19 +47,22 @@ class MeanEffectT(MultivariateStatistic):
 
     def of_fits(self, fits: GeneFits, sets: MatchedSets) -> Floats:
         comparison, df = fits.comparison, fits.df
-        residuals, squares = fits.residuals, fits.residual_squares[0]
+        squares = fits.residual_squares[0]
         # Which residual effect is largest depends on how they are rotated, and so in R on the
         # order of the samples. This is its mean over all rotations.
         largest = squares * _expected_largest(df) / df
         if self.as_in_r:
-            require_memory(16.0 * len(residuals) ** 2, "fry's rotation", "Use fewer samples.")
+            require_memory(
+                16.0 * len(comparison.values) ** 2, "fry's rotation", "Use fewer samples."
+            )
             rotation = np.linalg.qr(comparison.hypothesis.columns, mode="complete")[0][:, -df:]
             largest = np.square(rotation.T @ comparison.adjusted).max(axis=0)
         rest = squares + np.minimum(np.square(fits.along[0]) - largest, 0)
         robust = rest / (df + 1 - _expected_largest(df + 1))
         prior = variance_prior(squares / df, comparison, bool(self.trend))
         sd = np.sqrt(np.maximum(prior.posterior(robust, ROBUST_DF * df), TINY))
-        effects, errors = fits.along / sd @ sets.matrix, residuals / sd @ sets.matrix
+        weights = sets.matrix_times(1 / sd)
+        effects, errors = fits.along @ weights, fits.sums_of_residuals(weights)
         return ratio(effects, np.sqrt(np.square(errors).sum(axis=0) / df))
 
 
