@@ -31,10 +31,10 @@ class ModeratedCorrelation(Safeguard):
 
     name = "correlation"
     sentence = Phrase(
-        "The inter-gene correlation of each set was estimated rather than assumed, and allowed for "
-        "by a variance inflation factor",
+        "The inter-gene correlation of each set was estimated rather than assumed",
         cite("Wu and Smyth (2012), Nucleic Acids Research 40:e133"),
-        "; the median correlation was {}.",
+        ", and had a median of {}. The variance that it adds to a set's mean was measured in the "
+        "residuals, and partly moderated across the sets.",
     )
     number_format = "{:.3f}"
 
