@@ -83,3 +83,10 @@ def test_numbered_genes_are_not_entrez_ids(tmp_path):
         cp.ssgsea(cells, sets)
     with pytest.raises(ValueError, match="numbered by their places"):
         cp.gsva(DATA.set_axis(range(40), axis=1), {"set": [1, 2, 9, 10, 12, 7157]})
+
+
+def test_a_second_spelling_of_a_matched_gene_is_listed():
+    genes = ["HLA-A", "HLA.A", "TP53", "TP53|7157", *(f"G{number}" for number in range(30))]
+    values = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (4, len(genes))), columns=genes)
+    scores = cp.ssgsea(values, {"set": ["HLA-A", "TP53", "G1"]})
+    assert set(scores.dropped.query("code == 'spare_row'")["name"]) == {"HLA.A", "TP53|7157"}

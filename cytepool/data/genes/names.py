@@ -97,6 +97,11 @@ class Vocabulary:
             return []
         return [self._find([tidy(part)]) or self._find(synonyms(part)) for part in members(name)]
 
+    def other_spellings(self, unknown: list[str]) -> dict[str, list[list[str]]]:
+        """`look_up` for those that need it, among names that are not known as they are written."""
+        odd = [name for name in unknown if not name.isalnum() or name in self._spelled]
+        return {name: self.look_up(name) for name in odd}
+
     def _find(self, names: Iterable[str]) -> list[str]:
         found = (name if name in self._known else self._spelled.get(name) for name in names)
         return [name for name in found if name is not None]
@@ -109,25 +114,23 @@ def places_among(genes: pd.Index, wanted: pd.Index, log: DropLog | None = None) 
     probe written "A /// B" stands in for neither until it is renamed: R and GSEA match it to no
     set, and collapsed microarray data must give their scores.
     """
-    places = genes.get_indexer(wanted)
-    if (places >= 0).all():
-        return places
-    absent = dict(zip(wanted[places < 0].tolist(), np.flatnonzero(places < 0), strict=True))
-    look_up, claims, unused = Vocabulary(absent).look_up, [], np.ones(len(genes), bool)
+    places, unused = genes.get_indexer(wanted), np.ones(len(genes), bool)
     unused[places[places >= 0]] = False
-    for place, name in zip(np.flatnonzero(unused).tolist(), genes[unused].tolist(), strict=True):
-        if (found := look_up(name)) and PROBE_OF_SEVERAL not in name:
-            claims += [
-                (order, len(found), name, place, gene)
-                for order, member in enumerate(found)
-                for gene in member
-            ]
-    for *_, place, gene in sorted(claims, reverse=True):
-        places[absent[gene]] = place
+    number = dict(zip(wanted.tolist(), range(len(wanted)), strict=True))
+    claims = [
+        (order, len(found), name, genes.get_loc(name), gene)
+        for name, found in Vocabulary(number).other_spellings(genes[unused].tolist()).items()
+        for order, member in enumerate(found)
+        for gene in member
+        if PROBE_OF_SEVERAL not in name
+    ]
+    for *_, place, gene in sorted(claims):
+        if places[number[gene]] < 0:
+            places[number[gene]] = place
     used = set(places.tolist())
     spare = {name: gene for *_, name, place, gene in claims if place not in used}
     reasons = (
-        f"{genes[places[absent[gene]]]!r} stands for {gene!r} in the sets; rename to merge them"
+        f"{genes[places[number[gene]]]!r} stands for {gene!r} in the sets; rename to merge them"
         for gene in spare.values()
     )
     (log or DropLog()).add("unmatched row", list(spare), reasons, code="spare_row")
