@@ -10,15 +10,14 @@ from cytepool.cli.genes import SPELLINGS, map_for, read_map, with_new_names
 from cytepool.cli.methods import refuse_untaken, set_arguments
 from cytepool.cli.options.by_command import RankingOptions, ReferenceOptions, TestListOptions
 from cytepool.cli.options.declaration import refuse
-from cytepool.cli.options.shared import MapOptions
-from cytepool.cli.saved import is_saved, load_saved
+from cytepool.cli.references import read_reference
+from cytepool.cli.saved import is_saved
 from cytepool.cli.syntax import DELIMITERS, naming_options, read_pairs
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import DropLog
 from cytepool.data.genes.gene_maps import GeneMap
 from cytepool.data.genes.list_renaming import rename_with_universe
 from cytepool.inference.results.result import Result
-from cytepool.io.expression import read_expression
 from cytepool.io.rankings.gene_lists import is_table, read_genes
 from cytepool.io.rankings.reader import read_ranking
 from cytepool.io.tables.files import open_file
@@ -46,10 +45,14 @@ def run_list_test(options: TestListOptions, log: DropLog) -> Result:
         genes, arguments["universe"] = _read_lists(options, gene_map, log)
     else:
         genes = _read_ranking(options, gene_map, log)
-    reference = _read_reference(options.like_samples, gene_map, options.renaming)
-    values_are = options.like_samples.reference_values
+    asked = options.like_samples
+    reference = read_reference(asked, gene_map, options.renaming)
+    if isinstance(reference, Cube) and len(reference.cell_types) > 1:
+        asked.require("reference_cell_type", f"Choose one of {listing(reference.cell_types, 30)}.")
     with naming_options(ReferenceOptions.spellings()):
-        result = function(genes, reference=reference, values_are=values_are, **arguments)
+        result = function(
+            genes, reference=reference, values_are=asked.reference_values, **arguments
+        )
     if chosen := " in ".join([*options.ranking.contrast, *options.ranking.cell_type]):
         return replace(result, titles={name: f"{chosen}, {name}" for name in result.contrasts})
     return result
@@ -117,21 +120,3 @@ def _read_lists(
         return listed, universe
     with naming_options(SPELLINGS):
         return rename_with_universe(listed, universe, gene_map, unmapped=options.renaming.unmapped)
-
-
-def _read_reference(
-    options: ReferenceOptions, gene_map: GeneMap | None, renaming: MapOptions
-) -> Any:
-    if options.reference is None:
-        refuse(options.given(), "there is no --reference.")
-        return None
-    if not is_saved(options.reference):
-        chosen = options.given("reference_cell_type")
-        refuse(chosen, "the reference is a table, without cell types.")
-        table = read_expression(options.reference, decimal=options.notation.decimal)
-        return with_new_names(table, gene_map, renaming, "highest")
-    refuse(options.given("reference_values"), "the reference is a cube, which holds counts.")
-    cube = load_saved(options.reference, (Cube,))
-    if len(cube.cell_types) > 1:
-        options.require("reference_cell_type", f"Choose one of {listing(cube.cell_types, 30)}.")
-    return with_new_names(cube.sel(cell_type=options.reference_cell_type), gene_map, renaming)

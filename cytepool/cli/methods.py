@@ -12,6 +12,7 @@ from cytepool.cli.inputs import Inputs
 from cytepool.cli.options.by_command import RunOptions, TestOptions
 from cytepool.cli.options.declaration import refuse
 from cytepool.cli.options.shared import DesignOptions, LimmaOptions, SetOptions
+from cytepool.cli.references import read_reference
 from cytepool.cli.survival import survival_arguments, survival_columns
 from cytepool.cli.syntax import read_contrasts
 from cytepool.data.cube import Cube
@@ -156,6 +157,7 @@ def choose_test(options: TestOptions) -> Callable[[Inputs], tuple[Design | None,
     cell_types = sorted(options.selection.cell_type)
     if is_survival := bool(options.survival.given()):
         others = options.given("method", "method_option") | options.others.given()
+        others |= options.like_samples.given("reference")
         others |= options.sets.given() | options.selection.given("min_cells", "min_count")
         method = Method(survival_test, takes_scores=True, takes_matrix=True, takes_design=False)
         arguments = survival_arguments(options, **others)
@@ -165,6 +167,8 @@ def choose_test(options: TestOptions) -> Callable[[Inputs], tuple[Design | None,
 
     def test(inputs: Inputs) -> tuple[Design | None, Result]:
         _check_data(method, options, inputs)
+        reference = read_reference(options.like_samples, inputs.gene_map, options.reading.renaming)
+        arguments.update({} if reference is None else {"reference": reference})
         if inputs.matrix is not None:
             arguments["values_are"] = "log"
         elif cell_types:
@@ -202,7 +206,7 @@ def _arguments(method: Method, options: TestOptions) -> dict[str, Any]:
     """All but the data and the design."""
     name, selection = options.method, options.selection
     arguments = options.limma.given() | options.others.given() | selection.given("min_cells")
-    arguments |= options.limma.priors.given("prior")
+    arguments |= options.limma.priors.given("prior") | options.like_samples.given("reference")
     arguments.pop("missing_values", None)  # The function has it as `missing`, which is taken here.
     # Options that make up no design, sets or filter must be arguments, as the block of markers is.
     if not method.takes_design:

@@ -127,6 +127,18 @@ def test_a_table_that_makes_no_cube(bulk, succeeds, fails):
     assert_saved(cp.gene_set_test(logs, bulk.sets, design, "fry", min_size=5), "fry.nc")
 
 
+def test_a_reference_for_genes_variances(bulk, succeeds, fails):
+    succeeds("pseudobulk counts.csv --samples sheet.csv --condition group --out cube.nc")
+    cube = cp.load("cube.nc")
+    others = cube.log_cpm() + np.random.default_rng(0).normal(size=cube.log_cpm().shape)
+    others.T.to_csv("others.csv")
+    line = "test cube.nc --formula '~ group' --out result.nc --overwrite --reference others.csv"
+    succeeds(f"{line} --method voom")
+    assert_saved(cp.limma_voom(cube, cp.Design(cube, "~ group"), reference=others))
+    assert "Leave out --reference" in fails(f"{line} --method fry {SETS}")
+    assert "the study itself" in fails(f"{line} --method voom --reference cube.nc")
+
+
 def test_lists(bulk, succeeds, fails):
     succeeds("pseudobulk counts.csv --samples sheet.csv --condition group --out cube.nc")
     succeeds("test cube.nc --method voom --formula '~ group' --out voom.nc --table genes.csv")

@@ -308,6 +308,22 @@ class MethodOptions(Options):
     threads: int | None = THREADS
 
 
+class ReferenceOptions(Options):
+    reference: Path | None = option(
+        Panel.TESTING,
+        "Other subjects, for the genes' variances or correlation: a cube or a table.",
+        "FILE",
+        reads=Path,
+    )
+    reference_cell_type: str | None = option(
+        Panel.TESTING, "The cell type, of a reference that has several.", "NAME"
+    )
+    reference_values: Literal["linear", "log"] | None = option(
+        Panel.TESTING, "What the reference holds, if misjudged.", argument="values_are"
+    )
+    notation: NotationOptions
+
+
 class TestOptions(SavingOptions):
     """Test scores, genes or gene sets, or compare the cell types.
 
@@ -337,6 +353,7 @@ class TestOptions(SavingOptions):
     selection: SelectionOptions
     limma: LimmaOptions
     others: MethodOptions
+    like_samples: ReferenceOptions = but(reference_values=ABSENT)
 
 
 class RankingOptions(Options):
@@ -367,22 +384,6 @@ class RankingOptions(Options):
     )
     worksheet: str | None = WORKSHEET
     delimiter: DelimiterName | None = DELIMITER
-    notation: NotationOptions
-
-
-class ReferenceOptions(Options):
-    reference: Path | None = option(
-        Panel.LISTS,
-        "Like samples, for the genes' correlation: a cube or a table.",
-        "FILE",
-        reads=Path,
-    )
-    reference_cell_type: str | None = option(
-        Panel.LISTS, "The cell type, of a reference that has several.", "NAME"
-    )
-    reference_values: Literal["linear", "log"] | None = option(
-        Panel.LISTS, "What the reference holds, if misjudged.", argument="values_are"
-    )
     notation: NotationOptions
 
 
