@@ -9,69 +9,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cytepool._common.arrays import Flags, Floats, Integers
+from cytepool._common.arrays import Floats
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.facts import Facts
 from cytepool.data.genes.matching import MatchedSets
 from cytepool.design.contrasts import Contrast
 from cytepool.design.design import Design
-from cytepool.design.sample_design import SampleDesign
 from cytepool.inference.cell_types.mean_of_fits import MeanOfFits
+from cytepool.inference.cell_types.parts import Completion, Part
 from cytepool.inference.linear.alignment import TrendLike
 from cytepool.inference.linear.errors import ContrastError, ErrorVariances
 from cytepool.inference.linear.fit import LinearFit, estimate_contrasts, fit_features
-from cytepool.inference.linear.least_squares import Batch, LeastSquares
 from cytepool.inference.linear.prior_choice import SIZE, PriorChoice
 from cytepool.inference.linear.priors import Prior
-from cytepool.inference.linear.strata import ErrorPart, Stratum
 from cytepool.inference.moderation import moderate
 from cytepool.inference.results.groups import group_columns
 from cytepool.inference.results.shared import SHARED_TEST
 from cytepool.inference.results.tables import Adjust, adjust_and_sort
 from cytepool.inference.safeguards.case import Case
 from cytepool.inference.safeguards.guards import Guards
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Part:
-    """What one cell type's test of a contrast gives to the mean. The arrays run over its sets."""
-
-    model: SampleDesign
-    weights: Floats  # by sample
-    correlation: float
-    stratum: Stratum
-    observed: Flags  # sets x samples, or one row where the sets share their weights
-    features: pd.Index
-    effects: Floats
-    covariances: Floats  # of the effects, for a variance of one
-    residuals: Floats  # sets x samples, at a weight of one
-    variances: Floats  # before moderation
-    df: Floats
-    covariate: pd.Series | None  # of its prior
-    # What its safeguards did: the factors on the variance and on its df, and the bias allowed.
-    caution: Floats
-
-    @classmethod
-    def of(cls, error: ContrastError, residuals: Floats) -> Self:
-        fit, plain = error.plan.fit, error.for_other_values(error.plan.fit)
-        rows, own = fit.model.in_basis(error.contrast.rows), fit._stratum(error.plan.main)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            caution = error.variance / plain.variance, error.df / plain.df, error.bias
-        return cls(
-            model=fit.model,
-            weights=fit.solver.typical().weights[:, 0],
-            correlation=fit.solver.correlation,
-            stratum=error.plan.main,
-            observed=fit.solver.weights.T > 0,
-            features=error.features,
-            effects=fit.in_basis @ rows.T,
-            covariances=_covariances(fit.solver, rows),
-            residuals=residuals,
-            variances=own.residual_variance.to_numpy(),
-            df=own.df_residual.to_numpy(),
-            covariate=error.shrunk.covariate,
-            caution=np.array(np.broadcast_arrays(*caution)),
-        )
 
 
 @dataclass(eq=False)
@@ -149,7 +105,7 @@ class SharedTest:
                     reason = "fewer than two cell types could test the whole comparison"
                     raise CannotAnalyse(reason, code="no_other_cell_type")
                 sets = sets or _united([own.sets for own in cell_types])
-                tables.append(self._test(contrast, able, sets))
+                tables.append(self._test(contrast, able, sets, log))
         log.add_refused(SHARED_TEST, failures)
         if not tables:
             return None
@@ -158,7 +114,11 @@ class SharedTest:
         return adjust_and_sort(pd.concat(tables)[columns], adjust, self.design.families)
 
     def _test(
-        self, contrast: Contrast, cell_types: Sequence[Contribution], sets: MatchedSets
+        self,
+        contrast: Contrast,
+        cell_types: Sequence[Contribution],
+        sets: MatchedSets,
+        log: DropLog,
     ) -> pd.DataFrame:
         parts = [own.parts[contrast.name] for own in cell_types]
         rows = np.unique(np.concatenate([part.model.rows for part in parts]))
@@ -166,9 +126,9 @@ class SharedTest:
         model = next((own for own in complete if own.fixed is None), None)
         model = model or self.design.model(self.design.samples.index[rows])
         mean = MeanOfFits(model, contrast, model.rows, (1, len(sets)))
-        solver, caution = _solver(model, parts), np.zeros((3, len(sets)))
+        completion, caution = Completion.of(model, contrast, parts), np.zeros((3, len(sets)))
         for own, part in zip(cell_types, parts, strict=True):
-            values, share_of_df = _completed(part, mean, solver)
+            values, share_of_df = completion.values(part)
             first, place = own.sets.distinct()
             source = part.features.get_indexer(own.sets.names[first])[place]
             is_known = np.isfinite(values[:, 0] + part.caution.sum(axis=0))[source] & (source >= 0)
@@ -176,7 +136,7 @@ class SharedTest:
             share = 1 / mean.inflation(part.model)
             covariate = 0.0 if part.covariate is None else part.covariate.to_numpy()[source]
             covered = np.zeros((len(part.observed), len(rows)), bool)
-            covered[:, _places(part, model)] = part.observed
+            covered[:, part.places_in(model)] = part.observed
             covered = covered[source] if len(covered) > 1 else covered
             mean.add_completed(
                 covered, values[source], np.full(len(places), share), covariate, places
@@ -186,12 +146,16 @@ class SharedTest:
                 share * np.array([widening, kept_df * share_of_df, bias])[:, source]
             )
 
-        has_parts, trend = mean.n_parts > 0, _trend(parts[0], mean, sets.names)
+        has_parts, trend = mean.n_parts > 1, _trend(parts[0], mean, sets.names)
+        if not has_parts.any():
+            raise CannotAnalyse("no set was tested in two cell types", code="no_other_cell_type")
+        reason = f"only one cell type tested this set for {contrast.name}, so it has no mean"
+        log.add("shared effect", sets.names[mean.n_parts == 1], reason, code="no_other_cell_type")
         tested, values = sets.subset(has_parts), mean.complete[0, has_parts].T.astype(float)
         case = Case(
             design=self.design,
             values=pd.DataFrame(values, model.samples, tested.names, copy=False),
-            weights=pd.Series(solver.weights[:, 0], model.samples),
+            weights=pd.Series(completion.solver.weights[:, 0], model.samples),
             facts=Facts(saturates=cell_types[0].saturates),
             seed=cell_types[0].seed,
             sets=tested,
@@ -199,7 +163,9 @@ class SharedTest:
         )
         caution = caution[:, has_parts] / mean.weights[has_parts]
         guards = GuardsOfMean(self.guards.in_force, caution=pd.DataFrame(caution.T, tested.names))
-        fit = fit_features(case.features, self.design, case.weights)
+        # With another correlation, the effect would no longer be the mean of the parts'.
+        correlation = None if model.blocks is None else completion.solver.correlation
+        fit = fit_features(case.features, self.design, case.weights, correlation)
         estimates, choice = estimate_contrasts(fit, [contrast]), self.prior_choice(trend)
         tests = moderate(estimates, case, guards, choice, self.choose_prior, self.min_effect).tests
         places = sets.names.get_indexer(tests["gene_set"])
@@ -223,87 +189,6 @@ def _recorded(failures: dict[str, CannotAnalyse], contrast: str) -> Iterator[Non
 
 def _has_all_of(contrast: Contrast, part: Part | None) -> bool:
     return part is not None and part.effects.shape[1] == len(contrast.rows)
-
-
-def _places(part: Part, model: SampleDesign) -> Integers:
-    order = model.rows.argsort()
-    return order[model.rows.searchsorted(part.model.rows, sorter=order)]
-
-
-def _solver(model: SampleDesign, parts: Sequence[Part]) -> LeastSquares:
-    """For the mean. It has weights only if they are the same in all cell types."""
-    by_type = np.full((len(parts), len(model.rows)), np.nan)
-    for weights, part in zip(by_type, parts, strict=True):
-        weights[_places(part, model)] = part.weights
-    common = np.nanmax(by_type, axis=0)[:, None]
-    if not np.allclose(np.nanmin(by_type, axis=0), common[:, 0], atol=0):
-        common = np.ones_like(common)
-    correlation = float(np.mean([part.correlation for part in parts]))
-    return LeastSquares(model.basis, common, 1, model.blocks, correlation, model.absorbed)
-
-
-def _completed(part: Part, mean: MeanOfFits, solver: LeastSquares) -> tuple[Floats, Floats]:
-    """Sets x all samples, in which the mean's model finds the part's own effects and errors.
-
-    The share that the part has of that model's degrees of freedom follows.
-    """
-    rows = mean.model.in_basis(mean.contrast.rows)
-    unit = np.linalg.inv(np.linalg.cholesky(_covariances(solver, rows)[0]))
-    ratios = unit @ part.covariances @ unit.T
-    # An F-test is held to its least certain comparison.
-    ratio = np.linalg.eigvalsh(np.nan_to_num(ratios))[:, -1]
-    wanted = np.where(np.isnan(ratios).any(axis=(1, 2)), np.nan, ratio * part.variances)
-
-    values = _residuals(part, mean.model, solver)
-    coefficients, squares, df = _refitted(part, values, mean.model, solver)
-    scales = np.sqrt(wanted * df / np.where(squares > 0, squares, np.inf))[:, None]
-    effects = part.effects - scales * (coefficients @ rows.T)
-    values *= scales.astype(np.float32)
-    directions = (mean.model.basis @ np.linalg.pinv(rows)).T
-    values += np.dot(effects.astype(np.float32), directions.astype(np.float32))
-    return values, np.minimum(part.df / df, 1)
-
-
-def _residuals(part: Part, model: SampleDesign, solver: LeastSquares) -> Floats:
-    """The part's, for all samples of the mean's model and at its weights."""
-    places = np.full(len(model.rows), -1)
-    places[_places(part, model)] = np.arange(len(part.weights))
-    is_there = places >= 0
-    residuals = part.residuals.take(places, axis=1)
-    residuals *= (is_there / np.sqrt(solver.weights[:, 0])).astype(np.float32)
-    if model.blocks is not None and not is_there.all():
-        # An absent sample takes its block's level, which would otherwise pass for noise within it.
-        blocks = solver.by_block
-        levels = blocks.sums(residuals) / blocks.sums(1.0 * is_there).clip(min=1)
-        residuals[:, ~is_there] = blocks.spread(levels)[:, ~is_there]
-    return residuals
-
-
-def _refitted(
-    part: Part, residuals: Floats, model: SampleDesign, solver: LeastSquares
-) -> tuple[Floats, Floats, Floats | Integers]:
-    """The coefficients, squares and df that the mean's model finds in a part's residuals."""
-    n_sets, weights = len(residuals), solver.weights[_places(part, model), 0]
-    is_plain = model.blocks is None and len(part.observed) == 1
-    if is_plain and np.allclose(part.weights, weights, atol=0):  # They stay residuals.
-        nothing = np.zeros((n_sets, model.basis.shape[1]))
-        return nothing, part.variances * part.df, np.full(n_sets, model.df_residual)
-    coefficients, squares, df = replace(solver, n_features=n_sets).fit(residuals.T)
-    if part.stratum == "all":
-        return coefficients, squares, df
-    own = ErrorPart(replace(solver, n_features=n_sets), part.stratum).residuals(residuals.T)
-    return coefficients, np.square(own).sum(axis=1), ErrorPart(solver, part.stratum).df().sum(1)
-
-
-def _covariances(solver: LeastSquares, rows: Floats) -> Floats:
-    """Features x rows x rows, for errors of variance one."""
-    covariances = np.empty((solver.n_features, len(rows), len(rows)))
-
-    def fill(batch: Batch) -> None:
-        covariances[batch.features] = batch.covariance(rows)
-
-    solver.each_batch(fill)
-    return covariances
 
 
 def _trend(part: Part, mean: MeanOfFits, names: pd.Index) -> TrendLike:

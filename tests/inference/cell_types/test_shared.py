@@ -80,6 +80,18 @@ def test_absent_cell_types_neither_bias_the_mean_nor_its_error(layout, formula, 
     assert ((shared["ci_low"] > 1) | (shared["ci_high"] < 1)).mean() < 0.06
 
 
+@pytest.mark.parametrize("n_pairs", [0, 1, 4])
+def test_samples_without_their_pair_keep_the_error_between_blocks(n_pairs):
+    samples, values = null_study(*PAIRED)
+    alone = np.array([0, 3, 4, 7, 8, 11, 12, 15])[n_pairs:]
+    values[alone, 1:3] = values[alone ^ 1, 3] = np.nan
+    scores = scores_of(samples, values)
+    design = cp.Design(scores, "~ group", block="donor")
+    shared, in_r = (cp.limma(scores, design, as_in_r=r).shared for r in (False, True))
+    assert shared["effect"].var() == pytest.approx(np.square(shared["standard_error"]).mean(), 0.15)
+    assert all((table["p_value"] < 0.05).mean() < 0.07 for table in (shared, in_r))
+
+
 @pytest.fixture(scope="module")
 def complete():
     samples, values = null_study(*UNPAIRED)
@@ -104,14 +116,15 @@ def test_with_all_samples_it_is_limma_of_the_mean_scores(complete, weights):
 
 def test_a_set_is_averaged_over_the_cell_types_that_score_it():
     samples, values = null_study(*UNPAIRED)
-    values[:, 2:, :100] = values[:3, :2, :100] = values[5, 0, 200] = np.nan
+    values[:, 2:, :100] = values[:3, :2, :100] = values[5, 0, 200] = values[:, 1:, 150] = np.nan
     scores = scores_of(samples, values)
     result = cp.limma(scores, cp.Design(scores, "~ group"))
     shared, own = result.shared.set_index("gene_set"), result.table().groupby("gene_set")
-    assert shared["n_cell_types"].to_dict() == own.size().to_dict()
+    assert result.dropped.query("kind == 'shared effect'")["name"].tolist() == ["g150"]
+    assert shared["n_cell_types"].to_dict() == own.size().drop("g150").to_dict()
     assert shared.loc[["g0", "g100"], "n_cell_types"].tolist() == [2, 4]
     assert shared.loc[["g0", "g100"], "n_minus"].tolist() == [6, 8]
-    np.testing.assert_allclose(shared["effect"][GENES], own["effect"].mean()[GENES], atol=1e-5)
+    np.testing.assert_allclose(shared["effect"], own["effect"].mean()[shared.index], atol=1e-5)
 
 
 @pytest.fixture(scope="module")
