@@ -20,7 +20,7 @@ KEY = "cytepool"
 UNEQUAL_GAP = float(np.log(1.05))
 # Why there are no thinned means of such groups.
 Unthinned: TypeAlias = Literal[
-    "no condition", "no cells", "source changed", "no counts", "unlike scales", "frame"
+    "no condition", "no cells", "source changed", "no counts", "unlike scales", "no reads", "frame"
 ]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from cytepool._common.checks import check_choice
 from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType, rows_of
+from cytepool.inference.limma_result import LimmaResult
 from cytepool.inference.results.result import SIGNIFICANT, Result
 from cytepool.plots.findings import describe_tests, read_findings
 from cytepool.plots.groups import Groups, group_samples, is_measurement, sample_variable
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_GROUPS = 200
 MAX_SUBTITLE_LINES = 4
+THINNED = "These are the scores that were tested, of counts thinned to one depth."
 UNBROKEN_SPACE = "\N{NO-BREAK SPACE}"
 
 
@@ -65,7 +67,8 @@ def plot_set_scores(
         within a group. Both have a 95% confidence band from three replicates on, for which each
         value of `pair_by` counts once. Neither is adjusted for covariates.
     result
-        A test of this set, whose adjusted p-value is written under the title.
+        A test of this set, whose adjusted p-value is written under the title. If it thinned the
+        counts to one depth, the scores that it tested are drawn.
     contrast
         One or several of the contrasts of `result`. By default all, or of more than four, the three
         with the smallest p-values.
@@ -97,6 +100,10 @@ def plot_set_scores(
             )
     points = scores.to_frame(name)[gene_set].dropna().to_frame("score")
     notes = [unscored_samples(scores, points.index)]
+    if (thinned := _thinned(result, gene_set, name)) is not None:
+        # Depth can hide an effect, or reverse it, so the p-value belongs to these scores only.
+        points = thinned.reindex(points.index).dropna().to_frame("score")
+        notes = [unscored_samples(scores, points.index), THINNED]
     if group_by is None and x is None:
         group_by = scores.condition
     values, pairs, along = (
@@ -145,6 +152,14 @@ def plot_set_scores(
             add_caption(ax, f"Test: {model}.", result.caveat)
         add_caption(ax, *notes)
     return ax
+
+
+def _thinned(result: Result | None, gene_set: str, cell_type: CellType) -> pd.Series | None:
+    """The set's scores that the result tested in place of those that it was given, if any."""
+    tested = result.adjusted_scores if isinstance(result, LimmaResult) else None
+    if tested is None or cell_type not in tested.settings["thinned"]:
+        return None
+    return tested.to_frame(cell_type)[gene_set]
 
 
 def _subtitle(

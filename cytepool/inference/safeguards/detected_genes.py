@@ -22,6 +22,7 @@ REASONS: dict[Unthinned, str] = {
     "source changed": "their file or AnnData had changed or gone since they were scored",
     "no counts": "no whole counts could be found behind the values that were scored",
     "unlike scales": "the groups were not normalized to the same total",
+    "no reads": "that would have left a sample's cells without any reads",
     "frame": "the means were tested as a plain table, which leaves the thinned ones behind",
 }
 
@@ -73,16 +74,14 @@ class DetectedGenes(Safeguard):
     """
 
     sentence = (
-        "The groups' cells differed {}-fold in detected genes, so each effect was tested against a "
-        "threshold, which was this difference on the log scale times the steepest slope of the "
-        "set's score on the log number of detected genes."
+        "As they were tested, the groups' cells differed {}-fold in detected genes, so each effect "
+        "was tested against a threshold, which was this difference on the log scale times the "
+        "steepest slope of the set's score on the log number of detected genes."
     )
     number_format = "{:.2f}"
 
     def describe(self, values: pd.Series) -> str:
         bound = super().describe(values)
-        if "thinned" in values:
-            bound = f"After any thinning, {bound[0].lower()}{bound[1:]}"
         why = [f" Cells were not thinned, as {REASONS[key]}." for key in REASONS if key in values]
         way_out = advice(" Scores of a Cube keep more power where this is large.")
         return Phrase(bound, *([] if "thinned" in values and not why else [way_out]), *why)

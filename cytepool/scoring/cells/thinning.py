@@ -175,8 +175,8 @@ def _thinned(
         kept, detected = used[:, place], depth.log_detected
         plain = np.column_stack([means[kept, place], detected])
         both = np.where(shares[kept, place, None] < 1, again[kept, place], plain)
-        if np.isnan(both[:, -1]).any():  # No cell of a sample has a read left.
-            return depth
+        if np.isnan(both[:, -1]).any():
+            return replace(depth, unthinned="no reads")
         return replace(
             depth,
             thinned_means=pd.DataFrame(both[:, :-1], detected.index, depth.slopes.index),

@@ -76,6 +76,13 @@ def test_thinning_finds_what_the_bound_hides_and_says_so(cells, means):
     assert run(means, depth="ignore").adjusted_scores is None
 
 
+def test_a_plot_under_the_tests_p_value_shows_the_thinned_means(means):
+    for result, shown in (None, means.to_frame("unequal")), (run(means), thinned(means)):
+        ax = cp.plot_set_scores(means, "set 0", cell_type="unequal", result=result)
+        (dots,) = (drawn for drawn in ax.collections if drawn.get_gid() == "scores")
+        np.testing.assert_allclose(dots.get_offsets()[:, 1], shown["set 0"])
+
+
 def test_the_plain_means_stay_and_only_the_deeper_group_is_thinned(means):
     is_same = (means.to_frame("unequal") == thinned(means)).all(axis=1)
     assert is_same.equals(means.samples["group"] == "b")
