@@ -38,8 +38,8 @@ def reference_values(
             "The reference looks transposed: samples go in rows, so pass reference.T."
             if matrix.samples.isin(genes).sum() > known.sum()
             else f"The reference has only {known.sum():,} of the {count(len(genes), 'gene')} that "
-            f"are tested. It has {listing(matrix.genes)}, and they are {listing(genes)}. It needs "
-            "most genes, under the same identifiers."
+            f"are tested. It has {listing(matrix.genes)}, and they are {listing(genes)}. Both "
+            "need the same identifiers."
         )
     if len(matrix.samples) < FEWEST_SAMPLES:
         raise ValueError(
@@ -47,5 +47,9 @@ def reference_values(
             f"{FEWEST_SAMPLES}, and 20 or more are best."
         )
     values = pd.DataFrame(matrix.values[:, columns[known]], matrix.samples, genes[known], float)
-    values = np.log2(values + 1) if matrix.judgement.kind == "linear" else values
+    return with_known_variance(np.log2(values + 1) if matrix.judgement.kind == "linear" else values)
+
+
+def with_known_variance(values: pd.DataFrame) -> pd.DataFrame:
+    """The genes that vary, and have enough values to say by how much."""
     return values.loc[:, (values.max() > values.min()) & (values.count() >= FEWEST_SAMPLES)]

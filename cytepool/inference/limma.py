@@ -97,7 +97,8 @@ class Limma(Method):
     reference
         Other subjects of a like tissue: a samples x genes matrix of log expression, or a `Cube`.
         Each gene's prior variance then follows its variance among them, in place of any `trend`.
-        With few samples, that finds many more of the genes that change.
+        With few samples that finds more, though with voom only a little. Its subjects should not
+        differ by the change that you study, unless that is the cube's condition.
     prior
         A `Prior` to fit in place of the one that `choose_prior` picks. It is used as it is, without
         a cap. The other safeguards still act.
@@ -111,7 +112,7 @@ class Limma(Method):
         8 df. "adjust" does so in every cell type. "ignore" never does. `LimmaResult.depth`
         records it.
     seed
-        Seeds the thinning. None takes a fresh one, and records it in the result's `settings`.
+        Seeds the thinning of a cube. None takes a fresh seed, and records it in `settings`.
     safeguards
         A list of `Safeguard` objects, in place of `default_safeguards`.
     as_in_r

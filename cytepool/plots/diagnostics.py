@@ -11,6 +11,7 @@ from cytepool._common.labels import count
 from cytepool.data.cell_types import CellType, choose_cell_type, rows_of
 from cytepool.data.cube import Cube
 from cytepool.inference.limma_result import LimmaResult
+from cytepool.inference.linear.reference_trend import REFERENCE
 from cytepool.plots.grid import draw_grid, grid_size, name_samples
 from cytepool.plots.groups import Variables, nest_groups
 from cytepool.plots.sheet import size_of, when_sized
@@ -34,7 +35,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TOO_FEW = "#f9cf7f"
-COVARIATE_NAMES = {"mean": "Mean", "none": "Mean", "n_genes": "Genes in the set"}
+COVARIATE_NAMES = {
+    "mean": "Mean",
+    "none": "Mean",
+    "n_genes": "Genes in the set",
+    REFERENCE: "Log variance in the reference",
+}
 
 
 def plot_cell_counts(

@@ -74,6 +74,22 @@ def test_each_cell_type_follows_its_own(study):
     assert "not_in_reference" in set(result.dropped["code"])
 
 
+def test_a_cell_type_that_is_rare_in_the_reference_stops_no_other(study):
+    others = cp.simulate_study(seed=0, n_donors=20).cube.to_anndata()
+    is_kept = (others.obs["cell_type"] != "B cells") | ~others.obs["cell_type"].duplicated()
+    columns = {name: name for name in ("sample", "cell_type", "condition", "n_cells")}
+    reference = cp.Cube.from_anndata(others[is_kept].copy(), **columns)
+    result = cp.limma_voom(study.cube, cp.Design(study.cube, "~ condition"), reference=reference)
+    assert "T cells" in result.cell_types
+    assert "left out: B cells: the reference has too little" in repr(result)
+
+
+def test_a_gene_that_only_the_studys_own_samples_have_takes_the_median_variance():
+    values, others = changed(0), subjects(30, 100).assign(g0=np.nan)
+    result = cp.limma(values, DESIGN, reference=pd.concat([others, values], ignore_index=True))
+    assert result.table().equals(cp.limma(values, DESIGN, reference=others).table())
+
+
 def test_the_studys_own_samples_are_no_reference():
     values, others = changed(0), subjects(30, 100)
     result = cp.limma(values, DESIGN, reference=pd.concat([others, values], ignore_index=True))

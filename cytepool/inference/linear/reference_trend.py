@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from cytepool._common.arrays import Floats
+from cytepool._common.errors import text_of
 from cytepool._common.labels import listing
+from cytepool.data.cell_types import CellType
 from cytepool.data.cube import Cube
 from cytepool.data.dropped import CannotAnalyse, DropLog
 from cytepool.data.matrices import MatrixLike
-from cytepool.data.references import FEWEST_SAMPLES, reference_values
+from cytepool.data.references import FEWEST_SAMPLES, reference_values, with_known_variance
 from cytepool.inference.linear.lowess import lowess
 
 ReferenceLike: TypeAlias = Cube | MatrixLike
@@ -26,23 +28,15 @@ def reference_trend(
     A prior that follows it learns from the study how far to trust it, so that the reference of
     another tissue does no harm. `beyond_mean` takes off what a gene's mean explains, as voom does.
     """
-    groups, features, cell_type = None, study.columns, log.cell_type
+    features, groups = study.columns, None
     if isinstance(reference, Cube):
-        if len(reference.cell_types) > 1:
-            if cell_type not in reference.cell_types:
-                raise CannotAnalyse(
-                    f"the reference has the cell types {listing(reference.cell_types)}, and none "
-                    "of them is that of the data",
-                    code="not_in_reference",
-                )
-            reference = reference.sel(cell_type=cell_type)
         groups = reference.condition and reference.samples[reference.condition]
-    values = _without_the_studys(reference_values(reference, features), study, log)
+    values = _without_the_studys(_of_cell_type(reference, features, log.cell_type), study, log)
     lacking = features.difference(values.columns, sort=False)
     log.add(
-        "reference gene",
+        "reference variance",
         lacking,
-        "the reference does not show its variance",
+        "the reference does not show this gene's variance, so it was tested with the median one",
         code="not_in_reference",
     )
     means = values.mean()
@@ -53,6 +47,25 @@ def reference_trend(
     if beyond_mean:
         logs -= np.interp(means, *lowess(means.to_numpy(), logs.to_numpy(), span=0.3))
     return logs.reindex(features, fill_value=logs.median()).rename(REFERENCE)
+
+
+def _of_cell_type(
+    reference: ReferenceLike, features: pd.Index, cell_type: CellType
+) -> pd.DataFrame:
+    """A cell type that is absent or rare in a reference of several does not stop the others."""
+    if not isinstance(reference, Cube) or len(reference.cell_types) == 1:
+        return reference_values(reference, features)
+    if cell_type not in reference.cell_types:
+        raise CannotAnalyse(
+            f"the reference has the cell types {listing(reference.cell_types)}, and none of them "
+            "is that of the data",
+            code="not_in_reference",
+        )
+    try:
+        return reference_values(reference.sel(cell_type=cell_type), features)
+    except ValueError as error:
+        reason = f"the reference has too little of this cell type. {text_of(error).rstrip('.')}"
+        raise CannotAnalyse(reason, code="not_in_reference") from error
 
 
 def _without_the_studys(values: pd.DataFrame, study: pd.DataFrame, log: DropLog) -> pd.DataFrame:
@@ -73,4 +86,4 @@ def _without_the_studys(values: pd.DataFrame, study: pd.DataFrame, log: DropLog)
             code="not_in_reference",
         )
     log.add("reference sample", values.index[is_own], "it is in the study", code="in_the_study")
-    return values[~is_own]
+    return with_known_variance(values[~is_own])
