@@ -125,7 +125,7 @@ class Safeguard(Method):
         """A factor of at least 1 on the variance of each feature's error.
 
         A gene-set test calls this hook only if its model survives correlation, as those of fry,
-        camera and GSEA do. The others measure no error between subjects.
+        camera and GSEA do. In camera it raises only the noise that a set's genes share.
         """
         return 1.0
 

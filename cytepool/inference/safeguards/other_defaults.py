@@ -33,8 +33,8 @@ class ModeratedCorrelation(Safeguard):
     sentence = Phrase(
         "The inter-gene correlation of each set was estimated rather than assumed",
         cite("Wu and Smyth (2012), Nucleic Acids Research 40:e133"),
-        ", and had a median of {}. The variance that it adds to a set's mean was measured in the "
-        "residuals, and partly moderated across the sets.",
+        ", and its median over the sets was {}. The variance that it adds to a set's mean was "
+        "measured in the residuals, and partly moderated by that of any other sets.",
     )
     number_format = "{:.3f}"
 

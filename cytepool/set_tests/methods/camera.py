@@ -16,7 +16,7 @@ from cytepool.inference.results.claims import GENE_SAMPLING, StatisticalModel
 from cytepool.inference.safeguards.base import Defaults
 from cytepool.inference.safeguards.other_defaults import ModeratedCorrelation
 from cytepool.set_tests.base import GeneSetTest
-from cytepool.set_tests.parts.gene_statistics import ModeratedT
+from cytepool.set_tests.parts.gene_statistics import GeneStatistic, ModeratedT
 from cytepool.set_tests.parts.nulls import Alternative, Sided
 from cytepool.set_tests.parts.set_statistics import SetStatistic, moments, ratio
 from cytepool.set_tests.parts.trial import Outcome, Trial
@@ -102,21 +102,14 @@ class CameraT(Sided):
         if (correlation := _inflated(statistic).correlation) is not None:
             caveat = f"it allows for a mean correlation of {correlation:g} only, so use it to rank"
             return replace(GENE_SAMPLING, caveat=caveat)
-        caveat = (
-            "it estimates that correlation for each set, and so finds little with very few samples"
-        )
+        caveat = "it estimates that correlation for each set, which costs power in a small study"
         return replace(GENE_SAMPLING, survives_correlation=True, caveat=caveat)
 
     def outcome(self, trial: Trial) -> Outcome:
-        outcome = super().outcome(trial)
-        return replace(outcome, columns=outcome.columns | _estimated_correlations(trial))
-
-
-def _estimated_correlations(trial: Trial) -> dict[str, Floats]:
-    """The table's column of them, if there are any."""
-    if (statistic := _inflated(trial.statistic.of_set)).correlation is not None:
-        return {}
-    return {"correlation": ratio(statistic._inflation - 1, trial.sets.sizes - 1)}
+        outcome, statistic = super().outcome(trial), _inflated(trial.statistic.of_set)
+        if statistic.correlation is None:
+            outcome.columns["correlation"] = ratio(statistic._inflation - 1, trial.sets.sizes - 1)
+        return outcome
 
 
 def _inflated(statistic: SetStatistic) -> InflatedT:
@@ -124,65 +117,70 @@ def _inflated(statistic: SetStatistic) -> InflatedT:
     return statistic
 
 
-@dataclass(frozen=True, eq=False)
-class Gap:
-    """By set: the gap between its mean score and that of the other genes, and what blurs it."""
+@dataclass(repr=False, eq=False)
+class ResidualT(InflatedT):
+    """The gap between the set's mean score and the others', over that gap's SD in the residuals."""
 
-    size: Floats
-    pooled: Floats  # the variance of the scores, which includes the genes' real changes
-    independent: Floats  # the gap's variance for independent scores of variance 1
-    noise: Floats  # the variance of the same gap in the residuals
-    most_df: int
+    correlation: None = field(default=None, init=False)
+    scale: GeneStatistic  # that of the scores
+    _noise: Floats = field(init=False)  # the variance of each set's gap in the residuals
 
-    @classmethod
-    def of(cls, trial: Trial) -> Self:
-        sets, fits = trial.sets, trial.fits
-        (size,), (pooled,) = _two_samples(trial.scores[None], sets)
-        # Each gene's residuals are scaled as its effect was, when that became a score.
+    def prepared(self, comparison: Comparison, sets: MatchedSets) -> Self:
+        # Each gene's residuals are scaled as its effect is, when that becomes a score.
+        fits = comparison.fit()
         nudged = replace(fits, along=fits.along + NUDGE)
-        scales = trial.statistic.scores(nudged) / nudged.along
+        scales = self.scale.prepared(comparison).compute(nudged) / nudged.along
         sums = fits.sums_of_residuals(sets.matrix_times(scales[0]))
-        noise = np.square(_gaps(sums, fits.sums_of_residuals(scales.T), sets)).sum(axis=0) / fits.df
-        return cls(size, pooled, 1 / sets.sizes + _of_others(sets), noise, len(sets.genes) - 2)
+        gaps = _gaps(sums, fits.sums_of_residuals(scales.T), sets)
+        prepared = super().prepared(comparison, sets)
+        prepared._noise = np.square(gaps).sum(axis=0) / fits.df
+        return prepared
 
-    def t(self, noise: Floats, df: Floats | float) -> tuple[Floats, Floats]:
-        """The t and its degrees of freedom, for this estimate of the noise, which has `df`."""
-        noise = np.maximum(noise, self.independent)
-        # Correlation adds to the noise. It does not multiply the genes' real changes.
-        variance = self.pooled * self.independent + (noise - self.independent)
-        # Satterthwaite's rule: what exceeds the noise is known from all genes, and so precisely.
-        df = np.minimum(df * np.maximum(variance / noise, 1) ** 2, self.most_df)
-        return ratio(self.size, np.sqrt(variance)), df
+    def compute(self, scores: Floats, sets: MatchedSets) -> Floats:
+        return _additive_t(*_two_samples(scores, sets), self._noise, self._df, sets)[0]
+
+
+def _additive_t(
+    gaps: Floats, pooled: Floats, noise: Floats, df: Floats | float, sets: MatchedSets
+) -> tuple[Floats, Floats]:
+    """The t of the gaps and its degrees of freedom, for an estimate of the noise that has `df`."""
+    independent = 1 / sets.sizes + _of_others(sets)
+    noise = np.maximum(noise, independent)
+    # Correlation adds to the noise. It does not multiply the genes' real changes.
+    variance = pooled * independent + (noise - independent)
+    # Satterthwaite's rule: what exceeds the noise is known from all genes, and so precisely.
+    df = np.minimum(df * np.maximum(variance / noise, 1) ** 2, len(sets.genes) - 2)
+    return ratio(gaps, np.sqrt(variance)), df
 
 
 class SteadiedT(CameraT):
-    """Judges each set's `Gap` by its own noise, and by that noise moderated across the sets."""
+    """Judges a `ResidualT` by each set's own noise, and by that noise moderated across the sets."""
 
     def p_values(self, trial: Trial) -> Floats:
-        return np.asarray(self.outcome(trial).columns["p_value"])
-
-    def outcome(self, trial: Trial) -> Outcome:
-        gap, df = Gap.of(trial), trial.fits.df
-        t, own_df = gap.t(gap.noise, df)
-        own = self.t_tail(trial, t, own_df)
-        moderated = self.t_tail(trial, *gap.t(*_moderated(gap, df, trial.sets)))
+        statistic, sets, df = trial.statistic.of_set, trial.sets, trial.fits.df
+        assert isinstance(statistic, ResidualT)
+        (gaps,), (pooled,) = _two_samples(trial.scores[None], sets)
+        own = self.t_tail(trial, *_additive_t(gaps, pooled, statistic._noise, df, sets))
+        noise, more_df = _moderated(statistic._noise, df, pooled, sets)
+        moderated = self.t_tail(trial, *_additive_t(gaps, pooled, noise, more_df, sets))
         # A few sets are far noisier than the prior expects, so it gets half of the say.
         steadied = np.sqrt(own) * np.sqrt(moderated)
-        p_values = np.maximum(steadied, own * np.minimum(own / CONFIRMED, 1) ** 2)
-        columns = {"statistic": t, "p_value": p_values} | _estimated_correlations(trial)
-        outcome = Outcome(columns, strength=np.abs(t))
-        if len(correlations := pd.Series(columns["correlation"]).dropna()):
+        return np.maximum(steadied, own * np.minimum(own / CONFIRMED, 1) ** 2)
+
+    def outcome(self, trial: Trial) -> Outcome:
+        outcome = super().outcome(trial)
+        if len(correlations := pd.Series(outcome.columns["correlation"]).dropna()):
             outcome.safeguards[ModeratedCorrelation] = correlations.median()
         return outcome
 
 
-def _moderated(gap: Gap, df: int, sets: MatchedSets) -> tuple[Floats, Floats]:
+def _moderated(noise: Floats, df: int, pooled: Floats, sets: MatchedSets) -> tuple[Floats, Floats]:
     """The sets' noise, moderated as `Limma` does a variance, and its degrees of freedom."""
-    m, own_df = sets.sizes.astype(float), np.where(gap.noise > 0, float(df), 0)
-    prior = size_prior(int(np.count_nonzero(own_df))).fit(m * gap.noise, own_df, m)
+    m, own_df = sets.sizes.astype(float), np.where(noise > 0, float(df), 0)
+    prior = size_prior(int(np.count_nonzero(own_df))).fit(m * noise, own_df, m)
     # Noise that happens to follow the groups leaves all sets' residuals, and spreads the scores.
-    prior = replace(prior, variance=prior.variance / m * gap.pooled.clip(1, MOST_NOISE))
-    return np.nan_to_num(prior.posterior(gap.noise, own_df)), df + np.asarray(prior.df)
+    prior = replace(prior, variance=prior.variance / m * pooled.clip(1, MOST_NOISE))
+    return np.nan_to_num(prior.posterior(noise, own_df)), df + np.asarray(prior.df)
 
 
 class Camera(GeneSetTest):
@@ -194,8 +192,9 @@ class Camera(GeneSetTest):
 
     By default that noise is measured in the residuals, which have d degrees of freedom:
 
-    1. Each gene's residuals are put on the scale of its score. The same gap in them has the
-       variance c, which is taken to be at least f.
+    1. Each gene's residuals are divided by their SD, and multiplied by its score over its ordinary
+       t. Each sample then has a gap like Δ, between the set's mean and the other genes'. The sum of
+       the squared gaps, over d, is the noise c. It is taken to be at least f.
     2. The `statistic` is Δ / √V, where V = v f + (c − f). So the genes' real changes, which raise
        v, are not inflated. It is t on d max(V / c, 1)² degrees of freedom, and at most on G − 2.
        This gives the set's own p-value, p.
@@ -227,13 +226,14 @@ class Camera(GeneSetTest):
         trend: bool | None = None,
         alternative: Alternative = None,
     ) -> None:
+        scores = ModeratedZ(trend)
         if isinstance(correlation, str):
             check_choice("correlation", correlation, ["moderated"])
-            super().__init__(ModeratedZ(trend), InflatedT(None), SteadiedT(alternative))
+            super().__init__(scores, ResidualT(scores), SteadiedT(alternative))
             return
         if correlation is not None:
             check_number("correlation", correlation, minimum=0, maximum=1)
-        super().__init__(ModeratedZ(trend), InflatedT(correlation), CameraT(alternative))
+        super().__init__(scores, InflatedT(correlation), CameraT(alternative))
 
     def _under(self, defaults: Defaults) -> GeneSetTest:
         if defaults.moderated_correlation or not isinstance(self.null, SteadiedT):
