@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import cytepool as cp
-from cytepool.simulation.cohorts import Study, plant
+from cytepool.simulation.cohorts import Cohort, Study, plant
 
 ARRAYS = ("p53", "ALL", "AML")
 HEARTS = ("heart CM", "heart Endo", "heart Fib")
@@ -110,6 +110,16 @@ class Sources:
 @cache
 def sources_in(folder: Path) -> Sources:
     return Sources(folder)
+
+
+@cache
+def heart_cohort(folder: Path) -> Cohort:
+    """The myogenic hearts, with all three cell types."""
+    pooled = anndata.read_h5ad(folder / "single_cell/heart_pseudobulk.h5ad")
+    pooled = pooled[pooled.obs["patient_group"] == "myogenic", pooled.to_df().sum() >= 200]
+    labels = {"sample": "donor_id", "cell_type": "cell_type", "condition": "patient_group"}
+    cube = cp.Cube.from_anndata(pooled.copy(), n_cells="cell_counts", **labels)
+    return Cohort.of(cube, sources_in(folder).gene_sets("Hallmark", HEARTS[0]), False, 5, 500, None)
 
 
 def draw_study(folder: Path, layout: Layout, is_planted: bool, seed: int) -> Study:

@@ -5,19 +5,18 @@ python benchmarks/shared_error_rates.py DATA [--studies 120] [--only WORD]
 
 import argparse
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import measuring  # It limits the libraries to one thread, so it comes first.
 
 # isort: split
-import anndata
 import numpy as np
 from judging import FIGURES, OncePerStudy, percent, verdicts_of
-from null_studies import BLOOD, HEARTS, Layout, draw_study, sources_in
+from null_studies import BLOOD, Layout, draw_study, heart_cohort
 
 import cytepool as cp
-from cytepool.simulation.cohorts import Cohort, Study
+from cytepool.simulation.cohorts import Study
 
 IN_BLOOD, IN_HEARTS = 0.3, 1.0  # the planted log2 changes
 FOUR = Layout((4, 4), BLOOD[:1], "Reactome", all_cell_types=True, effect=IN_BLOOD)
@@ -35,19 +34,10 @@ ROWS = {
 }
 
 
-@cache
-def hearts(folder: Path) -> Cohort:
-    pooled = anndata.read_h5ad(folder / "single_cell/heart_pseudobulk.h5ad")
-    pooled = pooled[pooled.obs["patient_group"] == "myogenic", pooled.to_df().sum() >= 200]
-    labels = {"sample": "donor_id", "cell_type": "cell_type", "condition": "patient_group"}
-    cube = cp.Cube.from_anndata(pooled.copy(), n_cells="cell_counts", **labels)
-    return Cohort.of(cube, sources_in(folder).gene_sets("Hallmark", HEARTS[0]), False, 5, 500, None)
-
-
 def draw(folder: Path, row: str, is_planted: bool, seed: int) -> Study:
     layout, absent = ROWS[row]
     if layout is None:
-        cohort = hearts(folder)
+        cohort = heart_cohort(folder)
         return cohort.draw((3, 3), 0, cohort.plantable(4), seed, IN_HEARTS * is_planted)
     study = draw_study(folder, layout, is_planted, seed)
     if not any(absent):
