@@ -99,11 +99,10 @@ def plot_set_scores(
                 f"these {scores.method} scores. Give the scores that limma was given."
             )
     points = scores.to_frame(name)[gene_set].dropna().to_frame("score")
-    notes = [unscored_samples(scores, points.index)]
     if (thinned := _thinned(result, gene_set, name)) is not None:
         # Depth can hide an effect, or reverse it, so the p-value belongs to these scores only.
         points = thinned.reindex(points.index).dropna().to_frame("score")
-        notes = [unscored_samples(scores, points.index), THINNED]
+    notes = [unscored_samples(scores, points.index), "" if thinned is None else THINNED]
     if group_by is None and x is None:
         group_by = scores.condition
     values, pairs, along = (

@@ -14,8 +14,6 @@ from cytepool.inference.linear.errors import ContrastError
 from cytepool.inference.linear.least_squares import Batch, LeastSquares
 from cytepool.inference.linear.strata import MIN_DF, ErrorPart, Stratum
 
-STRATA: tuple[Stratum, ...] = ("between", "within")
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Part:
@@ -87,7 +85,8 @@ class Completion:
         solver = LeastSquares(model.basis, common, 1, model.blocks, correlation, model.absorbed)
         if not any(part.has_strata for part in parts):
             return cls(model, contrast, solver, {"all": 1.0})
-        rows, strata = model.in_basis(contrast.rows), map(ErrorPart, [solver] * 2, STRATA)
+        rows = model.in_basis(contrast.rows)
+        strata = ErrorPart(solver, "between"), ErrorPart(solver, "within")
         shares = {s.stratum: s.shares(rows).sum() for s in strata if s.df().sum() >= MIN_DF}
         total = sum(shares.values())
         return cls(model, contrast, solver, {name: own / total for name, own in shares.items()})
