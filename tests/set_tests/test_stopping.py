@@ -53,6 +53,17 @@ def test_stopping_changes_only_large_p_values(study, run, method, monkeypatch):
     np.testing.assert_allclose(table["p_value"], whole, rtol=0.3)
 
 
+def test_camera_s_statistic_stays_the_same_when_sets_stop_early(make, run, monkeypatch):
+    study = make(n_genes=200, group=["a", "b"] * 10)
+    random, genes = np.random.default_rng(0), study.data.columns
+    study.data.iloc[:, :100] += np.outer(random.normal(size=20), np.linspace(2, 0, 100))
+    study.sets = {f"set {at}": genes[at : at + 8] for at in range(0, 200, 8)}
+    test = st.GeneSetTest("t", st.Camera().set_statistic, st.SamplePermutation())
+    in_rounds = run(study, test, permutations=DRAWS)[0]["p_value"]
+    monkeypatch.setattr(resampling, "FIRST_ROUND", DRAWS)
+    pd.testing.assert_series_equal(in_rounds, run(study, test, permutations=DRAWS)[0]["p_value"])
+
+
 def test_a_users_statistic_always_sees_every_set(study, run):
     class AmongSets(st.SetStatistic):
         def compute(self, scores, sets):
